@@ -1,0 +1,194 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/lance"
+)
+
+// PATH may turn out to be a home folder or a whole bucket, so the search is bounded. A table beyond the bounds
+// is not listed, but still opens by name.
+const (
+	maxDepth         = 8
+	maxLocalFolders  = 20_000
+	maxBucketFolders = 1_000
+	parallelListings = 16
+	walkTimeout      = 30 * time.Second
+)
+
+// toolFolders hold no table of the user's. "__manifest" is LanceDB's record of its namespaces.
+var toolFolders = map[string]bool{"__MACOSX": true, "__manifest": true, "__pycache__": true, "node_modules": true}
+
+func ignored(folder string) bool {
+	return toolFolders[folder] || (strings.HasPrefix(folder, ".") && !hasTableSuffix(folder))
+}
+
+type listing struct {
+	tables    []entry // by name
+	single    bool    // PATH is itself the table
+	truncated bool
+	expires   time.Time
+}
+
+// Names lists the tables, sorted. It opens none of them, so a broken one hides no other.
+func (c *Catalog) Names(ctx context.Context) ([]string, error) {
+	current, err := c.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(current.tables))
+	for i, table := range current.tables {
+		names[i] = table.name
+	}
+	return names, nil
+}
+
+func (c *Catalog) list(ctx context.Context) (*listing, error) {
+	if last := c.latest.Load(); last != nil && time.Now().Before(last.expires) {
+		return last, nil
+	}
+	// The walk outlives the request that starts it, because others may be waiting for it.
+	walk := c.walks.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), walkTimeout)
+		defer cancel()
+		return c.refresh(ctx)
+	})
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-walk:
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		return result.Val.(*listing), nil
+	}
+}
+
+func (c *Catalog) refresh(ctx context.Context) (*listing, error) {
+	start := time.Now()
+	found, err := c.walk(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A cheap listing is always fresh, and a dear one takes a bounded share of the time.
+	found.expires = time.Now().Add(min(freshness, 20*time.Since(start)))
+	if last := c.latest.Swap(found); found.truncated && (last == nil || !last.truncated) {
+		slog.Warn("PATH is too large to search fully, so some tables may be unlisted; they still open by name")
+	}
+	if c.remote && !found.single {
+		c.resolved.Clear()
+		for _, table := range found.tables {
+			c.resolved.LoadOrStore(table.name+tableSuffix, table)
+			c.resolved.Store(table.name, table)
+		}
+	}
+	return found, nil
+}
+
+// walk searches breadth first, so that a bucket takes one round trip for each level.
+func (c *Catalog) walk(ctx context.Context) (*listing, error) {
+	top, err := c.folders.read(ctx, c.root)
+	if err != nil {
+		return nil, err
+	}
+	if top.isTable(c.root) {
+		return &listing{single: true, tables: []entry{{c.ownNames[0], c.root}}}, nil
+	}
+	budget := maxLocalFolders
+	if c.remote {
+		budget = maxBucketFolders
+	}
+	found := &listing{truncated: top.truncated}
+	tables := map[string]bool{}
+	searched := map[string]bool{top.identity: true}
+	level := top.below("")
+	for depth := 1; len(level) > 0; depth++ {
+		var unread []string
+		for _, folder := range level {
+			switch {
+			case c.remote && hasTableSuffix(folder): // taken on trust: looking would cost a request for each table
+				tables[folder] = true
+			case hasTableSuffix(folder) || (depth <= maxDepth && budget > 0):
+				unread = append(unread, folder)
+				budget--
+			default:
+				found.truncated = true
+			}
+		}
+		contents, err := c.readAll(ctx, unread)
+		if err != nil {
+			return nil, err
+		}
+		level = nil
+		for i, content := range contents {
+			found.truncated = found.truncated || content.truncated
+			if content.isTable(unread[i]) {
+				tables[unread[i]] = true
+			} else if !searched[content.identity] && !lance.Within(top.identity, content.identity) { // links may loop
+				searched[content.identity] = true
+				level = append(level, content.below(unread[i])...)
+			}
+		}
+	}
+	for folder := range tables {
+		found.tables = append(found.tables, entry{tableName(folder, tables[folder+tableSuffix]), join(c.root, folder)})
+	}
+	slices.SortFunc(found.tables, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+	return found, nil
+}
+
+// readAll takes a folder that is denied or has vanished as empty. A store that is down fails the listing, since
+// leaving its tables out would be a wrong answer.
+func (c *Catalog) readAll(ctx context.Context, folders []string) ([]folderContent, error) {
+	contents := make([]folderContent, len(folders))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelListings)
+	for i, folder := range folders {
+		group.Go(func() error {
+			location := join(c.root, folder)
+			content, err := c.folders.read(ctx, location)
+			if err != nil {
+				if code := errcode.Of(err); ctx.Err() != nil || (c.remote && code != errcode.Forbidden && code != errcode.NotFound) {
+					return err
+				}
+				content = folderContent{identity: location}
+			}
+			contents[i] = content
+			return nil
+		})
+	}
+	return contents, group.Wait()
+}
+
+// folderContent is what a search needs to know of one folder.
+type folderContent struct {
+	identity   string // equal for two paths to one folder
+	subfolders []string
+	truncated  bool
+}
+
+// isTable is also true of a "*.lance" folder that lost its versions, so that it is listed and shows its error.
+// One that holds "*.lance" folders is a database with a misleading name.
+func (f folderContent) isTable(folder string) bool {
+	return slices.Contains(f.subfolders, versionsFolder) ||
+		(hasTableSuffix(folder) && !slices.ContainsFunc(f.subfolders, hasTableSuffix))
+}
+
+func (f folderContent) below(folder string) []string {
+	var paths []string
+	for _, name := range f.subfolders {
+		if !ignored(name) {
+			paths = append(paths, path.Join(folder, name))
+		}
+	}
+	return paths
+}

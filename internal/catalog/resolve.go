@@ -1,0 +1,164 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+)
+
+const (
+	tableSuffix    = ".lance"
+	versionsFolder = "_versions"
+	maxNameBytes   = 1024 // the longest key that a bucket takes
+)
+
+type entry struct{ name, location string }
+
+// Resolve finds a table by its name, with or without ".lance", and opens nothing. name is the spelling that
+// Names lists. An unknown name is errcode.NotFound, with the closest ones.
+func (c *Catalog) Resolve(ctx context.Context, typedName string) (name, location string, err error) {
+	found, err := c.resolve(ctx, typedName)
+	return found.name, found.location, err
+}
+
+func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
+	if len(typed) > maxNameBytes {
+		return entry{}, errcode.New(errcode.NotFound, "there is no table with a name of %d bytes", len(typed))
+	}
+	if known, ok := c.resolved.Load(typed); ok {
+		return known.(entry), nil
+	}
+	if last := c.latest.Load(); last != nil && last.single {
+		if c.isOwnName(typed) {
+			return last.tables[0], nil
+		}
+	} else if found, ok, err := c.probe(ctx, typed); ok || err != nil {
+		if ok && c.remote {
+			c.resolved.Store(typed, found)
+		}
+		return found, err
+	}
+
+	current, err := c.list(ctx)
+	if err != nil {
+		return entry{}, err
+	}
+	if current.single && c.isOwnName(typed) {
+		return current.tables[0], nil
+	}
+	// macOS stores accents decomposed, and keyboards type them composed.
+	if bare := strings.TrimSuffix(typed, tableSuffix); !current.single {
+		composed := norm.NFC.String(bare)
+		for _, table := range current.tables {
+			if table.name != bare && norm.NFC.String(table.name) == composed {
+				return table, nil
+			}
+		}
+	}
+	return entry{}, errcode.New(errcode.NotFound, "there is no table %q; %s", typed, suggest(typed, current.tables))
+}
+
+// probe looks for one table without listing the others. "x" is the folder x.lance, or else the folder x.
+// "x/" is always the folder x, which names it when both exist.
+func (c *Catalog) probe(ctx context.Context, typed string) (entry, bool, error) {
+	folder, exact := strings.CutSuffix(typed, "/")
+	if !staysInside(folder) {
+		return entry{}, false, nil
+	}
+	location := join(c.root, folder)
+	suffixed, err := c.folders.isTable(ctx, location+tableSuffix)
+	if err != nil || (suffixed && !exact) {
+		return entry{folder, location + tableSuffix}, suffixed, err
+	}
+	if ok, err := c.folders.isTable(ctx, location); !ok {
+		return entry{}, false, err
+	}
+	return entry{tableName(folder, suffixed), location}, true, nil
+}
+
+// tableName names the table in folder, a path below PATH. shadowed says that folder + ".lance" is a table too.
+func tableName(folder string, shadowed bool) string {
+	if hasTableSuffix(folder) {
+		return strings.TrimSuffix(folder, tableSuffix)
+	}
+	if shadowed {
+		return folder + "/"
+	}
+	return folder
+}
+
+// hasTableSuffix is false for a folder called just ".lance", which would have no name.
+func hasTableSuffix(folder string) bool {
+	return strings.HasSuffix(folder, tableSuffix) && path.Base(folder) != tableSuffix
+}
+
+// staysInside reports whether a typed name can only mean a folder below PATH, outside the ones that are ignored.
+func staysInside(folder string) bool {
+	if !filepath.IsLocal(folder) || strings.ContainsRune(folder, 0) || filepath.ToSlash(folder) != folder {
+		return false
+	}
+	parts := strings.Split(folder, "/")
+	for i, part := range parts {
+		if part == "" || part == "." || part == ".." || toolFolders[part] || (i < len(parts)-1 && ignored(part)) {
+			return false
+		}
+	}
+	return true
+}
+
+func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
+
+// ownNames prefers the spelling that ends in ".lance", when PATH is a link to a table.
+func ownNames(root string) []string {
+	paths := spellings(root)
+	if !hasTableSuffix(paths[0]) && hasTableSuffix(paths[len(paths)-1]) {
+		slices.Reverse(paths)
+	}
+	for i, p := range paths {
+		paths[i] = tableName(path.Base(p), false)
+	}
+	return paths
+}
+
+func (c *Catalog) isOwnName(typed string) bool {
+	typed = strings.TrimSuffix(typed, "/")
+	return slices.ContainsFunc(c.ownNames, func(name string) bool {
+		return name == typed || norm.NFC.String(name) == norm.NFC.String(strings.TrimSuffix(typed, tableSuffix))
+	})
+}
+
+func suggest(typed string, tables []entry) string {
+	if len(tables) == 0 {
+		return "this server has no tables"
+	}
+	const most, compared = 3, 64 // comparing is quadratic in the length
+	type candidate struct {
+		name     string
+		distance int
+	}
+	typed = strings.ToLower(strings.TrimSuffix(typed, tableSuffix))
+	typed = typed[:min(len(typed), compared)]
+	candidates := make([]candidate, len(tables))
+	for i, table := range tables {
+		name := strings.ToLower(table.name)
+		candidates[i] = candidate{table.name, levenshtein.ComputeDistance(typed, name)}
+		if path.Base(name) == typed {
+			candidates[i].distance = 0
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
+	var quoted []string
+	for _, near := range candidates[:min(most, len(candidates))] {
+		quoted = append(quoted, strconv.Quote(near.name))
+	}
+	return "the closest: " + strings.Join(quoted, ", ")
+}

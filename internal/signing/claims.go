@@ -1,0 +1,185 @@
+package signing
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"time"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/lance"
+)
+
+// A claim is a run of unsigned varints and of strings that follow their length:
+//
+//	both    table, branch, version, fingerprint (16 raw bytes), expiry in Unix seconds
+//	blob    column, address, element, offset, length, thumbnail, download (0 or 1)
+//	export  the query, DEFLATE-compressed, to the end
+
+// MaxExportBytes bounds both an export's query and its URL, which common proxies refuse above this size.
+const MaxExportBytes = 8 << 10
+
+// Snapshot names one version of one table. The fingerprint tells it from a later table of the same name.
+type Snapshot struct {
+	Table, Branch string
+	Version       int64
+	Fingerprint   [16]byte
+}
+
+// SnapshotOf describes t, which the catalog calls name.
+func SnapshotOf(name string, t *lance.Table) Snapshot {
+	return Snapshot{Table: name, Branch: t.Branch(), Version: t.Version(), Fingerprint: t.Fingerprint()}
+}
+
+// BlobClaim is what a /blobs/ URL permits: one value, or a window of it.
+type BlobClaim struct {
+	Snapshot
+	// Column is a lance.Column.Path.
+	Column  string
+	Address uint64
+	// Element indexes the row's values of Column, flattened through all lists, null elements counted.
+	Element int
+	// Offset and Length confine the URL to a window, which is cut at the value's end.
+	// A Length of 0 reaches to the end; for a window of no bytes use EmptyWindow.
+	Offset, Length int64
+	// Download asks the browser to save the value.
+	Download bool
+	// Thumbnail, unless 0, is the side of the square that the picture is scaled to fit.
+	Thumbnail int
+	Expires   time.Time
+}
+
+// EmptyWindow is the BlobClaim.Length of a window of no bytes.
+const EmptyWindow = -1
+
+// ExportClaim is what an /exports/ URL permits.
+type ExportClaim struct {
+	Snapshot
+	Query   []byte
+	Expires time.Time
+}
+
+// BlobURL signs c. base has no trailing slash.
+func (s *Signer) BlobURL(base string, c BlobClaim) string {
+	return s.sign(base, BlobRoute, func(b []byte) []byte {
+		b = appendText(appendHeader(b, c.Snapshot, c.Expires), c.Column)
+		var download uint64
+		if c.Download {
+			download = 1
+		}
+		for _, n := range [...]uint64{c.Address, uint64(c.Element), uint64(c.Offset), uint64(c.Length), uint64(c.Thumbnail), download} {
+			b = binary.AppendUvarint(b, n)
+		}
+		return b
+	})
+}
+
+// ParseBlob verifies a request's path ("/blobs/v1.…"). A changed or expired URL is errcode.Forbidden.
+func (s *Signer) ParseBlob(path string) (BlobClaim, error) {
+	claim, err := s.verify(BlobRoute, path)
+	if err != nil {
+		return BlobClaim{}, err
+	}
+	r := claimReader{rest: claim}
+	var c BlobClaim
+	c.Snapshot, c.Expires = r.header()
+	c.Column, c.Address, c.Element = r.text(), r.number(), int(r.number())
+	c.Offset, c.Length = int64(r.number()), int64(r.number())
+	c.Thumbnail, c.Download = int(r.number()), r.number() == 1
+	if r.short || len(r.rest) > 0 || c.Element < 0 || c.Offset < 0 || c.Thumbnail < 0 {
+		return BlobClaim{}, errChanged()
+	}
+	if err := s.checkExpiry(c.Expires); err != nil {
+		return BlobClaim{}, err
+	}
+	return c, nil
+}
+
+// ExportURL signs c. A query or URL above MaxExportBytes is errcode.LimitExceeded.
+func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
+	if len(c.Query) > MaxExportBytes {
+		return "", errExportTooLong(len(c.Query))
+	}
+	var packed bytes.Buffer
+	packer, _ := flate.NewWriter(&packed, flate.BestCompression) // fails only for an unknown level
+	_, _ = packer.Write(c.Query)                                 // a bytes.Buffer takes everything
+	_ = packer.Close()
+	url := s.sign(base, ExportRoute, func(b []byte) []byte {
+		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)
+	})
+	if len(url) > MaxExportBytes {
+		return "", errExportTooLong(len(url))
+	}
+	return url, nil
+}
+
+func errExportTooLong(size int) error {
+	return errcode.New(errcode.LimitExceeded,
+		"an export's URL carries its query, up to %d bytes, and this one needs %d; shorten the conditions or the list of columns",
+		MaxExportBytes, size).With("limit", "export-url-bytes")
+}
+
+// ParseExport verifies a request's path ("/exports/v1.…"). A changed or expired URL is errcode.Forbidden.
+func (s *Signer) ParseExport(path string) (ExportClaim, error) {
+	claim, err := s.verify(ExportRoute, path)
+	if err != nil {
+		return ExportClaim{}, err
+	}
+	r := claimReader{rest: claim}
+	var c ExportClaim
+	c.Snapshot, c.Expires = r.header()
+	c.Query, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(r.rest)), MaxExportBytes+1))
+	if r.short || err != nil || len(c.Query) > MaxExportBytes {
+		return ExportClaim{}, errChanged()
+	}
+	if err := s.checkExpiry(c.Expires); err != nil {
+		return ExportClaim{}, err
+	}
+	return c, nil
+}
+
+func appendText(b []byte, text string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+}
+
+func appendHeader(b []byte, s Snapshot, expires time.Time) []byte {
+	b = appendText(appendText(b, s.Table), s.Branch)
+	b = append(binary.AppendUvarint(b, uint64(s.Version)), s.Fingerprint[:]...)
+	return binary.AppendUvarint(b, uint64(expires.Unix()))
+}
+
+// claimReader yields zero values once the claim has run short.
+type claimReader struct {
+	rest  []byte
+	short bool
+}
+
+func (r *claimReader) number() uint64 {
+	value, n := binary.Uvarint(r.rest)
+	if n <= 0 {
+		r.short = true
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return value
+}
+
+func (r *claimReader) bytes(n uint64) []byte {
+	if n > uint64(len(r.rest)) {
+		r.short = true
+		return nil
+	}
+	taken := r.rest[:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *claimReader) text() string { return string(r.bytes(r.number())) }
+
+func (r *claimReader) header() (s Snapshot, expires time.Time) {
+	s.Table, s.Branch, s.Version = r.text(), r.text(), int64(r.number())
+	copy(s.Fingerprint[:], r.bytes(uint64(len(s.Fingerprint))))
+	return s, time.Unix(int64(r.number()), 0).UTC()
+}

@@ -1,0 +1,158 @@
+// Package signing issues and verifies the URLs under /blobs/ and /exports/.
+//
+// A URL is its own permission. It names data by table, version and row, never by a server path, and needs no
+// server state, so any replica that holds the key serves it:
+//
+//	<base>/<route>/v1.<base64url(claim ‖ tag)>
+//
+// The tag is the first 16 bytes of HMAC-SHA256(key, "/<route>/v1." ‖ claim). The route is part of the message so
+// that a blob's claim can never be read as an export's.
+package signing
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"hash"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+)
+
+// The routes that signed URLs point to, relative to the server's root.
+const (
+	BlobRoute   = "/blobs/"
+	ExportRoute = "/exports/"
+)
+
+const (
+	formatMarker = "v1."
+	tagBytes     = 16
+)
+
+// Strict decoding refuses set padding bits, so no two spellings give one token.
+var tokenEncoding = base64.RawURLEncoding.Strict()
+
+// Signer signs with its first key and verifies with all of them. It is safe for concurrent use.
+type Signer struct {
+	keys []*sync.Pool // of *keyedHash
+	now  func() time.Time
+}
+
+// keyedHash keeps an HMAC's key schedule, and room to work in, between URLs.
+type keyedHash struct {
+	mac     hash.Hash
+	message []byte
+	url     []byte
+	sum     [sha256.Size]byte
+}
+
+// New returns a Signer for keys. With none it makes a random one, whose URLs last as long as the process.
+func New(keys ...string) (*Signer, error) {
+	if len(keys) == 0 {
+		keys = []string{rand.Text() + rand.Text()}
+	}
+	s := &Signer{now: time.Now}
+	for _, key := range keys {
+		if key == "" {
+			return nil, errors.New("a signing key is empty; make one with `openssl rand -hex 32`")
+		}
+		s.keys = append(s.keys, &sync.Pool{New: func() any {
+			return &keyedHash{mac: hmac.New(sha256.New, []byte(key))}
+		}})
+	}
+	return s, nil
+}
+
+var expirySteps = []time.Duration{time.Hour, 15 * time.Minute, 5 * time.Minute, time.Minute, 10 * time.Second}
+
+// Expiry is at least lifetime from now. It is rounded up, by at most a quarter of the lifetime (or a second) and
+// at most an hour, so that asking again gives the same URL and a browser's cache works.
+func (s *Signer) Expiry(lifetime time.Duration) time.Time {
+	step := time.Second
+	for _, candidate := range expirySteps {
+		if candidate <= lifetime/4 {
+			step = candidate
+			break
+		}
+	}
+	return s.now().Add(lifetime).Add(step - 1).Truncate(step).UTC()
+}
+
+func (k *keyedHash) tag(message []byte) []byte {
+	k.mac.Reset()
+	k.mac.Write(message)
+	return k.mac.Sum(k.sum[:0])[:tagBytes]
+}
+
+func (s *Signer) sign(base, route string, appendClaim func([]byte) []byte) string {
+	k := s.keys[0].Get().(*keyedHash)
+	defer s.keys[0].Put(k)
+	k.message = append(append(k.message[:0], route...), formatMarker...)
+	prefix := len(k.message)
+	k.message = appendClaim(k.message)
+	k.message = append(k.message, k.tag(k.message)...)
+	k.url = append(append(k.url[:0], base...), k.message[:prefix]...)
+	k.url = tokenEncoding.AppendEncode(k.url, k.message[prefix:])
+	return string(k.url)
+}
+
+// verify returns the claim in a URL's path, or in the part of it after the route.
+func (s *Signer) verify(route, path string) ([]byte, error) {
+	token, ok := strings.CutPrefix(strings.TrimPrefix(path, route), formatMarker)
+	if !ok || len(token) > MaxExportBytes {
+		return nil, errChanged()
+	}
+	prefix := len(route) + len(formatMarker)
+	message := append(append(make([]byte, 0, prefix+len(token)), route...), formatMarker...)
+	message, err := tokenEncoding.AppendDecode(message, []byte(token))
+	// The decoder skips line breaks, which the length gives away.
+	if err != nil || len(message) < prefix+tagBytes || tokenEncoding.EncodedLen(len(message)-prefix) != len(token) {
+		return nil, errChanged()
+	}
+	message, tag := message[:len(message)-tagBytes], message[len(message)-tagBytes:]
+	for _, pool := range s.keys {
+		k := pool.Get().(*keyedHash)
+		valid := hmac.Equal(k.tag(message), tag)
+		pool.Put(k)
+		if valid {
+			return message[prefix:], nil
+		}
+	}
+	return nil, errChanged()
+}
+
+func errChanged() error {
+	return errcode.New(errcode.Forbidden,
+		"invalid signature: this URL was changed, or signed with a key that this server does not hold; ask the API for a new one",
+	).With("reason", "INVALID_SIGNATURE")
+}
+
+func (s *Signer) checkExpiry(expires time.Time) error {
+	if s.now().Before(expires) {
+		return nil
+	}
+	return errcode.New(errcode.Forbidden, "this URL expired at %s; ask the API for a new one",
+		expires.Format(time.RFC3339)).With("reason", "EXPIRED")
+}
+
+type baseURLKey struct{}
+
+// WithBaseURL records where clients reach this server, such as "https://example.com/lance".
+func WithBaseURL(ctx context.Context, base string) context.Context {
+	return context.WithValue(ctx, baseURLKey{}, strings.TrimRight(base, "/"))
+}
+
+// BaseURL is what WithBaseURL recorded, with no trailing slash. Where nothing serves URLs, the error says so.
+func BaseURL(ctx context.Context) (string, error) {
+	if base, _ := ctx.Value(baseURLKey{}).(string); base != "" {
+		return base, nil
+	}
+	return "", errcode.New(errcode.Unsupported,
+		"`lanceql query` serves no URLs: pass the --signing-key and --public-url of a running server, or select base64")
+}
