@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Runs every test that uses a bucket against SeaweedFS, Azurite and fake-gcs-server.
+set -euo pipefail
+
+mapfile -t packages < <(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... |
+  awk '/\[.*bucket\/buckettest/ { print $1 }')
+internal/bucket/buckettest/with-servers.sh go test -count=1 "${packages[@]}"

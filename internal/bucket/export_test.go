@@ -1,0 +1,3 @@
+package bucket
+
+func (s *Store) SetPageSize(n int) { s.pageSize = n }
