@@ -1,0 +1,236 @@
+package differential
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/lanceql/lanceql/lance"
+)
+
+// answer is what pylance read from one version: the columns that it could, "_rowid" and "_rowaddr".
+type answer struct {
+	schema  *arrow.Schema
+	columns map[string][]cell
+}
+
+func loadAnswer(ctx context.Context, path string) (answer, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return answer{}, err
+	}
+	defer file.Close()
+	stream, err := ipc.NewReader(file)
+	if err != nil {
+		return answer{}, err
+	}
+	defer stream.Release()
+	loaded := answer{stream.Schema(), map[string][]cell{}}
+	for stream.Next() {
+		for i, field := range loaded.schema.Fields() {
+			more, err := cells(ctx, nil, field, stream.RecordBatch().Column(i))
+			if err != nil {
+				return answer{}, err
+			}
+			loaded.columns[field.Name] = append(loaded.columns[field.Name], more...)
+		}
+	}
+	return loaded, stream.Err()
+}
+
+// selection is a column at any depth, and the cell that each live row should give for it.
+type selection struct {
+	column *lance.Column
+	want   []cell
+}
+
+// comparison reads one version in every way that the reader offers.
+type comparison struct {
+	table          *lance.Table
+	answer         answer
+	random         *rand.Rand
+	ids, addresses []uint64
+}
+
+const absent = -1
+
+func newComparison(table *lance.Table, expected answer, seed uint64) *comparison {
+	numbers := func(name string) (out []uint64) {
+		for _, value := range expected.columns[name] {
+			out = append(out, binary.LittleEndian.Uint64([]byte(value.(bits))))
+		}
+		return out
+	}
+	return &comparison{table, expected, rand.New(rand.NewPCG(seed, 0)), numbers("_rowid"), numbers("_rowaddr")}
+}
+
+// run returns the first disagreement of each column.
+func (c *comparison) run(ctx context.Context) error {
+	if rows := c.table.RowCount(); rows != int64(len(c.ids)) {
+		return fmt.Errorf("pylance reads %d rows, we count %d", len(c.ids), rows)
+	}
+	var all []selection
+	var errs []error
+	for _, field := range c.answer.schema.Fields() {
+		column, err := c.table.Column(field.Name)
+		if err != nil {
+			return err
+		}
+		if want, got := shape(field.Type), shape(column.Type); want != got {
+			errs = append(errs, fmt.Errorf("%s: pylance reads type %s, we read %s", field.Name, want, got))
+			continue
+		}
+		whole := selection{column, c.answer.columns[field.Name]}
+		family := append([]selection{whole}, descendants(whole, nil)...)
+		for _, one := range family {
+			if err := c.read(ctx, []selection{one}); err != nil {
+				errs = append(errs, fmt.Errorf("%w\n\tin %s %s", err, field.Name, shape(field.Type)))
+				break
+			}
+		}
+		all = append(all, family...)
+	}
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	c.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return c.read(ctx, all)
+}
+
+// descendants lists the columns under the end of a path that starts below root.
+func descendants(root selection, path []*lance.Column) (found []selection) {
+	parent := root.column
+	if len(path) > 0 {
+		parent = path[len(path)-1]
+	}
+	for _, child := range parent.Children {
+		longer := append(slices.Clone(path), child)
+		want := make([]cell, len(root.want))
+		for row, value := range root.want {
+			want[row] = descend(value, longer)
+		}
+		found = append(append(found, selection{child, want}), descendants(root, longer)...)
+	}
+	return found
+}
+
+func (c *comparison) read(ctx context.Context, selections []selection) error {
+	columns := make([]*lance.Column, len(selections))
+	for i, one := range selections {
+		columns[i] = one.column
+	}
+	rows := len(c.ids)
+	window := lance.ScanOptions{
+		Columns:   columns,
+		Offset:    c.random.Int64N(int64(rows) + 1),
+		Limit:     c.random.Int64N(int64(rows)/2 + 1),
+		BatchRows: 1 + c.random.IntN(rows/8+1) + rows/200,
+	}
+	for _, options := range []lance.ScanOptions{{Columns: columns}, window} {
+		if err := c.scan(ctx, selections, options); err != nil {
+			return fmt.Errorf("scan (offset %d, limit %d, batches of %d): %w", options.Offset, options.Limit, options.BatchRows, err)
+		}
+	}
+	offsets := make([]uint64, rows)
+	for i := range offsets {
+		offsets[i] = uint64(i)
+	}
+	for _, by := range []struct {
+		name string
+		live []uint64
+		keys func(...uint64) lance.Keys
+	}{{"offset", offsets, lance.Offsets}, {"row id", c.ids, lance.RowIDs}, {"address", c.addresses, lance.Addresses}} {
+		keys, wanted := c.someKeys(by.live)
+		batch, err := c.table.Take(ctx, by.keys(keys...), columns...)
+		if err == nil {
+			err = c.match(ctx, selections, batch, wanted)
+		}
+		if err != nil {
+			return fmt.Errorf("take by %s %.80s: %w", by.name, fmt.Sprint(keys), err)
+		}
+	}
+	return nil
+}
+
+func (c *comparison) scan(ctx context.Context, selections []selection, options lance.ScanOptions) error {
+	next, end := int(options.Offset), len(c.ids)
+	if options.Limit > 0 {
+		end = min(end, next+int(options.Limit))
+	}
+	for batch, err := range c.table.Scan(ctx, options) {
+		if err != nil {
+			return err
+		}
+		var rows []int
+		for ; len(rows) < int(batch.NumRows()) && next < end; next++ {
+			rows = append(rows, next)
+		}
+		if err := c.match(ctx, selections, batch, rows); err != nil {
+			return err
+		}
+	}
+	if next != end {
+		return fmt.Errorf("it stops at row %d, before %d", next, end)
+	}
+	return nil
+}
+
+// someKeys draws live keys, runs of them, their neighbours (which may be deleted) and unknown keys,
+// unsorted and with repeats. It also gives the row that each should find.
+func (c *comparison) someKeys(live []uint64) (keys []uint64, rows []int) {
+	for range []int{1, 3, 12, 60}[c.random.IntN(4)] {
+		kind := c.random.IntN(10)
+		if kind == 0 || len(live) == 0 {
+			keys = append(keys, c.random.Uint64()>>c.random.IntN(64))
+			continue
+		}
+		row := c.random.IntN(len(live))
+		switch kind {
+		case 1:
+			keys = append(keys, live[row]+1, live[row]-1, live[row])
+		case 2:
+			keys = append(keys, live[row:min(row+c.random.IntN(40)+1, len(live))]...)
+		case 3:
+			keys = append(keys, live[len(live)-1], live[0])
+		default:
+			keys = append(keys, live[row])
+		}
+	}
+	for _, key := range keys {
+		rows = append(rows, slices.Index(live, key))
+	}
+	return keys, rows
+}
+
+func (c *comparison) match(ctx context.Context, selections []selection, batch arrow.RecordBatch, rows []int) error {
+	if int(batch.NumRows()) != len(rows) {
+		return fmt.Errorf("%d rows came back in place of %d", batch.NumRows(), len(rows))
+	}
+	for i, one := range selections {
+		if err := array.ValidateFull(batch.Column(i)); err != nil {
+			return fmt.Errorf("%s is not a valid array: %w", one.column.Path, err)
+		}
+		got, err := cells(ctx, c.table, batch.Schema().Field(i), batch.Column(i))
+		if err != nil {
+			return fmt.Errorf("%s: %w", one.column.Path, err)
+		}
+		for j, row := range rows {
+			var want cell
+			if row != absent {
+				want = one.want[row]
+			}
+			if found := difference(want, got[j]); found != "" {
+				return fmt.Errorf("%s of row %d%s", one.column.Path, row, found)
+			}
+		}
+	}
+	return nil
+}

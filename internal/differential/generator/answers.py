@@ -1,0 +1,103 @@
+"""Records what pylance reads from the case in the current folder, and which features of the format it holds."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import lance
+import pyarrow as pa
+from case import SOURCE, TABLE, Case, attempt
+from lance.file import LanceFileReader
+
+# pylance shows a page's encoding as Rust's debug text, in which a variant is "Name(" and a layer "RepdefName".
+ENCODING_NAME = re.compile(r"\b(?!Some)([A-Z]\w+)\(|\b(Repdef\w+|CompressionAlgorithm\w+)|scheme: \"(\w+)\"")
+
+
+def read(dataset: Any, case: Case) -> pa.Table:
+    """Every column that pylance can read, with blobs as their bytes, and each row's id and address."""
+
+    def scan(columns: list[str], **options: bool) -> pa.Table:
+        table = dataset.scanner(columns=columns, blob_handling="all_binary", scan_in_order=True, **options).to_table()
+        table.validate(full=True)
+        return table
+
+    table = scan(["id"], with_row_id=True, with_row_address=True)
+    if table.num_rows != dataset.count_rows():
+        case.features.append("wrong row count")
+    for name in dataset.schema.names:
+        if name != "id":
+            with attempt(case.refused, f"reading {dataset.schema.field(name).type}"):
+                column = scan([name])
+                table = table.append_column(column.field(0), column.column(0))
+    return table
+
+
+def views(case: Case, rng: Random) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Ways to name a version of the table, each with what pylance opens for it."""
+    latest = lance.dataset(TABLE)
+    yield {}, latest
+    with attempt(case.refused, "opening other versions"):
+        for branch in latest.branches.list():
+            yield {"branch": branch}, latest.checkout_version((branch, None))
+        for tag in list(latest.tags.list())[:1]:
+            yield {"tag": tag}, latest.checkout_version(tag)
+        versions = latest.versions()
+        if len(versions) > 1 and rng.random() < 0.5:
+            position = rng.randrange(len(versions) - 1)
+            number = versions[position]["version"]
+            made, replaced = (version["timestamp"] for version in versions[position : position + 2])
+            between = (made + (replaced - made) / 2).astimezone().isoformat()
+            yield rng.choice([{"version": number}, {"asOf": between}]), latest.checkout_version(number)
+
+
+def type_features(field: pa.Field, parent: str) -> Iterator[str]:
+    kind = getattr(field.type, "extension_name", None) or re.split(r"[<\[(]", str(field.type))[0]
+    if b"lance-encoding:blob" in (field.metadata or {}):
+        kind = "legacy blob"
+    yield f"type {kind}"
+    if parent and ("blob" in kind or "json" in kind or field.type.num_fields):
+        yield f"type {kind} in {parent}"
+    for child in range(field.type.num_fields):
+        yield from type_features(field.type.field(child), kind)
+
+
+def file_features() -> Iterator[str]:
+    for path in Path().rglob("*"):
+        if "_deletions" in path.parts and path.is_file():
+            yield f"deletions {path.suffix}"
+        elif path.suffix == ".blob":
+            yield "managed blobs" if "_blobs" in path.parts else "side files"
+        elif path.suffix == ".lance" and path.is_file() and "_indices" not in path.parts:
+            with attempt([], "format 0.1 has no such metadata"):
+                metadata = LanceFileReader(str(path)).metadata()
+                for column in metadata.columns:
+                    yield from ["several pages"] * (len(column.pages) > 1)
+                    for page in column.pages:
+                        layout, *parts = ("".join(match) for match in ENCODING_NAME.findall(page.encoding))
+                        yield from (f"encoding {layout} {part}" for part in parts or [""])
+
+
+def answer(case: Case) -> None:
+    rng = Random(case.seed)
+    features = set(file_features())
+    for number, (at, dataset) in enumerate(views(case, rng)):
+        with attempt(case.refused, f"reading {at}"):
+            table, name = read(dataset, case), f"answer{number}.arrows"
+            with pa.ipc.new_stream(name, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+                writer.write_table(table)
+            expected = {"version": dataset.version, "columns": dataset.schema.names, "answer": name}
+            case.snapshots.append({"at": at, "stableRowIds": dataset.has_stable_row_ids, **expected})
+            for field in dataset.schema:
+                features.update(type_features(field, "") if field.name in table.column_names else [])
+            case.features += [f"at {key}" for key in at]
+            if "'kind': 3" in str(dataset.head(50).to_pylist() if Path("external").exists() else ""):
+                case.features.append("external blobs")
+    stable = "stable " if case.snapshots and case.snapshots[0]["stableRowIds"] else ""
+    case.features += [f"{case.format} {feature}" for feature in features] + [stable + step for step in case.steps]
+    # pylance loses a moved table's branches, so the move comes after it has answered.
+    if not Path(SOURCE).exists() and rng.random() < 0.3:
+        case.table = Path(TABLE).rename("moved here.lance").name
+        case.features.append("moved with a branch" if "branch" in case.steps else "moved")
+    case.features = sorted(set(case.features))
