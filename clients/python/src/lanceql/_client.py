@@ -1,0 +1,108 @@
+"""The connection to a server, and GraphQL queries."""
+
+import base64
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from lanceql import _http
+from lanceql._errors import from_graphql
+from lanceql._table import Table
+
+_LARGEST_EXACT_INTEGER = 2**53 - 1
+
+
+@dataclass(frozen=True)
+class Response:
+    """A GraphQL response: the fields that resolved, the errors of those that did not, and what it cost."""
+
+    data: dict[str, Any] | None
+    errors: list[dict[str, Any]]
+    cost: dict[str, int]
+
+
+def _to_json(value: Any) -> Any:  # noqa: PLR0911 (one return for each kind of value)
+    """A variable in the form that docs/values.md gives it."""
+    if hasattr(value, "as_py"):  # a pyarrow scalar
+        value = value.as_py()
+    elif hasattr(value, "tolist"):  # numpy, pandas and pyarrow arrays, and numpy scalars
+        value = str(value) if type(value).__name__ == "datetime64" else value.tolist()
+    match value:
+        case Mapping():
+            return {key: _to_json(item) for key, item in value.items()}
+        case list() | tuple() | set() | range():
+            return [_to_json(item) for item in value]
+        case int() if abs(value) > _LARGEST_EXACT_INTEGER:
+            return str(value)
+        case float() if not math.isfinite(value):
+            return json.dumps(value)  # NaN, Infinity or -Infinity
+        case Decimal():
+            return format(value, "f")
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return base64.b64encode(value).decode()
+    return value
+
+
+class Client:
+    """One LanceQL server. It is safe to share among threads and forked workers, and needs no closing."""
+
+    def __init__(self, url: str, *, token: str | None = None, timeout: float = _http.DEFAULT_TIMEOUT) -> None:
+        url = url if "://" in url else f"http://{url}"
+        _http.require_http(url)
+        self.url = url.rstrip("/").removesuffix("/graphql")
+        self.timeout = timeout
+        self._headers = {"Content-Type": "application/json", "Accept": "application/json", "Accept-Encoding": "gzip"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
+
+    def execute(self, query: str, variables: Mapping[str, Any] | None = None) -> Response:
+        """Runs a query and returns its errors beside its data."""
+        body = json.dumps({"query": query, "variables": _to_json(variables or {})}).encode()
+        with _http.request(f"{self.url}/graphql", self._headers, self.timeout, body) as response:
+            answer = _http.graphql_body(response)
+        return Response(answer.get("data"), answer.get("errors") or [], answer.get("extensions", {}).get("cost", {}))
+
+    def query(self, query: str, variables: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Runs a query and returns its data, or raises Error if any part of it failed."""
+        response = self.execute(query, variables)
+        if response.errors:
+            raise from_graphql(response.errors)
+        return response.data or {}
+
+    def table_names(self) -> list[str]:
+        return [table["name"] for table in self.query("{ tables { name } }")["tables"]]
+
+    def table(
+        self,
+        name: str,
+        *,
+        version: int | None = None,
+        tag: str | None = None,
+        as_of: datetime | None = None,
+        branch: str | None = None,
+    ) -> Table:
+        """One version of a table: the latest, unless an argument picks another. A naive `as_of` is local time."""
+        at = {"name": name, "version": version, "tag": tag, "asOf": as_of and as_of.astimezone(), "branch": branch}
+        return Table(self, at)
+
+
+def connect(url: str | None = None, *, token: str | None = None, timeout: float = _http.DEFAULT_TIMEOUT) -> Client:
+    """A client for the server at `url`. It makes no request until it is used.
+
+    Without a URL it takes LANCEQL_URL (by default http://127.0.0.1:8080) and LANCEQL_TOKEN from the environment.
+    `timeout` is how many seconds the server may stay silent.
+    """
+    if url is None:
+        url = os.environ.get("LANCEQL_URL") or "http://127.0.0.1:8080"
+        token = token or os.environ.get("LANCEQL_TOKEN")
+    return Client(url, token=token, timeout=timeout)

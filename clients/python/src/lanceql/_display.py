@@ -1,0 +1,113 @@
+"""Images, audio and video in a notebook."""
+
+import base64
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from html import escape
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from lanceql._blob import Blob
+from lanceql._errors import Error
+from lanceql._http import PARALLEL_REQUESTS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LARGEST_EMBEDDED = 8 << 20
+_LONGEST_TEXT = 200
+_PLAYERS = {
+    "image": '<img src="{source}" loading="lazy" style="max-width:{size}px;max-height:{size}px">',
+    "video": '<video src="{source}" controls preload="metadata" style="max-width:{size}px"></video>',
+    "audio": '<audio src="{source}" controls preload="metadata"></audio>',
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Html:
+    """What `show` returns. A notebook renders it."""
+
+    html: str
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    size: int
+    embed: bool
+
+    def all(self, values: Iterable[Any]) -> list[str]:
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            return list(pool.map(self.value, values))
+
+    def value(self, value: Any) -> str:
+        if isinstance(value, Blob):
+            try:
+                return self.blob(value)
+            except Error as error:  # one blob that cannot be read hides no other
+                return f"<em>{escape(str(error))}</em>"
+        if isinstance(value, list) and _holds_blob(value):
+            return " ".join(map(self.value, value))
+        if isinstance(value, Mapping) and _holds_blob(value):
+            return "".join(f"<div>{escape(str(key))}: {self.value(item)}</div>" for key, item in value.items())
+        text = f"{len(value):,} bytes" if isinstance(value, bytes) else str(value)
+        return escape(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
+
+    def blob(self, blob: Blob) -> str:
+        player = _PLAYERS.get(blob.mime_type.partition("/")[0])
+        if player is None:
+            label = f"{escape(blob.mime_type)}, {blob.size:,} bytes"
+            return f'<a href="{escape(blob.url)}" target="_blank" rel="noopener">{label}</a>'
+        source = blob.url
+        if self.embed and blob.size <= _LARGEST_EMBEDDED:
+            source = f"data:{blob.mime_type};base64,{base64.b64encode(blob.read()).decode()}"
+        return player.format(source=escape(source), size=self.size)
+
+    def gallery(self, blobs: Sequence[Any], captions: Iterable[object] | None) -> str:
+        labels = [] if captions is None else [self.value(str(caption)) for caption in islice(captions, len(blobs))]
+        labels += [""] * (len(blobs) - len(labels))
+        figures = "".join(
+            f'<figure style="margin:0">{media}<figcaption style="max-width:{self.size}px">{label}</figcaption></figure>'
+            for media, label in zip(self.all(blobs), labels, strict=True)
+        )
+        return f'<div style="display:flex;flex-wrap:wrap;gap:12px">{figures}</div>'
+
+    def table(self, frame: "pd.DataFrame") -> str:
+        cells = iter(self.all(cell for row in frame.itertuples(index=False, name=None) for cell in row))
+        head = "".join(f"<th>{escape(str(name))}</th>" for name in frame.columns)
+        rows = ("".join(f"<td>{next(cells)}</td>" for _ in frame.columns) for _ in range(len(frame)))
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbody></table>"
+
+
+def _holds_blob(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return isinstance(value, Blob) or (isinstance(value, list) and any(map(_holds_blob, value)))
+
+
+def show(
+    media: "Blob | Iterable[Blob | None] | pd.DataFrame",
+    captions: Iterable[object] | None = None,
+    *,
+    size: int = 240,
+    limit: int = 50,
+    embed: bool = False,
+) -> Html:
+    """Shows a blob, a gallery of blobs, or a data frame with media in its cells: the first `limit` of them.
+
+    The browser loads each from its URL. With `embed`, those up to 8 MiB go into the notebook itself, so that
+    they outlive their URLs and show where the browser cannot reach the server.
+    """
+    renderer = _Renderer(int(size), embed)
+    source: Any = [media] if isinstance(media, Blob) else media
+    if hasattr(source, "itertuples"):
+        html, more = renderer.table(source.head(limit)), len(source) > limit
+    elif hasattr(source, "to_pylist"):
+        raise TypeError("show takes blobs or a data frame: use Table.to_pandas in place of to_arrow")
+    else:
+        blobs = list(islice(source, limit + 1))
+        html, more = renderer.gallery(blobs[:limit], captions), len(blobs) > limit
+    return Html(html + (f"<p>The first {limit} are shown.</p>" if more else ""))

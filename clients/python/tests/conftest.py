@@ -1,0 +1,56 @@
+"""Starts the real server, which LANCEQL_BIN names, on the repository's test tables."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+import lanceql
+
+TESTDATA = Path(__file__).resolve().parents[3] / "testdata"
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()
+
+
+@contextmanager
+def running(database, *flags):
+    if "LANCEQL_BIN" not in os.environ:
+        pytest.fail("set LANCEQL_BIN to a built lanceql")
+    address = free_address()
+    url = "{}:{}".format(*address)
+    with subprocess.Popen([os.environ["LANCEQL_BIN"], "serve", database, "--listen", url, *flags]) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(address) == 0:
+                        break
+                time.sleep(0.02)
+            yield f"http://{url}"
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def serve():
+    """Starts a server of the test's own, and gives its URL."""
+    with ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(running(*arguments))
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    with running(TESTDATA / "tables") as url:
+        yield lanceql.connect(url)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    with running(TESTDATA / "demo") as url:
+        yield lanceql.connect(url)
