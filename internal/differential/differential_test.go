@@ -2,10 +2,12 @@ package differential
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lanceql/lanceql/internal/testtables"
@@ -94,6 +96,22 @@ func checkCase(t *testing.T, folder string) {
 		}
 		if err := newComparison(table, expected, described.Seed).run(t.Context()); err != nil {
 			t.Fatalf("version %d of branch %q (%s):\n%v", table.Version(), table.Branch(), snapshot.Answer, err)
+		}
+	}
+}
+
+func TestUnstableFeaturesAreRefusedByName(t *testing.T) {
+	for name, mention := range map[string]string{"format_23": "2.3", "overlay": "overlay"} {
+		reader := lance.NewReader(lance.Options{})
+		table, err := reader.Open(t.Context(), testtables.Testdata(t, "unsupported", name+".lance"), lance.At{})
+		if err == nil {
+			_, err = table.Take(t.Context(), lance.Offsets(1), table.Columns()...)
+		}
+		if !errors.Is(err, lance.ErrUnsupported) || !strings.Contains(err.Error(), mention) {
+			t.Errorf("%s: got %v, want ErrUnsupported that mentions %q", name, err, mention)
+		}
+		if err := reader.Close(); err != nil {
+			t.Error(err)
 		}
 	}
 }
