@@ -237,6 +237,12 @@ func VectorAt(values arrow.Array, i int) (Vector, bool) {
 	return Vector{list.ListValues(), extensionOf(listType.ElemField()), int(start), int(end)}, true
 }
 
+// IsNumber reports whether AppendNumber takes values of type t.
+func IsNumber(t arrow.DataType, extension string) bool {
+	id := t.ID()
+	return arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id) || id == arrow.DURATION || extension == lance.ExtensionBFloat16
+}
+
 // IsNumberList reports whether t is a list, of any kind, of integers or floats.
 func IsNumberList(t arrow.DataType) bool {
 	list, ok := t.(arrow.ListLikeType)

@@ -1,0 +1,18 @@
+// Package graph holds gqlgen's output, and the models and scalars that it is bound to.
+package graph
+
+import "github.com/lanceql/lanceql/lance"
+
+// Table names a version of a table. The first field that needs to opens it.
+type Table struct {
+	Name string
+	At   lance.At
+	// Branch is nil on main. It is At.Branch, unless a tag leads to another.
+	Branch *string
+}
+
+// IsNode marks Table as a Node.
+func (Table) IsNode() {}
+
+// IsPinned reports whether the query chose a version, and did not just take the latest.
+func (t *Table) IsPinned() bool { return t.At != lance.At{Branch: t.At.Branch} }

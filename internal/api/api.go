@@ -1,0 +1,115 @@
+// Package api serves the GraphQL API: over GET, POST, WebSocket and server-sent events, and in process.
+package api
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"net/http"
+	"strings"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/99designs/gqlgen/graphql/executor"
+	"github.com/99designs/gqlgen/graphql/handler/extension"
+	"github.com/vektah/gqlparser/v2/ast"
+
+	"github.com/lanceql/lanceql/graph"
+	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/cost"
+	"github.com/lanceql/lanceql/internal/health"
+	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/resolvers"
+)
+
+// Limits are the flags that bound one query.
+type Limits = limits.Limits
+
+// DefaultLimits are the flags' defaults.
+func DefaultLimits() Limits { return limits.Default() }
+
+// Config is what the API is served from.
+type Config struct {
+	Catalog *catalog.Catalog
+	Signer  *signing.Signer
+	Limits  Limits
+	// Health answers for storage and findings. nil gives one with the default options.
+	Health *health.Inspector
+	// Version is what Server.version reports.
+	Version string
+	Hooks   cost.Hooks
+	// Authorize checks the Authorization that a WebSocket gives in its upgrade request, or else in
+	// connection_init. nil admits everyone. Other requests are the caller's to check.
+	Authorize func(header string) error
+	// CheckOrigin says whether a page may open a WebSocket. nil admits only our own.
+	CheckOrigin func(*http.Request) bool
+}
+
+// Handler serves /graphql. Signed URLs start with the signing.BaseURL of the request's context.
+type Handler struct {
+	config   Config
+	executor *executor.Executor
+}
+
+// New returns the API. config.Limits must have passed Validate.
+func New(config Config) *Handler {
+	if config.Health == nil {
+		config.Health = health.New(config.Catalog.Reader().Store(), health.Options{})
+	}
+	root := resolvers.New(resolvers.Config{
+		Catalog: config.Catalog, Signer: config.Signer, Health: config.Health,
+		Limits: config.Limits, Version: config.Version, Hooks: config.Hooks,
+	})
+	documents := newTextCache(documentCacheBytes, func(query string, _ *ast.QueryDocument) int { return len(query) * astBytesPerByte })
+	persisted := newTextCache(persistedCacheBytes, func(hash, query string) int { return len(hash) + len(query) })
+
+	e := executor.New(graph.NewExecutableSchema(graph.Config{Resolvers: root, Schema: schemaWithoutDefer()}))
+	e.SetErrorPresenter(resolvers.PresentError)
+	e.SetRecoverFunc(resolvers.Recover)
+	e.SetQueryCache(documents)
+	e.Use(extension.Introspection{})
+	e.Use(extension.AutomaticPersistedQuery{Cache: persisted})
+	e.Use(guard{config.Limits, documents})
+	e.Use(root)
+	return &Handler{config, e}
+}
+
+// schemaWithoutDefer leaves out the directive that gqlgen adds to every schema. A response is always sent whole.
+func schemaWithoutDefer() *ast.Schema {
+	schema := *graph.NewExecutableSchema(graph.Config{}).Schema()
+	schema.Directives = maps.Clone(schema.Directives)
+	delete(schema.Directives, "defer")
+	return &schema
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		h.serveWebSocket(w, r)
+		return
+	}
+	h.serveRequest(w, r)
+}
+
+// Request is one query. Numbers in Variables are json.Number, int64 or float64.
+type Request struct {
+	Query         string
+	OperationName string
+	Variables     map[string]any
+}
+
+// Response is the answer to a Request.
+type Response struct {
+	JSON []byte
+	// Failed is true if it holds any error.
+	Failed bool
+}
+
+// Execute answers one query without HTTP.
+func (h *Handler) Execute(ctx context.Context, request Request) Response {
+	params := &graphql.RawParams{Query: request.Query, OperationName: request.OperationName, Variables: request.Variables}
+	operation, response := h.prepare(ctx, params)
+	if response == nil {
+		response = h.answer(ctx, operation)
+	}
+	return Response{bytes.Join(encode(response), nil), len(response.Errors) > 0}
+}

@@ -1,0 +1,125 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/maypok86/otter/v2"
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/resolvers"
+)
+
+// maxRequestErrors bounds a refusal, since the validator can find a fault in every pair of fields.
+const maxRequestErrors = 100
+
+// prepare parses, validates and prices a request. It returns an operation to run, or else the refusal.
+func (h *Handler) prepare(ctx context.Context, params *graphql.RawParams) (_ *graphql.OperationContext, refusal *graphql.Response) {
+	defer recoverInto(ctx, &refusal)
+	operation, errs := h.executor.CreateOperationContext(graphql.StartOperationTrace(ctx), params)
+	if len(errs) == 0 {
+		return operation, nil
+	}
+	errs = errs[:min(len(errs), maxRequestErrors)]
+	for i, err := range errs {
+		errs[i] = resolvers.PresentError(ctx, err)
+	}
+	return nil, resolvers.Refusal(errs...)
+}
+
+// answer runs a query.
+func (h *Handler) answer(ctx context.Context, operation *graphql.OperationContext) (response *graphql.Response) {
+	defer recoverInto(ctx, &response)
+	if operation.Operation.Operation == ast.Subscription {
+		return refuse(ctx, errcode.New(errcode.BadInput, "a subscription needs a WebSocket, or a request with Accept: text/event-stream"))
+	}
+	next, ctx := h.executor.DispatchOperation(ctx, operation)
+	return next(ctx)
+}
+
+func refuse(ctx context.Context, err error) *graphql.Response {
+	return resolvers.Refusal(resolvers.PresentError(ctx, err))
+}
+
+func recoverInto(ctx context.Context, response **graphql.Response) {
+	if panicked := recover(); panicked != nil {
+		*response = refuse(ctx, resolvers.Recover(ctx, panicked))
+	}
+}
+
+// encode gives a response's JSON in pieces, so that its data is neither scanned nor copied again.
+// A query that did not run has no data, not even null.
+func encode(response *graphql.Response) [][]byte {
+	head := []byte("{")
+	if len(response.Errors) > 0 {
+		head = append(appendJSON(append(head, `"errors":`...), response.Errors), ',')
+	}
+	var tail []byte
+	if response.Data != nil {
+		head, tail = append(head, `"data":`...), append(tail, ',')
+	}
+	tail = append(appendJSON(append(tail, `"extensions":`...), response.Extensions), '}')
+	return [][]byte{head, response.Data, tail}
+}
+
+func appendJSON(dst []byte, value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil { // errors and costs hold only strings and integers
+		panic(err)
+	}
+	return append(dst, text...)
+}
+
+// guard is the gqlgen extension that applies the limits which can be checked before a query runs.
+type guard struct {
+	limits    Limits
+	documents graphql.Cache[*ast.QueryDocument]
+}
+
+func (guard) ExtensionName() string                   { return "Limits" }
+func (guard) Validate(graphql.ExecutableSchema) error { return nil }
+
+func (g guard) MutateOperationParameters(ctx context.Context, params *graphql.RawParams) *gqlerror.Error {
+	err := g.limits.CheckVariables(params.Variables)
+	if _, checked := g.documents.Get(ctx, params.Query); err == nil && !checked {
+		err = g.limits.CheckText(params.Query)
+	}
+	return presented(ctx, err)
+}
+
+func (g guard) MutateOperationContext(ctx context.Context, operation *graphql.OperationContext) *gqlerror.Error {
+	return presented(ctx, g.limits.CheckOperation(operation))
+}
+
+func presented(ctx context.Context, err error) *gqlerror.Error {
+	if err == nil {
+		return nil
+	}
+	return resolvers.PresentError(ctx, err)
+}
+
+const (
+	documentCacheBytes  = 16 << 20
+	astBytesPerByte     = 64 // about what a parsed query takes for each byte of dense text
+	persistedCacheBytes = 16 << 20
+)
+
+// textCache is a graphql.Cache that is bounded in bytes, because clients choose the size of its entries.
+type textCache[V any] struct{ entries *otter.Cache[string, V] }
+
+func newTextCache[V any](bytes uint64, size func(string, V) int) textCache[V] {
+	const entryBytes = 128
+	return textCache[V]{otter.Must(&otter.Options[string, V]{
+		MaximumWeight: bytes,
+		Weigher:       func(key string, value V) uint32 { return uint32(min(entryBytes+size(key, value), math.MaxInt32)) },
+	})}
+}
+
+func (c textCache[V]) Get(_ context.Context, key string) (V, bool) {
+	return c.entries.GetIfPresent(key)
+}
+func (c textCache[V]) Add(_ context.Context, key string, value V) { c.entries.Set(key, value) }

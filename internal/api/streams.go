@@ -1,0 +1,117 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/99designs/gqlgen/graphql/handler/transport"
+	"github.com/coder/websocket"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+)
+
+const (
+	// keepAliveInterval is below the idle timeout of common proxies, and bounds how long a vanished client goes unnoticed.
+	keepAliveInterval = 15 * time.Second
+	// stallTimeout is how long a client may take to accept one event, or to send connection_init.
+	stallTimeout = 30 * time.Second
+	// closeForbidden is graphql-transport-ws's close code for a refused connection_init.
+	closeForbidden = 4403
+)
+
+// serveEvents follows the "distinct connections" mode of graphql-sse, in which even a refusal is an event.
+// gqlgen's own SSE transport takes no GET, which is all that a browser's EventSource sends.
+func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, operation *graphql.OperationContext, refusal *graphql.Response) {
+	ctx, cancel := context.WithCancel(r.Context())
+	var keepingAlive sync.WaitGroup
+	defer keepingAlive.Wait()
+	defer cancel()
+
+	// The subscription starts before the headers are sent, so a client that has them misses no commit.
+	next := graphql.OneShot(refusal)
+	if refusal == nil {
+		next, ctx = h.executor.DispatchOperation(ctx, operation)
+	}
+
+	var mu sync.Mutex
+	controller := http.NewResponseController(w)
+	write := func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		_ = controller.SetWriteDeadline(time.Now().Add(stallTimeout)) // not every writer has one
+		if _, err := fmt.Fprint(w, text); err != nil || controller.Flush() != nil {
+			cancel()
+		}
+	}
+	w.Header().Set("Content-Type", eventStream+"; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
+	write(":\n\n")
+	keepingAlive.Go(func() {
+		for {
+			select {
+			case <-time.After(keepAliveInterval):
+				write(":\n\n")
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+
+	for response := next(ctx); response != nil; response = next(ctx) {
+		// Marshalling removes any line break in a JSON cell, which would end the event.
+		write("event: next\ndata: " + string(appendJSON(nil, json.RawMessage(bytes.Join(encode(response), nil)))) + "\n\n")
+	}
+	if ctx.Err() == nil { // on shutdown the client should reconnect, not take the stream for finished
+		write("event: complete\ndata:\n\n")
+	}
+}
+
+// serveWebSocket speaks graphql-transport-ws, and the older graphql-ws.
+func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
+	checkOrigin := h.config.CheckOrigin
+	if checkOrigin != nil && !checkOrigin(r) {
+		send(w, http.StatusForbidden, plainJSON, refuse(r.Context(), errcode.New(errcode.Forbidden, "this origin may not open a WebSocket; see --cors-origin")))
+		return
+	}
+	transport.Websocket{
+		Implementation:        transport.CoderWebsocketImplementation{AcceptOptions: websocket.AcceptOptions{InsecureSkipVerify: checkOrigin != nil}},
+		InitTimeout:           stallTimeout,
+		KeepAlivePingInterval: keepAliveInterval,
+		PingPongInterval:      keepAliveInterval,
+		PayloadReadLimit:      &h.config.Limits.MaxBodyBytes,
+		InitFunc: func(ctx context.Context, payload transport.InitPayload) (context.Context, *transport.InitPayload, error) {
+			if h.config.Authorize == nil {
+				return ctx, nil, nil
+			}
+			headers, _ := payload["headers"].(map[string]any) // where GraphiQL and Hasura's clients put it
+			err := h.config.Authorize(cmp.Or(r.Header.Get("Authorization"), payload.Authorization(), transport.InitPayload(headers).Authorization()))
+			if err != nil {
+				ctx = transport.WithWebsocketCloseCode(transport.AppendCloseReason(ctx, string(errcode.Unauthenticated)), closeForbidden)
+			}
+			return ctx, nil, err
+		},
+	}.Do(w, r, socketExecutor{h.executor, h})
+}
+
+// socketExecutor gives operations on a WebSocket the same refusals as those over HTTP.
+type socketExecutor struct {
+	graphql.GraphExecutor
+	handler *Handler
+}
+
+func (e socketExecutor) CreateOperationContext(ctx context.Context, params *graphql.RawParams) (*graphql.OperationContext, gqlerror.List) {
+	operation, refusal := e.handler.prepare(ctx, params)
+	if refusal != nil {
+		return new(graphql.OperationContext), refusal.Errors
+	}
+	return operation, nil
+}

@@ -1,0 +1,105 @@
+package resolvers
+
+import (
+	"context"
+
+	"github.com/99designs/gqlgen/graphql"
+
+	"github.com/lanceql/lanceql/graph"
+	"github.com/lanceql/lanceql/internal/health"
+	"github.com/lanceql/lanceql/lance"
+)
+
+// listOf opens table, and converts each element of a list that is read from it.
+func listOf[From, To any](ctx context.Context, table *graph.Table, read func(*lance.Table) ([]From, error), convert func(*lance.Table, From) To) ([]To, error) {
+	s, err := open(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	elements, err := read(s.table)
+	if err != nil {
+		return nil, err
+	}
+	converted := make([]To, len(elements))
+	for i, element := range elements {
+		converted[i] = convert(s.table, element)
+	}
+	return converted, nil
+}
+
+func (tableResolver) Storage(ctx context.Context, table *graph.Table) (*graph.Storage, error) {
+	return describe(ctx, table, func(t *lance.Table) *graph.Storage { return &graph.Storage{Table: t} })
+}
+
+func (r storageResolver) TrackedBytes(ctx context.Context, storage *graph.Storage) (int64, error) {
+	return r.config.Health.TrackedBytes(ctx, storage.Table)
+}
+
+func (r storageResolver) OnDisk(ctx context.Context, storage *graph.Storage) (*health.DiskUsage, error) {
+	usage, err := r.config.Health.OnDisk(ctx, storage.Table)
+	return &usage, err
+}
+
+func (r tableResolver) Findings(ctx context.Context, table *graph.Table) ([]*graph.Finding, error) {
+	return listOf(ctx, table,
+		func(t *lance.Table) ([]health.Finding, error) {
+			return scan(ctx, func() ([]health.Finding, error) { return r.config.Health.Findings(ctx, t) })
+		},
+		func(_ *lance.Table, f health.Finding) *graph.Finding {
+			return &graph.Finding{Code: f.Code, Severity: graph.Severity(f.Severity), Message: f.Message, Caveat: f.Caveat, Evidence: f.Evidence.JSON()}
+		})
+}
+
+func (r tableResolver) Fragments(ctx context.Context, table *graph.Table, first int, offset *int64) ([]*graph.DataFragment, error) {
+	if err := r.config.Limits.CheckFirst(first); err != nil {
+		return nil, err
+	}
+	return listOf(ctx, table,
+		func(t *lance.Table) ([]lance.Fragment, error) { return health.Fragments(t, first, orZero(offset)) },
+		func(t *lance.Table, f lance.Fragment) *graph.DataFragment {
+			return &graph.DataFragment{Table: t, Fragment: f}
+		})
+}
+
+func (tableResolver) FragmentCount(ctx context.Context, table *graph.Table) (*int64, error) {
+	return describe(ctx, table, func(t *lance.Table) *int64 { return new(int64(len(t.Fragments()))) })
+}
+
+func (r fragmentResolver) DataFileBytes(ctx context.Context, f *graph.DataFragment) (*int64, error) {
+	bytes, err := r.config.Health.DataFileBytes(ctx, f.Table, f.Fragment)
+	return &bytes, err
+}
+
+func (r fragmentResolver) SideFileBytes(ctx context.Context, f *graph.DataFragment) (*int64, error) {
+	return r.config.Health.SideFileBytes(ctx, f.Table, f.Fragment)
+}
+
+func (tableResolver) Indices(ctx context.Context, table *graph.Table) ([]*health.Index, error) {
+	return listOf(ctx, table,
+		func(t *lance.Table) ([]health.Index, error) { return health.Indices(ctx, t) },
+		func(_ *lance.Table, index health.Index) *health.Index { return &index })
+}
+
+func (r tableResolver) Versions(ctx context.Context, table *graph.Table, first int, before *int64) ([]*graph.Version, error) {
+	if err := r.config.Limits.CheckFirst(first); err != nil {
+		return nil, err
+	}
+	details := graphql.AnyFieldRequested(ctx, "createdAt", "operation", "rowCount")
+	return listOf(ctx, table,
+		func(t *lance.Table) ([]health.Version, error) { return health.Versions(ctx, t, first, before, details) },
+		func(_ *lance.Table, v health.Version) *graph.Version { return &graph.Version{Commit: v} })
+}
+
+func (tableResolver) Tags(ctx context.Context, table *graph.Table) ([]*graph.Tag, error) {
+	return listOf(ctx, table,
+		func(t *lance.Table) ([]lance.Tag, error) { return t.Tags(ctx) },
+		func(_ *lance.Table, tag lance.Tag) *graph.Tag {
+			return &graph.Tag{Name: tag.Name, Version: tag.Version, Branch: nilIfZero(tag.Branch)}
+		})
+}
+
+func (tableResolver) Branches(ctx context.Context, table *graph.Table) ([]string, error) {
+	return listOf(ctx, table,
+		func(t *lance.Table) ([]string, error) { return t.Branches(ctx) },
+		func(_ *lance.Table, name string) string { return name })
+}

@@ -1,0 +1,186 @@
+// Package resolvers answers the fields of schema.graphqls.
+//
+// A response is made in two steps. First gqlgen runs the resolvers. One that yields rows compiles its
+// selection into a writer, and records which columns and blobs that needs. Then, when every resolver has
+// returned and so every key is known, the dataloaders are dispatched, once each, and the writers append
+// the rows straight to the response.
+package resolvers
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/lanceql/lanceql/graph"
+	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/cost"
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/health"
+	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/internal/stats"
+	"github.com/lanceql/lanceql/lance"
+)
+
+// Config is what the resolvers work with.
+type Config struct {
+	Catalog *catalog.Catalog
+	Signer  *signing.Signer
+	Health  *health.Inspector
+	Limits  limits.Limits
+	Version string
+	Hooks   cost.Hooks
+}
+
+// Root is the schema's graph.ResolverRoot. It must also be installed as a gqlgen extension.
+type Root struct {
+	config        Config
+	statistics    *stats.Cache
+	subscriptions atomic.Int64
+}
+
+// New returns the resolvers.
+func New(config Config) *Root {
+	return &Root{config: config, statistics: stats.NewCache()}
+}
+
+type (
+	queryResolver        struct{ *Root }
+	subscriptionResolver struct{ *Root }
+	tableResolver        struct{ *Root }
+	columnResolver       struct{ *Root }
+	storageResolver      struct{ *Root }
+	fragmentResolver     struct{ *Root }
+	statisticsResolver   struct{}
+)
+
+// Query implements graph.ResolverRoot.
+func (r *Root) Query() graph.QueryResolver { return queryResolver{r} }
+
+// Subscription implements graph.ResolverRoot.
+func (r *Root) Subscription() graph.SubscriptionResolver { return subscriptionResolver{r} }
+
+// Table implements graph.ResolverRoot.
+func (r *Root) Table() graph.TableResolver { return tableResolver{r} }
+
+// Column implements graph.ResolverRoot.
+func (r *Root) Column() graph.ColumnResolver { return columnResolver{r} }
+
+// Storage implements graph.ResolverRoot.
+func (r *Root) Storage() graph.StorageResolver { return storageResolver{r} }
+
+// DataFragment implements graph.ResolverRoot.
+func (r *Root) DataFragment() graph.DataFragmentResolver { return fragmentResolver{r} }
+
+// ColumnStatistics implements graph.ResolverRoot.
+func (*Root) ColumnStatistics() graph.ColumnStatisticsResolver { return statisticsResolver{} }
+
+func (r queryResolver) Server(context.Context) (*graph.Server, error) {
+	l := r.config.Limits
+	return &graph.Server{
+		Version:               r.config.Version,
+		InlineMaxBytes:        l.InlineMaxBytes,
+		InlineCeilingBytes:    l.InlineCeiling(),
+		MaxPageSize:           l.MaxPageSize,
+		MaxTakeKeys:           l.MaxTakeKeys,
+		URLLifetimeSeconds:    int(l.DefaultURLLifetime() / time.Second),
+		MaxURLLifetimeSeconds: int(l.MaxURLLifetime / time.Second),
+	}, nil
+}
+
+func (r queryResolver) Tables(ctx context.Context) ([]*graph.Table, error) {
+	names, err := r.config.Catalog.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*graph.Table, len(names))
+	for i, name := range names {
+		tables[i] = &graph.Table{Name: name}
+	}
+	return tables, nil
+}
+
+func (r queryResolver) Table(ctx context.Context, name string, version *int64, tag *string, asOf *time.Time, branch *string) (*graph.Table, error) {
+	switch {
+	case countTrue(version != nil, tag != nil, asOf != nil) > 1:
+		return nil, errcode.New(errcode.BadInput, "give at most one of version, tag and asOf")
+	case version != nil && *version < 1:
+		return nil, errcode.New(errcode.BadInput, "version must be 1 or more; leave it out for the latest")
+	case tag != nil && *tag == "":
+		return nil, errcode.New(errcode.BadInput, "tag must not be empty; leave it out for the latest version")
+	case asOf != nil && asOf.IsZero(): // which to lance.At would mean the latest
+		asOf = new(asOf.Add(time.Nanosecond))
+	}
+	return r.findTable(ctx, name, lance.At{Branch: branchName(branch), Version: orZero(version), Tag: orZero(tag), AsOf: orZero(asOf)})
+}
+
+// findTable fails if the table or version is not there. A table that is there but damaged still
+// has a name, so its other fields carry the error.
+func (r *Root) findTable(ctx context.Context, typedName string, at lance.At) (*graph.Table, error) {
+	name, _, err := r.config.Catalog.Resolve(ctx, typedName)
+	if err != nil {
+		return nil, err
+	}
+	table := &graph.Table{Name: name, At: at, Branch: nilIfZero(at.Branch)}
+	if at == (lance.At{}) && selectsOnly(ctx, "id", "name", "branch", "__typename") {
+		return table, nil
+	}
+	snapshot, err := open(ctx, table)
+	if err == nil {
+		table.Branch = nilIfZero(snapshot.Branch)
+	} else if code := errcode.Of(err); code != errcode.Corrupt && code != errcode.Unsupported {
+		return nil, err
+	}
+	return table, nil
+}
+
+func (r queryResolver) Node(ctx context.Context, text string) (graph.Node, error) {
+	id, err := graph.ParseNodeID(text)
+	if err != nil {
+		return nil, err
+	}
+	if !id.IsRow {
+		return r.findTable(ctx, id.Table, id.At)
+	}
+	snapshot, err := requestOf(ctx).open(id.Table, id.At)
+	if err != nil {
+		return nil, err
+	}
+	if !id.IsOf(snapshot.table) {
+		return nil, errcode.New(errcode.Gone, "table %q was replaced after this row's id was issued", id.Table)
+	}
+	lookUpRow(ctx, snapshot, byAddress, id.Address)
+	return nil, nil
+}
+
+// branchName is empty for main, however that is asked for.
+func branchName(argument *string) string {
+	if argument == nil || *argument == "main" {
+		return ""
+	}
+	return *argument
+}
+
+func countTrue(conditions ...bool) (n int) {
+	for _, condition := range conditions {
+		if condition {
+			n++
+		}
+	}
+	return n
+}
+
+func orZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+func nilIfZero[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
