@@ -1,0 +1,88 @@
+/** @import { Field } from "../lib/fields.js" */
+/** @import { Media } from "../lib/types.js" */
+import { fill, h } from "../lib/dom.js";
+import { formatBytes, formatCount, formatInstant } from "../lib/format.js";
+import { nearby, onRenewal } from "../lib/urls.js";
+import { button, copyButton, facts } from "./controls.js";
+import { icon } from "./icons.js";
+import { fileLink, hex, kindOf, picture, renewing } from "./media.js";
+import { attachSource, play } from "./players.js";
+
+/** @type {Record<string, string>} */
+const PLACEMENTS = {
+  COLUMN: "In the column's own pages",
+  DATA_FILE: "In the data file",
+  PACKED: "Packed in a shared side file",
+  DEDICATED: "In a side file of its own",
+  EXTERNAL: "In an external object",
+};
+
+/**
+ * One blob at full size, with where it lives and how to get it.
+ * @param {Media} media
+ * @param {{ field: Field, label: string, autoplay: boolean, signal: AbortSignal }} options
+ */
+export function blobDetail(media, { field, label, autoplay, signal }) {
+  const expiry = h("span");
+  const drawExpiry = () => fill(expiry, media.urlExpiresAt && formatInstant(media.urlExpiresAt));
+  drawExpiry();
+  onRenewal(media, drawExpiry);
+  const placement = media.placement ?? (field.costly ? "COLUMN" : media.__typename === "LegacyBlob" ? "DATA_FILE" : undefined);
+
+  return h(
+    "section",
+    { class: "blob-detail", "aria-label": label },
+    stage(media, label, autoplay, signal),
+    h(
+      "header",
+      {},
+      h("h3", {}, label),
+      media.url &&
+        h(
+          "div",
+          { class: "actions" },
+          copyButton("Copy URL", () => media.url ?? ""),
+          renewing(button("external", "Open", { href: nearby(media.url), target: "_blank", rel: "noopener" }), media),
+          renewing(button("download", "Download", { href: nearby(media.downloadUrl), download: "" }), media, "downloadUrl"),
+        ),
+    ),
+    facts([
+      ["Type", media.mimeType],
+      ["Size", media.size != null && h("span", { title: `${formatCount(media.size)} bytes` }, formatBytes(media.size))],
+      ["Pixels", media.width != null && `${media.width} × ${media.height}`],
+      ["Placement", placement && h("span", { title: placement }, PLACEMENTS[placement] ?? placement)],
+      ["Position", media.position != null && `byte ${formatCount(media.position)}`],
+      ["Blob id", media.blobId || undefined],
+      ["Object", media.externalUri],
+      ["URL valid until", media.urlExpiresAt && expiry],
+    ]),
+  );
+}
+
+/**
+ * @param {Media} media
+ * @param {string} label
+ * @param {boolean} autoplay
+ * @param {AbortSignal} signal
+ */
+function stage(media, label, autoplay, signal) {
+  const kind = kindOf(media);
+  const frame = h("div", { class: `stage stage-${kind}` });
+  function onerror() {
+    frame.className = "stage stage-file";
+    fill(frame, fileLink(media), h("p", { class: "muted" }, "This browser cannot show it."));
+  }
+
+  if (media.size === 0) fill(frame, h("span", { class: "blank" }, "empty"));
+  else if (kind === "file") fill(frame, media.base64 ? hex(media.base64) : fileLink(media));
+  else if (kind === "image") {
+    // Few browsers show a TIFF, so its download would be wasted.
+    fill(frame, picture(() => [media.mimeType !== "image/tiff" && media.url, media.thumbnailUrl], { signal, onerror, alt: label }));
+  } else {
+    const player = h(kind, { controls: true, playsinline: true, preload: "metadata", "aria-label": label, onerror });
+    if (autoplay) player.addEventListener("loadedmetadata", () => play(player), { once: true });
+    attachSource(player, frame, media, signal);
+    fill(frame, kind === "audio" && icon("audio"), player);
+  }
+  return frame;
+}

@@ -1,0 +1,135 @@
+/** @import { Field } from "../lib/fields.js" */
+/** @import { Page } from "../lib/page.js" */
+/** @import { Route } from "../lib/route.js" */
+/** @import { CellContext } from "./cell.js" */
+import { fill, h, whenVisible } from "../lib/dom.js";
+import { cellOf, isMediaField, isNumeric, isSortable, mediaOf } from "../lib/fields.js";
+import { formatCount, formatNumber, sum } from "../lib/format.js";
+import { FIRST_PAGE, href, navigate } from "../lib/route.js";
+import { cellContent } from "./cell.js";
+import { costlyBadge } from "./controls.js";
+import { icon } from "./icons.js";
+import { kindOf } from "./media.js";
+import { preview } from "./value.js";
+
+/** These fill any screen's first paint. The others are drawn as they near the view. */
+const EAGER_COLUMNS = 16;
+const CHARACTER_WIDTH = 7.4;
+const CELL_PADDING = 28;
+const MAX_TEXT_WIDTH = 400;
+const SCORE_WIDTH = 96;
+const MEDIA_WIDTHS = { image: 200, video: 264, audio: 300, file: 180 };
+
+/**
+ * @param {Page} page
+ * @param {Field[]} fields
+ * @param {CellContext} context
+ */
+export function grid(page, fields, context) {
+  const { route, signal } = context;
+  const { entries, scoreName } = page;
+  const rows = entries.map(({ row, score }) =>
+    h(
+      "tr",
+      { onclick: (event) => isPlainClick(event) && navigate({ ...route, row: row.rowId }) },
+      h("th", { scope: "row" }, h("a", { href: href({ ...route, row: row.rowId }), "data-row": row.rowId, "aria-label": `Open row ${row.offset}` }, formatCount(row.offset))),
+      score !== undefined && h("td", { class: "numeric score" }, formatNumber(score)),
+    ),
+  );
+
+  const headers = fields.map((field, index) => {
+    const header = columnHeader(field, route, !scoreName);
+    const cells = rows.map((row) => row.appendChild(h("td", { class: isNumeric(field.column) && !field.inList && "numeric" })));
+    const draw = () => cells.forEach((cell, i) => fill(cell, cellContent(entries[i], field, context)));
+    if (index < EAGER_COLUMNS) draw();
+    else whenVisible(header, signal, draw);
+    return header;
+  });
+
+  const indexWidth = CELL_PADDING + CHARACTER_WIDTH * Math.max(3, ...entries.map(({ row }) => formatCount(row.offset).length));
+  const widths = [indexWidth, ...(scoreName ? [SCORE_WIDTH] : []), ...fields.map((field) => columnWidth(field, page))];
+  const kinds = new Set(entries.flatMap(({ row }) => mediaOf(row, fields)).map(kindOf));
+  const table = h(
+    "table",
+    { class: `grid ${kinds.has("image") || kinds.has("video") ? "tall" : ""}`, style: { width: `${sum(widths, (width) => width)}px` }, onkeydown: moveBetweenRows },
+    h("colgroup", {}, widths.map((width) => h("col", { style: { width: `${width}px` } })), h("col")),
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        h("th", { scope: "col", title: "The row's offset in this version" }, "#"),
+        scoreName && h("th", { scope: "col", class: "numeric" }, h("div", { class: "column-head" }, h("span", { class: "column-name" }, scoreName), h("span", { class: "column-type" }, scoreName === "Score" ? "BM25" : (route.metric ?? "L2")))),
+        headers,
+        h("td"),
+      ),
+    ),
+    h("tbody", {}, rows),
+  );
+  // A last column takes the spare width, so that the others keep theirs.
+  for (const row of rows) row.append(h("td"));
+  return table;
+}
+
+/**
+ * Whether a click was on the row itself, and not on a control or the end of selecting text.
+ * @param {MouseEvent} event
+ */
+export function isPlainClick(event) {
+  const onControl = event.target instanceof Element && (!event.target.isConnected || event.target.closest("a, button, input, details, video, .audio-player"));
+  return !onControl && getSelection()?.isCollapsed !== false;
+}
+
+/** @param {KeyboardEvent} event */
+function moveBetweenRows(event) {
+  if (!(event.target instanceof HTMLElement) || !event.target.dataset.row) return;
+  const row = event.target.closest("tr");
+  const next = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[event.key];
+  if (!next) return;
+  event.preventDefault();
+  next.querySelector("a")?.focus();
+}
+
+/**
+ * A click sorts ascending, then descending, then not at all.
+ * @param {Field} field
+ * @param {Route} route
+ * @param {boolean} canSort Matches come in the order of their scores.
+ */
+function columnHeader(field, route, canSort) {
+  const { column, path } = field;
+  const direction = canSort && route.sort === path && (route.order === "desc" ? "descending" : "ascending");
+  const type = field.inList ? `list of ${column.type}` : column.type;
+  const content = [
+    h("span", { class: "column-name" }, h("span", {}, path), direction && icon(direction === "ascending" ? "up" : "down"), field.costly && costlyBadge()),
+    h("span", { class: "column-type" }, type),
+  ];
+  const next = { sort: direction === "descending" ? undefined : path, order: direction === "ascending" ? "desc" : undefined };
+  const props = { class: "column-head", title: `${path}\n${type}` };
+  return h(
+    "th",
+    { scope: "col", class: isNumeric(column) && !field.inList && "numeric", "aria-sort": direction },
+    canSort && isSortable(field) ? h("a", { ...props, href: href({ ...route, ...next, ...FIRST_PAGE }), "data-focus": `sort ${path}` }, content) : h("div", props, content),
+  );
+}
+
+/**
+ * Estimates a width from the values, because measuring would need every cell drawn.
+ * @param {Field} field
+ * @param {Page} page
+ */
+function columnWidth(field, { entries }) {
+  const heading = Math.max(Math.min(field.path.length, 32) + 3 + (field.costly ? 8 : 0), Math.min(field.column.type.length, 16));
+  const least = CELL_PADDING + CHARACTER_WIDTH * heading;
+  if (field.role === "vector") return Math.max(least, 236);
+  if (isMediaField(field)) {
+    const widest = Math.max(MEDIA_WIDTHS.file, ...entries.flatMap(({ row }) => mediaOf(row, [field]).slice(0, 3)).map((media) => MEDIA_WIDTHS[kindOf(media)]));
+    return Math.max(least, field.role === "mediaList" ? widest + 160 : widest);
+  }
+  const lengths = entries.map(({ row }) => {
+    const value = cellOf(row, field);
+    return typeof value === "string" ? value.length + 1 : preview(value).length + (typeof value === "object" && value ? 10 : 1);
+  });
+  return Math.max(least, Math.min(MAX_TEXT_WIDTH, CELL_PADDING + CHARACTER_WIDTH * Math.max(...lengths)));
+}

@@ -1,0 +1,42 @@
+import { h } from "../lib/dom.js";
+import { icon } from "./icons.js";
+
+/**
+ * @param {{ refused: boolean }} options
+ * @returns {Promise<string>}
+ */
+export function askForToken({ refused }) {
+  return new Promise((resolve) => {
+    const input = h("input", {
+      type: "password",
+      id: "token",
+      required: true,
+      autocomplete: "off",
+      // A header can hold nothing else.
+      pattern: "[ -~]*[!-~][ -~]*",
+      title: "Printable ASCII characters",
+      "aria-invalid": refused && "true",
+    });
+    const form = h(
+      "form",
+      {
+        onsubmit(event) {
+          event.preventDefault();
+          dialog.remove();
+          resolve(input.value.trim());
+        },
+      },
+      h("div", { class: "state-icon" }, icon("key")),
+      h("h2", { id: "token-title" }, "This server needs a token"),
+      h("p", {}, "Enter the value that it was given as ", h("code", {}, "--token"), ". It is kept until you close this tab."),
+      h("label", { for: "token" }, "Token"),
+      input,
+      refused && h("p", { class: "error-text", role: "alert" }, "The server refused that token."),
+      h("button", { class: "button primary" }, "Continue"),
+    );
+    // Nothing works without the token, so Escape does not dismiss this.
+    const dialog = h("dialog", { class: "token-dialog", "aria-labelledby": "token-title", onclose: () => dialog.isConnected && dialog.showModal() }, form);
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}

@@ -1,0 +1,96 @@
+/** @import { ApiError, Reply } from "./types.js" */
+import { askForToken } from "../components/token-dialog.js";
+
+export const ENDPOINT = new URL("graphql", location.href);
+
+const TOKEN_KEY = "lanceql.token";
+
+// The token lasts as long as the tab. Where storage is blocked, it lasts as long as the page.
+let token = "";
+try {
+  token = sessionStorage.getItem(TOKEN_KEY) ?? "";
+} catch {
+  token = "";
+}
+
+/** @returns {Record<string, string>} */
+export const authorization = () => (token ? { Authorization: `Bearer ${token}` } : {});
+
+/** @type {Promise<void> | undefined} */
+let asking;
+
+/** Requests that are refused together share one prompt. */
+function replaceToken() {
+  asking ??= askForToken({ refused: token !== "" }).then((entered) => {
+    token = entered;
+    asking = undefined;
+    try {
+      sessionStorage.setItem(TOKEN_KEY, token);
+    } catch {
+      // See above.
+    }
+  });
+  return asking;
+}
+
+/** A failure with one of the API's codes. */
+export class RequestError extends Error {
+  /** @param {ApiError} error */
+  constructor(error) {
+    super(error.message);
+    this.code = error.extensions?.code;
+    this.position = error.extensions?.position;
+  }
+}
+
+/**
+ * Runs a query. GraphQL errors are part of the reply. Once the signal is aborted this only ever rejects,
+ * which is what keeps a slow reply from overwriting a newer one.
+ * @param {string} query
+ * @param {AbortSignal} [signal]
+ * @param {object} [variables]
+ * @returns {Promise<Reply>}
+ */
+export async function request(query, signal, variables) {
+  for (;;) {
+    const [started, sentToken] = [performance.now(), token];
+    const response = await fetch(ENDPOINT, {
+      method: "POST",
+      headers: { "Content-Type": "application/json", Accept: "application/json", ...authorization() },
+      body: JSON.stringify({ query, variables }),
+      signal,
+    }).catch(() => undefined);
+    const body = await response?.json().catch(() => undefined);
+    signal?.throwIfAborted();
+    if (response?.status === 401) {
+      if (token === sentToken) await replaceToken();
+      continue;
+    }
+    if (!body?.data && !body?.errors) {
+      const message = response ? `The server answered ${response.status}, with no GraphQL result.` : "The server cannot be reached.";
+      throw new RequestError({ message, extensions: { code: "UNAVAILABLE" } });
+    }
+    const milliseconds = performance.now() - started;
+    return { query, variables, data: body.data, errors: body.errors ?? [], cost: body.extensions?.cost, milliseconds };
+  }
+}
+
+/**
+ * Gives the value at a path in a reply, or throws the error that made it null.
+ * @param {Reply} reply
+ * @param {string[]} path
+ */
+export function need(reply, ...path) {
+  const value = path.reduce((parent, key) => parent?.[key], reply.data);
+  if (value != null) return value;
+  throw new RequestError(errorAt(reply, ...path) ?? reply.errors[0] ?? { message: `The server gave no ${path.at(-1)}.` });
+}
+
+/**
+ * Finds an error at a path, above it or beneath it.
+ * @param {Reply} reply
+ * @param {(string | number)[]} path
+ */
+export function errorAt(reply, ...path) {
+  return reply.errors.find((error) => (error.path ?? []).every((key, i) => i >= path.length || key === path[i]));
+}

@@ -1,0 +1,113 @@
+/** @import { Column, Media, Row } from "./types.js" */
+/** @import { Route } from "./route.js" */
+
+/**
+ * A column as the grid shows it. A struct or list that holds media or vectors is split into its parts,
+ * because each of those has an API field of its own.
+ * @typedef {object} Field
+ * @property {string} path
+ * @property {Column} column
+ * @property {"value" | "vector" | "media" | "mediaList"} role
+ * @property {string} alias Its key in a row, unless it is among `values`.
+ * @property {boolean} inList
+ * @property {boolean} costly Selecting it reads ordinary binary.
+ * @property {boolean} shownByDefault
+ */
+
+/** @param {Column} column */
+const isMedia = (column) => column.kind === "BLOB" || column.kind === "BINARY";
+
+/**
+ * @param {Column} column
+ * @param {(column: Column) => boolean} test
+ * @returns {boolean}
+ */
+const holds = (column, test) => test(column) || (column.children ?? []).some((child) => holds(child, test));
+
+/**
+ * @param {Column[]} columns
+ * @returns {Field[]}
+ */
+export function fieldsOf(columns) {
+  /** @type {Field[]} */
+  const fields = [];
+  const aliases = new Set(["rowId", "offset", "address", "version", "values"]);
+
+  /** @type {(column: Column, path: string, inList: boolean) => void} */
+  const visit = (column, path, inList) => {
+    const children = column.children ?? [];
+    const hasMedia = holds(column, isMedia);
+    const hasVector = holds(column, (c) => c.kind === "VECTOR");
+    if (column.kind === "STRUCT" && (hasMedia || hasVector)) return children.forEach((child) => visit(child, child.path, inList));
+    if (column.kind === "LIST" && hasMedia) return visit(children[0], path, true);
+
+    const vectorRole = column.kind === "VECTOR" && !inList ? "vector" : "value";
+    const role = isMedia(column) ? (inList ? "mediaList" : "media") : vectorRole;
+    const costly = holds(column, (c) => c.kind === "BINARY");
+    // Lists of vectors, and maps of binary, can only be had whole.
+    const shownByDefault = role !== "value" || !(hasVector || costly);
+    fields.push({ path, column, role, alias: role === "value" ? "" : claimAlias(path, aliases), inList, costly, shownByDefault });
+  };
+  for (const column of columns) visit(column, column.path, false);
+  return fields;
+}
+
+/**
+ * @param {string} path
+ * @param {Set<string>} taken
+ */
+function claimAlias(path, taken) {
+  const stem = path.replace(/\W+/g, "_").replace(/^[\d_]+|_+$/g, "") || "column";
+  let alias = stem;
+  for (let n = 2; taken.has(alias); n++) alias = `${stem}_${n}`;
+  taken.add(alias);
+  return alias;
+}
+
+/** @param {Field} field */
+export const isMediaField = (field) => field.role === "media" || field.role === "mediaList";
+
+/** @param {Field} field */
+export const isSortable = (field) => field.column.kind === "SCALAR" && !field.inList && !/json|null/.test(field.column.type);
+
+/** @param {Column} column */
+export const isText = (column) => column.kind === "SCALAR" && /string|utf8/.test(column.type) && !column.type.includes("json");
+
+/** @param {Column} column */
+export const isNumeric = (column) => column.kind === "SCALAR" && /^(u?int|b?float|decimal|duration)/.test(column.type);
+
+/**
+ * @param {Field[]} fields
+ * @param {Route} route
+ */
+export function shownFields(fields, route) {
+  const named = new Set(route.only ?? route.toggle);
+  return fields.filter((field) => (route.only ? named.has(field.path) : field.shownByDefault !== named.has(field.path)));
+}
+
+/**
+ * The shorter way to put a choice of columns in the address bar.
+ * @param {Field[]} fields
+ * @param {Set<Field>} shown
+ * @returns {Route}
+ */
+export function columnChoice(fields, shown) {
+  const toggle = fields.filter((field) => field.shownByDefault !== shown.has(field)).map((field) => field.path);
+  const only = [...shown].map((field) => field.path);
+  return only.length > 0 && only.length < toggle.length ? { only, toggle: undefined } : { only: undefined, toggle };
+}
+
+/**
+ * @param {Row} row
+ * @param {Field} field
+ */
+export const cellOf = (row, field) => (field.role === "value" ? row.values?.[field.path] : row[field.alias]);
+
+/**
+ * The blobs in a row's fields, without the null ones.
+ * @param {Row} row
+ * @param {Field[]} fields
+ * @returns {Media[]}
+ */
+export const mediaOf = (row, fields) =>
+  fields.filter(isMediaField).flatMap((field) => row[field.alias] ?? []).filter((media) => media);

@@ -1,0 +1,120 @@
+/** @import { Field } from "../lib/fields.js" */
+/** @import { Reply, Report, Row, Table, View } from "../lib/types.js" */
+import { badge } from "../components/controls.js";
+import { coverField } from "../components/gallery.js";
+import { icon } from "../components/icons.js";
+import { kindOf, mediaPreview, typeName } from "../components/media.js";
+import { emptyState, loadingState, messageOf } from "../components/states.js";
+import { request } from "../lib/api.js";
+import { catalog } from "../lib/catalog.js";
+import { fill, h, whenVisible } from "../lib/dom.js";
+import { fieldsOf, isMediaField, mediaOf } from "../lib/fields.js";
+import { formatBytes, plural } from "../lib/format.js";
+import { block, openTable, rowSelection, summary, tableQuery } from "../lib/queries.js";
+import { href } from "../lib/route.js";
+import { keepUrlsFresh } from "../lib/urls.js";
+
+const ROWS_SAMPLED = 8;
+const FIELDS_SAMPLED = 3;
+const COLUMNS_LISTED = 6;
+const TILES = { video: 1, image: 6, audio: 6, file: 6 };
+
+/**
+ * Every table as a card, with a few of its blobs. A card is read when it comes into view.
+ * @param {Report} report
+ * @returns {View}
+ */
+export function createHomeView(report) {
+  const element = h("div", { class: "home" }, loadingState());
+
+  /** @type {View["show"]} */
+  async function show(_route, signal) {
+    const { names, reply } = await catalog();
+    signal.throwIfAborted();
+    const replies = [reply];
+    const described = { bytes: 0, what: "of data files" };
+    /** @type {(reply: Reply, bytes?: number) => void} */
+    const account = (reply, bytes = 0) => {
+      replies.push(reply);
+      described.bytes += bytes;
+      report(replies, described);
+    };
+    report(replies);
+    if (names.length === 0) fill(element, emptyState("storage", "There are no tables here", "LanceQL serves the folders named *.lance in the location that it was given. Write one there, then reload."));
+    else fill(element, h("ul", { class: "table-cards" }, names.map((name) => tableCard(name, account, signal))));
+  }
+
+  return { element, show };
+}
+
+/**
+ * @param {string} name
+ * @param {(reply: Reply, bytes?: number) => void} account
+ * @param {AbortSignal} signal
+ */
+function tableCard(name, account, signal) {
+  const cover = h("div", { class: "table-cover skeleton" });
+  const line = h("p", { class: "muted" }, "\u00a0");
+  const kinds = h("div", { class: "table-kinds" });
+  const card = h("li", { class: "card table-card" }, cover, h("a", { class: "table-card-text", href: href({ table: name }) }, h("div", {}, h("h2", {}, name), kinds), line));
+
+  whenVisible(card, signal, async () => {
+    try {
+      const { table, reply } = await openTable({ table: name }, signal);
+      account(reply, table.storage?.trackedBytes);
+      const fields = fieldsOf(table.columns);
+      fill(line, [plural(table.rowCount, "row"), plural(table.columns.length, "column"), `format ${table.formatVersion}`].join(" · "));
+      const { tiles, kind } = await sample(table, fields, account, signal);
+      fill(kinds, kind && badge(kind, "accent"), fields.some((field) => field.role === "vector") && badge("vectors", "good"));
+      cover.dataset.tiles = String(tiles.length);
+      fill(cover, tiles.length > 0 ? tiles : columnList(table));
+    } catch (error) {
+      fill(cover, h("p", { class: "cover-error" }, icon("alert"), messageOf(error)));
+      fill(line, "Cannot be read");
+    }
+    cover.classList.remove("skeleton");
+  });
+  return card;
+}
+
+/**
+ * Tiles of the first rows' media. Each leads straight to its row, where a video starts to play.
+ * @param {Table} table
+ * @param {Field[]} fields
+ * @param {(reply: Reply) => void} account
+ * @param {AbortSignal} signal
+ */
+async function sample(table, fields, account, signal) {
+  // Ordinary binary is read whole, so it is sampled only where there is no blob column.
+  const blobs = fields.filter((field) => isMediaField(field) && !field.costly);
+  const sampled = (blobs.length > 0 ? blobs : fields.filter(isMediaField)).slice(0, FIELDS_SAMPLED);
+  if (sampled.length === 0) return { tiles: [] };
+  const reply = await request(tableQuery("Sample", table, block(`rows(first: ${ROWS_SAMPLED})`, block("nodes", rowSelection(sampled, summary(256))))), signal);
+  account(reply);
+  keepUrlsFresh(reply, signal);
+  /** @type {Row[]} */
+  const rows = reply.data?.table?.rows?.nodes ?? [];
+  const field = coverField(rows, sampled) ?? sampled[0];
+  const found = rows.flatMap((row) => mediaOf(row, [field]).slice(0, 1).map((media) => ({ row, media, kind: kindOf(media) }))).filter(({ media }) => media.size && !media.base64);
+  const kind = /** @type {const} */ (["video", "image", "audio", "file"]).find((wanted) => found.some((item) => item.kind === wanted));
+  if (!kind) return { tiles: [] };
+
+  const chosen = found.filter((item) => item.kind === kind).slice(0, TILES[kind]);
+  const tiles = chosen.slice(0, chosen.length === 5 ? 4 : undefined).map(({ row, media }) => {
+    const label = `${kind === "video" ? "Play" : "Open"} row ${row.offset} of ${table.name}`;
+    const face = kind === "video" || kind === "image" ? mediaPreview(media, { signal, alt: "", still: true }) : [icon(kind), h("strong", {}, typeName(media)), formatBytes(media.size ?? 0)];
+    return h("a", { class: `tile tile-${kind}`, href: href({ table: table.name, row: row.rowId }), "aria-label": label }, face);
+  });
+  return { tiles, kind: { video: "video", image: "pictures", audio: "audio", file: "files" }[kind] };
+}
+
+/** @param {Table} table */
+function columnList({ name, columns }) {
+  const listed = columns.slice(0, columns.length > COLUMNS_LISTED ? COLUMNS_LISTED - 1 : undefined);
+  return h(
+    "a",
+    { class: "column-list", href: href({ table: name }), tabindex: -1 },
+    listed.map((column) => h("div", {}, h("span", {}, column.name), h("span", { class: "column-type" }, column.type))),
+    listed.length < columns.length && h("div", { class: "muted" }, `and ${plural(columns.length - listed.length, "more column")}`),
+  );
+}
