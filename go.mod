@@ -130,3 +130,6 @@ tool (
 	github.com/99designs/gqlgen
 	google.golang.org/protobuf/cmd/protoc-gen-go
 )
+
+// One of the JavaScript tools ships a Go package.
+ignore node_modules

@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,7 @@ import (
 	"testing/synctest"
 
 	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/picture"
@@ -285,11 +287,20 @@ func TestCacheStaysWithinItsBound(t *testing.T) {
 
 func TestFlagDefaultsAndValidation(t *testing.T) {
 	var settings picture.Settings
-	if _, err := kong.Must(&settings).Parse(nil); err != nil || settings != picture.DefaultSettings() {
+	sizes := kong.NamedMapper("bytes", kong.MapperFunc(func(ctx *kong.DecodeContext, target reflect.Value) error {
+		text, sign := ctx.Scan.Pop().String(), int64(1)
+		if rest, negative := strings.CutPrefix(text, "-"); negative {
+			text, sign = rest, -1
+		}
+		size, err := humanize.ParseBytes(text)
+		target.SetInt(sign * int64(size))
+		return err
+	}))
+	if _, err := kong.Must(&settings, sizes).Parse(nil); err != nil || settings != picture.DefaultSettings() {
 		t.Errorf("flags default to %+v: %v", settings, err)
 	}
 	for _, flag := range []string{"--thumbnail-decodes", "--thumbnail-max-pixels", "--thumbnail-max-input-bytes", "--thumbnail-cache-bytes"} {
-		if _, err := kong.Must(&settings).Parse([]string{flag + "=-1"}); !strings.Contains(fmt.Sprint(err), flag+" must") {
+		if _, err := kong.Must(&settings, sizes).Parse([]string{flag + "=-1"}); !strings.Contains(fmt.Sprint(err), flag+" must") {
 			t.Errorf("%s=-1: %v", flag, err)
 		}
 	}

@@ -17,10 +17,10 @@ const MaxSide = 2048
 
 // Settings bound the time and memory that thumbnails take.
 type Settings struct {
-	ThumbnailCacheBytes    int64 `default:"67108864" help:"Bytes of thumbnails kept in memory."`
+	ThumbnailCacheBytes    int64 `default:"64MiB" type:"bytes" help:"Bytes of thumbnails kept in memory."`
 	ThumbnailMaxPixels     int64 `default:"64000000" help:"Largest picture, in pixels, that is decoded for a thumbnail."`
-	ThumbnailMaxInputBytes int64 `default:"67108864" help:"Largest picture, in bytes, that is read for a thumbnail."`
-	ThumbnailDecodes       int   `default:"4"        help:"Pictures decoded at once. Further requests wait."`
+	ThumbnailMaxInputBytes int64 `default:"64MiB" type:"bytes" help:"Largest picture, in bytes, that is read for a thumbnail."`
+	ThumbnailDecodes       int   `default:"4" help:"Pictures decoded at once. Further requests wait."`
 }
 
 // DefaultSettings are the flags' defaults.
@@ -130,7 +130,7 @@ func (t *Thumbnailer) Thumbnail(ctx context.Context, original Original, side int
 func (t *Thumbnailer) produce(ctx context.Context, original Original, side int) (Thumbnail, error) {
 	if limit := t.settings.ThumbnailMaxInputBytes; original.Size > limit {
 		return Thumbnail{}, errcode.New(errcode.LimitExceeded,
-			"the image is %d bytes, and thumbnails are made of at most %d (--thumbnail-max-input-bytes)", original.Size, limit).With("limit", limit)
+			"the image is %d bytes, and thumbnails are made of at most %d (--thumbnail-max-input-bytes)", original.Size, limit).With("limit", "thumbnail-max-input-bytes")
 	}
 	if err := t.inputBytes.Acquire(ctx, original.Size); err != nil {
 		return Thumbnail{}, err
@@ -146,7 +146,7 @@ func (t *Thumbnailer) produce(ctx context.Context, original Original, side int) 
 	}
 	if limit := t.settings.ThumbnailMaxPixels; int64(h.stored.Width)*int64(h.stored.Height) > limit {
 		return Thumbnail{}, errcode.New(errcode.LimitExceeded,
-			"the image is %d×%d, and thumbnails are made of at most %d pixels (--thumbnail-max-pixels)", h.stored.Width, h.stored.Height, limit).With("limit", limit)
+			"the image is %d×%d, and thumbnails are made of at most %d pixels (--thumbnail-max-pixels)", h.stored.Width, h.stored.Height, limit).With("limit", "thumbnail-max-pixels")
 	}
 	if err := t.decodes.Acquire(ctx, 1); err != nil {
 		return Thumbnail{}, err

@@ -5,15 +5,18 @@ import { columnChoice, shownFields } from "../lib/fields.js";
 import { currentRoute, redirect } from "../lib/route.js";
 import { button, costlyBadge } from "./controls.js";
 
+/** @typedef {{ field: Field, box: HTMLInputElement, label: HTMLElement }} Option */
+
 /** @param {Field[]} fields */
 export function createColumnChooser(fields) {
+  /** @type {Option[]} */
   const options = fields.map((field) => {
     const box = h("input", { type: "checkbox", onchange: () => choose((option) => option.box.checked) });
     const label = h("label", { title: field.column.type }, box, h("span", { class: "option-name" }, field.path), field.costly && costlyBadge(), h("span", { class: "column-type" }, field.column.type));
     return { field, box, label };
   });
 
-  /** @param {(option: (typeof options)[number]) => boolean} isShown */
+  /** @param {(option: Option) => boolean} isShown */
   function choose(isShown) {
     redirect({ ...currentRoute(), ...columnChoice(fields, new Set(options.filter(isShown).map((option) => option.field))) });
   }

@@ -68,12 +68,11 @@ async function copy(text, trigger) {
  * @param {(value: string) => void} onChoose
  */
 export function select(label, options, chosen, onChoose) {
-  const element = h(
+  return h(
     "select",
-    { "aria-label": label, onchange: () => onChoose(element.value) },
+    { "aria-label": label, "data-focus": label, onchange: (event) => onChoose(event.target.value) },
     options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
   );
-  return element;
 }
 
 /**

@@ -30,7 +30,6 @@ export function pager({ entries, size, skipped, hasNext, endCursor, scoreName },
   };
   const sizes = [...new Set([...PAGE_SIZES, size])].filter((n) => n <= maxPageSize).sort((a, b) => a - b);
   const sizer = select("Rows per page", sizes.map((n) => [String(n), `${n} per page`]), String(size), (value) => navigate({ ...route, size: value, ...FIRST_PAGE }));
-  sizer.dataset.focus = "size";
 
   return [
     h(

@@ -63,6 +63,7 @@ export function play(player) {
  */
 export function videoPlayer(media, { signal, onerror, still }) {
   const duration = h("span", { class: "duration" });
+  /** @type {HTMLVideoElement} */
   const video = h("video", { preload: "metadata", playsinline: true, onerror, onloadedmetadata: () => fill(duration, formatClock(video.duration)) });
   const disc = h("span", { class: "play-disc" }, icon("play"));
   const cover = still ? h("span", { class: "video-cover" }, disc, duration) : h("button", { class: "video-cover", "aria-label": "Play video", onclick: start }, disc, duration);

@@ -83,6 +83,7 @@ export function createRowsToolbar(fields) {
 function queryBox(name, label, change) {
   let applied = "";
   const apply = () => navigate({ ...currentRoute(), ...change(input.value.trim()), ...FIRST_PAGE });
+  /** @type {HTMLInputElement} */
   const input = h("input", { type: "search", "aria-label": label, spellcheck: "false", autocomplete: "off", autocapitalize: "off", oninput: () => applied && !input.value && apply() });
   const form = h("form", { class: "query-box", onsubmit: (event) => (event.preventDefault(), apply()) }, icon(name), input, h("kbd", { "aria-hidden": "true" }, "Enter"));
   return {
@@ -112,7 +113,6 @@ function pointAt(condition, position) {
 /** @param {Route} route */
 function similarityChip(route) {
   const metric = select("Metric", METRICS.map((name) => [name, name]), route.metric ?? "L2", (name) => navigate({ ...route, metric: name, ...FIRST_PAGE }));
-  metric.dataset.focus = "metric";
   return h(
     "div",
     { class: "chip" },

@@ -34,7 +34,7 @@ export function askForToken({ refused }) {
       refused && h("p", { class: "error-text", role: "alert" }, "The server refused that token."),
       h("button", { class: "button primary" }, "Continue"),
     );
-    // Nothing works without the token, so Escape does not dismiss this.
+    /** @type {HTMLDialogElement} Nothing works without the token, so Escape does not dismiss it. */
     const dialog = h("dialog", { class: "token-dialog", "aria-labelledby": "token-title", onclose: () => dialog.isConnected && dialog.showModal() }, form);
     document.body.append(dialog);
     dialog.showModal();

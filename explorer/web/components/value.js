@@ -60,7 +60,11 @@ export function valueTree(value, options = {}) {
  * @param {() => void} reveal
  */
 export function moreButton(label, reveal) {
-  const element = h("button", { class: "link-button", onclick: () => (element.remove(), reveal()) }, label);
+  const element = h("button", { class: "link-button" }, label);
+  element.addEventListener("click", () => {
+    element.remove();
+    reveal();
+  });
   return element;
 }
 

@@ -33,6 +33,7 @@ export function createRowDetail(rowIds) {
   const previous = iconButton("left", "Previous row", { onclick: () => step(-1) });
   const next = iconButton("right", "Next row", { onclick: () => step(1) });
   const dismiss = () => navigate({ ...currentRoute(), row: undefined });
+  /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
     {
