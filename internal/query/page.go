@@ -41,7 +41,11 @@ func Rows(ctx context.Context, t *lance.Table, r PageRequest) (Page, error) {
 	}
 	r.Skip = min(r.Skip, t.RowCount())
 	if len(r.Order) > 0 {
-		return orderedPage(ctx, t, r)
+		job, err := newSortJob(t, r.Condition, r.Order)
+		if err != nil {
+			return Page{}, err
+		}
+		return job.page(ctx, r)
 	}
 	var start int64
 	if r.After != nil {
@@ -128,12 +132,16 @@ func Stream(ctx context.Context, t *lance.Table, cond *expr.Condition, order []O
 	if limit < 0 || limit > t.RowCount() {
 		limit = t.RowCount()
 	}
-	parts := matchesFrom(ctx, t, cond, 0)
-	if len(order) > 0 {
-		parts = sortedMatches(ctx, t, cond, order, limit)
-	}
 	return func(yield func([]uint64, error) bool) {
-		left := limit
+		parts, left := matchesFrom(ctx, t, cond, 0), limit
+		if len(order) > 0 {
+			job, err := newSortJob(t, cond, order)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			parts = job.stream(ctx, limit)
+		}
 		if left == 0 {
 			return
 		}

@@ -1,51 +1,97 @@
 // Package stats describes a column in one pass of bounded memory.
+//
+// Each worker counts the distinct values that it meets. When it has too many, it evicts the rarest into
+// totals and sketches. So most columns are described exactly, and the rest with a known kind of error.
 package stats
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/sha256"
+	"sync"
 
-	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/maypok86/otter/v2"
+
 	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/lance"
 )
 
-// Cache keeps summaries by table version. It is safe for concurrent use.
-type Cache struct{}
+const (
+	cacheBytes = 64 << 20
+	// maxPasses bounds memory when one query asks about every column. Each pass uses all cores.
+	maxPasses = 4
+)
+
+// key names a summary by the content of its version, so a table that is dropped and created again gets new ones.
+type key struct {
+	location    string
+	fingerprint [16]byte
+	column      string
+	condition   [sha256.Size]byte
+}
+
+// Cache keeps summaries, and lets concurrent callers share one pass. It is safe for concurrent use.
+type Cache struct {
+	summaries *otter.Cache[key, *Summary]
+	passes    chan struct{}
+
+	mutex   sync.Mutex
+	running map[key]chan struct{} // closed when the pass ends
+}
 
 // NewCache makes an empty cache.
-func NewCache() *Cache { return &Cache{} }
-
-// Summary describes a column's values. It is read-only.
-type Summary struct {
-	Count, NullCount int64
-	Min, Max         json.RawMessage
-	Sum, Mean        *float64
-	DistinctCount    *int64
-	Exact            bool
+func NewCache() *Cache {
+	return &Cache{
+		summaries: otter.Must(&otter.Options[key, *Summary]{
+			MaximumWeight: cacheBytes,
+			Weigher:       func(_ key, s *Summary) uint32 { return uint32(min(s.size(), cacheBytes+1)) },
+		}),
+		passes:  make(chan struct{}, maxPasses),
+		running: map[key]chan struct{}{},
+	}
 }
 
-// Bin counts the values from From up to To.
-type Bin struct {
-	From, To json.RawMessage
-	Count    int64
+// Describe summarises column over the rows that meet cond (nil: all rows). The pass runs under its caller's
+// context, and is charged to it. If that caller leaves or fails, one of those who waited starts again.
+func (c *Cache) Describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *expr.Condition) (*Summary, error) {
+	k := key{t.Location(), t.Fingerprint(), column.Path, sha256.Sum256([]byte(cond.Key()))}
+	for {
+		c.mutex.Lock()
+		summary, cached := c.summaries.GetIfPresent(k)
+		done, isRunning := c.running[k]
+		if !cached && !isRunning {
+			c.running[k] = make(chan struct{})
+		}
+		c.mutex.Unlock()
+		switch {
+		case cached:
+			return summary, nil
+		case !isRunning:
+			return c.run(ctx, k, func() (*Summary, error) { return describe(ctx, t, column, cond, defaultLimits) })
+		}
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }
 
-// ValueCount is how often a value occurs.
-type ValueCount struct {
-	Value json.RawMessage
-	Count int64
+func (c *Cache) run(ctx context.Context, k key, pass func() (*Summary, error)) (*Summary, error) {
+	defer func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		close(c.running[k])
+		delete(c.running, k)
+	}()
+	select {
+	case c.passes <- struct{}{}:
+		defer func() { <-c.passes }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	summary, err := pass()
+	if err == nil {
+		c.summaries.Set(k, summary)
+	}
+	return summary, err
 }
-
-var errUnsupported = errcode.New(errcode.Unsupported, "statistics are not supported")
-
-// Describe summarises column over the rows that meet cond (nil: all rows).
-func (c *Cache) Describe(_ context.Context, _ *lance.Table, _ *lance.Column, _ *expr.Condition) (*Summary, error) {
-	return nil, errUnsupported
-}
-
-// Histogram divides the range of the values into at most that many bins.
-func (s *Summary) Histogram(_ int) ([]Bin, error) { return nil, errUnsupported }
-
-// TopValues lists the most frequent values.
-func (s *Summary) TopValues(_ int) ([]ValueCount, error) { return nil, errUnsupported }

@@ -1,0 +1,142 @@
+package query
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/lanceql/lanceql/internal/cost"
+)
+
+// entry is a key in a keyBuffer. Its first 16 bytes decide most comparisons without a look at the rest.
+type entry struct {
+	high, low     uint64
+	start, length uint32
+}
+
+const entryBytes = 24
+
+// keyBuffer holds keys in two allocations that the garbage collector need not look into.
+type keyBuffer struct {
+	entries     []entry
+	data, spare []byte
+}
+
+func (k *keyBuffer) key(e entry) []byte { return k.data[e.start : e.start+e.length] }
+
+func (k *keyBuffer) size() int { return len(k.data) + entryBytes*len(k.entries) }
+
+func (k *keyBuffer) add(key []byte) {
+	var head [16]byte
+	copy(head[:], key)
+	k.entries = append(k.entries, entry{
+		high: binary.BigEndian.Uint64(head[:]), low: binary.BigEndian.Uint64(head[8:]),
+		start: uint32(len(k.data)), length: uint32(len(key)),
+	})
+	k.data = append(k.data, key...)
+}
+
+func (k *keyBuffer) compare(a, b entry) int {
+	if a.high != b.high {
+		return cmp.Compare(a.high, b.high)
+	}
+	if a.low != b.low {
+		return cmp.Compare(a.low, b.low)
+	}
+	return bytes.Compare(k.key(a), k.key(b))
+}
+
+// compact drops the bytes of the keys whose entries are gone.
+func (k *keyBuffer) compact() {
+	kept := k.spare[:0]
+	for i, e := range k.entries {
+		k.entries[i].start = uint32(len(kept))
+		kept = append(kept, k.key(e)...)
+	}
+	k.data, k.spare = kept, k.data
+}
+
+// sorter is one worker's share of a sort. It keeps the least limit keys within its bounds: in memory
+// while they fit, and beyond that as sorted runs in a temporary file.
+type sorter struct {
+	keyBuffer
+	bounds
+	limit   int64
+	memory  int
+	spill   spillFile
+	charged int // bytes reported to the query's meter
+
+	total, below int64 // rows seen, and those not above low
+}
+
+// minSlack is how many keys beyond the limit gather before the excess is dropped.
+const minSlack = 256
+
+func (s *sorter) addBatch(e *encoder, b *Batch) error {
+	s.total += int64(len(b.Rows))
+	e.load(b.Columns, b.Rows)
+	// Start from the better end. With "newest first" every row would otherwise beat all those before it.
+	i, step := 0, 1
+	if last := len(b.Rows) - 1; s.limit < int64(last) && s.isFalling(e, b.Rows[0], b.Rows[last]) {
+		i, step = last, -1
+	}
+	for ; 0 <= i && i < len(b.Rows); i += step {
+		key := e.encode(b.Rows[i], b.Offset(b.Rows[i]))
+		if s.high != nil && bytes.Compare(key, s.high) >= 0 {
+			continue
+		}
+		if s.low != nil && bytes.Compare(key, s.low) <= 0 {
+			s.below++
+			continue
+		}
+		s.add(key)
+		if int64(len(s.entries))-s.limit > max(s.limit, minSlack) || s.size() > s.memory {
+			if err := s.shrink(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// charge tells the query's meter of the memory taken since the last call.
+func (s *sorter) charge(ctx context.Context) error {
+	grown := cap(s.data) + cap(s.spare) + entryBytes*cap(s.entries) - s.charged
+	if grown <= 0 {
+		return nil
+	}
+	s.charged += grown
+	return cost.Reserve(ctx, int64(grown))
+}
+
+func (s *sorter) isFalling(e *encoder, first, last int32) bool {
+	s.spare = append(s.spare[:0], e.encode(first, 0)...)
+	return bytes.Compare(e.encode(last, 0), s.spare) < 0
+}
+
+// sort orders the keys in memory and drops those past the limit, which no later key need beat.
+func (s *sorter) sort() (keptBytes int) {
+	slices.SortFunc(s.entries, s.compare)
+	if int64(len(s.entries)) > s.limit {
+		s.high = slices.Clone(s.key(s.entries[s.limit]))
+		s.entries = s.entries[:s.limit]
+	}
+	for _, e := range s.entries {
+		keptBytes += entryBytes + int(e.length)
+	}
+	return keptBytes
+}
+
+func (s *sorter) shrink() error {
+	if s.sort() <= s.memory/2 {
+		s.compact()
+		return nil
+	}
+	err := s.spill.writeRun(&s.keyBuffer)
+	s.entries, s.data = s.entries[:0], s.data[:0]
+	return err
+}
+
+func (s *sorter) close() { s.spill.close() }

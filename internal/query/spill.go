@@ -1,0 +1,161 @@
+package query
+
+import (
+	"bufio"
+	"bytes"
+	"container/heap"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/expr/vector"
+)
+
+const (
+	// mergeMemory is shared among the readers of the runs.
+	mergeMemory   = 16 << 20
+	maxBufferSize = 256 << 10
+	minBufferSize = 4 << 10
+)
+
+// spillFile holds sorted runs back to back. A run is its keys, each after its length as a uvarint.
+type spillFile struct {
+	file   *os.File
+	writer *bufio.Writer
+	runs   []*io.SectionReader
+	size   int64
+}
+
+func (s *spillFile) writeRun(keys *keyBuffer) error {
+	if s.file == nil {
+		file, err := os.CreateTemp("", "lanceql-sort-*")
+		if err != nil {
+			return spillError(err)
+		}
+		_ = os.Remove(file.Name()) // so that a crash leaves nothing; Windows refuses, and close removes it
+		s.file, s.writer = file, bufio.NewWriterSize(file, maxBufferSize)
+	}
+	start := s.size
+	for _, e := range keys.entries {
+		record := append(binary.AppendUvarint(s.writer.AvailableBuffer(), uint64(e.length)), keys.key(e)...)
+		if _, err := s.writer.Write(record); err != nil {
+			return spillError(err)
+		}
+		s.size += int64(len(record))
+	}
+	s.runs = append(s.runs, io.NewSectionReader(s.file, start, s.size-start))
+	return spillError(s.writer.Flush())
+}
+
+func (s *spillFile) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+		_ = os.Remove(s.file.Name())
+	}
+}
+
+// spillError keeps the cause and drops the path.
+func spillError(err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	return errcode.New(errcode.Unavailable,
+		"orderBy: this sort needs a temporary file, which failed (%w); give the server a writable TMPDIR with free space, or ask for fewer rows", err)
+}
+
+// run is a sorted source of keys, in memory or in a file, that stands at key.
+type run struct {
+	key    []byte
+	memory *keyBuffer
+	next   int
+	reader *bufio.Reader
+}
+
+// advance moves to the next key, and reports whether there is one.
+func (r *run) advance() (bool, error) {
+	if r.reader == nil {
+		if r.next == len(r.memory.entries) {
+			return false, nil
+		}
+		r.key = r.memory.key(r.memory.entries[r.next])
+		r.next++
+		return true, nil
+	}
+	length, err := binary.ReadUvarint(r.reader)
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	if err == nil {
+		_, err = io.ReadFull(r.reader, vector.Resize(&r.key, int(length)))
+	}
+	return err == nil, spillError(err)
+}
+
+// runHeap has the run with the least key first.
+type runHeap []*run
+
+func (h runHeap) Len() int           { return len(h) }
+func (h runHeap) Less(i, j int) bool { return bytes.Compare(h[i].key, h[j].key) < 0 }
+func (h runHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *runHeap) Push(r any)        { *h = append(*h, r.(*run)) }
+
+func (h *runHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
+
+func openRuns(sorters []*sorter) (runHeap, error) {
+	var all []*run
+	for _, s := range sorters {
+		all = append(all, &run{memory: &s.keyBuffer})
+		for _, section := range s.spill.runs {
+			size := min(max(mergeMemory/len(sorters)/len(s.spill.runs), minBufferSize), maxBufferSize)
+			all = append(all, &run{reader: bufio.NewReaderSize(section, size)})
+		}
+	}
+	var runs runHeap
+	for _, r := range all {
+		more, err := r.advance()
+		if err != nil {
+			return nil, err
+		}
+		if more {
+			heap.Push(&runs, r)
+		}
+	}
+	return runs, nil
+}
+
+// merge yields the offsets of all the sorters' keys, in the keys' order.
+func merge(ctx context.Context, sorters []*sorter) iter.Seq2[uint64, error] {
+	const rowsPerCheck = 4096
+	return func(yield func(uint64, error) bool) {
+		runs, err := openRuns(sorters)
+		for row := 0; err == nil && len(runs) > 0; row++ {
+			if !yield(offsetOf(runs[0].key), nil) {
+				return
+			}
+			var more bool
+			if more, err = runs[0].advance(); more {
+				heap.Fix(&runs, 0)
+			} else {
+				heap.Pop(&runs)
+			}
+			if err == nil && row%rowsPerCheck == 0 {
+				err = ctx.Err()
+			}
+		}
+		if err != nil {
+			yield(0, err)
+		}
+	}
+}
