@@ -14,6 +14,7 @@ const PLACEMENTS = {
   DATA_FILE: "In the data file",
   PACKED: "Packed in a shared side file",
   DEDICATED: "In a side file of its own",
+  MANAGED: "In a side file under _blobs/",
   EXTERNAL: "In an external object",
 };
 

@@ -9,7 +9,10 @@ import { preview, valueTree } from "./value.js";
 
 /**
  * @typedef {object} Statistics
+ * @property {number} count
  * @property {number} nullCount
+ * @property {number | null} distinctCount
+ * @property {boolean} exact
  * @property {unknown} [min]
  * @property {unknown} [max]
  * @property {number | null} [mean]
@@ -32,14 +35,14 @@ export const hasStatistics = (column) => column.kind === "SCALAR" || isSized(col
  */
 export function statisticsSelection(column) {
   const shape = isOrdered(column) ? ["min max mean", "histogram(bins: 24) { from to count }"] : ["topValues(first: 10) { value count }"];
-  return block(call("column", { path: column.path }), block("statistics", "nullCount", shape));
+  return block(call("column", { path: column.path }), block("statistics", "count nullCount distinctCount exact", shape));
 }
 
 /**
  * @param {Column} column
  * @param {Statistics} statistics
  */
-export function statisticsPanel(column, { nullCount, min, max, mean, histogram, topValues }) {
+export function statisticsPanel(column, { count, nullCount, distinctCount, exact, min, max, mean, histogram, topValues }) {
   /** @param {unknown} value */
   const label = (value) => (typeof value === "number" ? (isSized(column) ? formatBytes : formatNumber)(value) : typeof value === "string" ? value : preview(value));
   const bins = histogram ?? [];
@@ -55,7 +58,7 @@ export function statisticsPanel(column, { nullCount, min, max, mean, histogram, 
     h(
       "figure",
       { class: "top-values" },
-      h("figcaption", {}, "Most common values"),
+      h("figcaption", {}, exact ? "Most common values" : "Most common values, with the least that each count can be"),
       common.map(({ value, count }) => h("div", {}, valueTree(value), shareBar(count, common[0].count), h("span", { class: "numeric" }, formatCount(count)))),
     );
   return h(
@@ -63,10 +66,12 @@ export function statisticsPanel(column, { nullCount, min, max, mean, histogram, 
     { class: "statistics" },
     chart || ranking || h("p", { class: "muted" }, "There are no values to chart."),
     facts([
+      ["Values", formatCount(count)],
       ["Nulls", formatCount(nullCount)],
       [isSized(column) ? "Smallest" : "Minimum", min != null && label(min)],
       [isSized(column) ? "Largest" : "Maximum", max != null && label(max)],
       ["Mean", mean != null && !/^(date|time)/.test(column.type) && label(mean)],
+      ["Distinct", distinctCount != null && !isSized(column) && `${exact ? "" : "about "}${formatCount(distinctCount)}`],
     ]),
   );
 }

@@ -33,15 +33,16 @@ export function createStorageView(table, report) {
     const query = tableQuery(
       "Storage",
       table,
+      "fragmentCount",
       block("storage", "trackedBytes", onDisk),
       "findings { code severity message caveat evidence }",
       block(call("fragments", { first, offset: (page - 1) * first || undefined }), "fragmentId rowCount deletedRowCount dataFileBytes sideFileBytes"),
     );
     const reply = await request(query, signal);
-    const { storage, findings, fragments } = need(reply, "table");
+    const { storage, findings, fragments, fragmentCount } = need(reply, "table");
     report([reply], { bytes: storage?.onDisk?.totalBytes ?? 0, what: "on disk" });
 
-    const hasMore = fragments?.length === first;
+    const hasMore = page * first < fragmentCount;
     /** @type {(name: "left" | "right", label: string, to: number | false) => HTMLElement} */
     const turn = (name, label, to) => iconButton(name, label, { "data-focus": name, ...(to ? { href: href({ ...route, page: String(to) }) } : { disabled: true }) });
     const paging = (page > 1 || hasMore) && [turn("left", "Earlier fragments", page > 1 && page - 1), turn("right", "Later fragments", hasMore && page + 1)];
@@ -52,7 +53,7 @@ export function createStorageView(table, report) {
         storage && figures(storage),
         findings && findingsPanel(findings),
         storage?.onDisk && splitPanel(storage.onDisk),
-        fragments && fragmentsPanel(fragments, paging),
+        fragments && fragmentsPanel(fragments, fragmentCount, paging),
       ),
     );
   }
@@ -130,9 +131,10 @@ function findingCard({ code, severity, message, caveat, evidence }) {
 
 /**
  * @param {Fragment[]} fragments
+ * @param {number} total
  * @param {HTMLElement[] | false} paging
  */
-function fragmentsPanel(fragments, paging) {
+function fragmentsPanel(fragments, total, paging) {
   const [first, last] = [fragments[0], fragments.at(-1)];
   const ends = { from: `Fragment ${first?.fragmentId}`, to: last === first ? "" : String(last?.fragmentId) };
   const bytes = fragments.map((f) => ({
@@ -147,7 +149,7 @@ function fragmentsPanel(fragments, paging) {
   const key = (series, a, b) => h("p", { class: "chart-key" }, swatch(series), a, swatch(series + 1), b);
   return panel(
     "Fragments",
-    paging ? `Showing ${plural(fragments.length, "fragment")}, in row order.` : `This version has ${plural(fragments.length, "fragment")}.`,
+    `This version has ${plural(total, "fragment")}${paging ? `, ${formatCount(fragments.length)} of them shown` : ""}.`,
     paging && h("nav", { class: "panel-paging", "aria-label": "Fragments" }, paging),
     fragments.length > 0 &&
       h(

@@ -11,7 +11,7 @@ import { block, call, tableQuery } from "../lib/queries.js";
 import { href, positiveInteger } from "../lib/route.js";
 
 /** @typedef {{ version: number, createdAt: string | null, operation: string | null, rowCount: number | null }} Version */
-/** @typedef {{ name: string, version: number }} Tag */
+/** @typedef {{ name: string, version: number, branch: string | null }} Tag */
 
 const VERSIONS_PER_PAGE = 50;
 
@@ -29,7 +29,7 @@ export function createVersionsView(table, report) {
     // One more than is listed tells whether there are older ones, and how the last one changed the row count.
     const first = Math.min(VERSIONS_PER_PAGE + 1, (await catalog()).server.maxPageSize);
     const history = block(call("versions", { first, before }), "version createdAt operation rowCount");
-    const reply = await request(tableQuery("Versions", { name: table.name, branch: table.branch }, "version", history, "tags { name version }", "branches"), signal);
+    const reply = await request(tableQuery("Versions", { name: table.name, branch: table.branch }, "version", history, "tags { name version branch }", "branches"), signal);
     report([reply], { bytes: table.storage?.trackedBytes ?? 0, what: "of data files, over time" });
     /** @type {Version[]} */
     const versions = need(reply, "table", "versions");
@@ -93,7 +93,7 @@ function versionRow({ version, createdAt, operation, rowCount }, earlier, { tabl
         operation && h("span", {}, toSentence(operation)),
         version === latest && badge("latest", "good"),
         version === table.version && version !== latest && badge("viewing", "accent"),
-        tags.filter((tag) => tag.version === version).map((tag) => h("span", { class: "badge" }, icon("tag"), tag.name)),
+        tags.filter((tag) => tag.version === version && tag.branch === table.branch).map((tag) => h("span", { class: "badge" }, icon("tag"), tag.name)),
       ),
       h("span", { class: `history-change ${change > 0 ? "gain" : "loss"}` }, change !== 0 && `${change > 0 ? "+" : "−"}${formatCount(Math.abs(change))}`),
       h("span", { class: "history-rows" }, rowCount != null && plural(rowCount, "row")),

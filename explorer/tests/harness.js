@@ -1,0 +1,154 @@
+// Starts the real server and headless Chromium. docs/explorer.md lists the environment that this reads.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const PYTHON = process.env.PYTHON ?? "python3";
+const PATIENCE_MS = 30_000;
+
+const cleanups = [];
+after(async () => {
+  for (const cleanup of cleanups.reverse()) await cleanup();
+});
+
+/** A temporary database holding copies of tables from testdata/, such as "demo/videos". */
+export function database(...tables) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lanceql-explorer-"));
+  cleanups.push(() => fs.rmSync(folder, { recursive: true }));
+  for (const table of tables) {
+    fs.cpSync(path.join(ROOT, "testdata", `${table}.lance`), path.join(folder, `${path.basename(table)}.lance`), { recursive: true });
+  }
+  return folder;
+}
+
+export function python(...args) {
+  return execFileSync(PYTHON, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
+}
+
+/** Serves a folder until the file's tests end, and gives its URL. */
+export async function serve(folder, ...flags) {
+  const binary = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
+  const server = spawn(binary, ["serve", folder, "--listen=127.0.0.1:0", "--log-level=error", ...flags], { stdio: ["ignore", "pipe", "inherit"] });
+  const exited = once(server, "exit");
+  cleanups.push(() => (server.kill("SIGKILL"), exited));
+  let output = "";
+  for await (const chunk of server.stdout.iterator({ destroyOnReturn: false })) {
+    const url = /http:\/\/127\.0\.0\.1:\d+(?=\D)/.exec((output += chunk))?.[0];
+    if (url) return `${url}/`;
+  }
+  throw new Error(`the server did not start: ${output}`);
+}
+
+function findChromium() {
+  const folders = process.env.PATH.split(path.delimiter);
+  const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => path.join(folder, name)));
+  return process.env.CHROMIUM ?? candidates.find((candidate) => fs.existsSync(candidate)) ?? assert.fail("install Chromium, or set CHROMIUM");
+}
+
+let launching;
+export function browser() {
+  launching ??= chromium
+    .launch({
+      executablePath: findChromium(),
+      args: [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        // Whatever a page asks for, nothing leaves this machine.
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      ],
+    })
+    .then((launched) => (cleanups.push(() => launched.close()), launched));
+  return launching;
+}
+
+/**
+ * A test with a page of its own. It also fails on a console error, an uncaught exception, or a request
+ * that is not under `base`, unless that matches `tolerate`.
+ */
+export function pageTest(name, { base, tolerate, skip, ...contextOptions }, body) {
+  test(name, { skip }, async () => {
+    const context = await (await browser()).newContext({ viewport: { width: 1360, height: 860 }, reducedMotion: "reduce", ...contextOptions });
+    context.setDefaultTimeout(PATIENCE_MS);
+    const faults = [];
+    const responses = [];
+    context.on("console", (message) => message.type() === "error" && faults.push(`console: ${message.text()}`));
+    context.on("weberror", (fault) => faults.push(`uncaught: ${fault.error().stack}`));
+    context.on("request", (request) => request.url().startsWith(base) || request.url().startsWith("data:") || faults.push(`elsewhere: ${request.url()}`));
+    context.on("response", (response) => responses.push(response));
+    const page = await context.newPage();
+    const visit = (route = {}) => page.goto(`${base}#${new URLSearchParams(route)}`);
+    try {
+      await body({ page, visit, responses });
+    } finally {
+      const unexpected = faults.filter((fault) => !tolerate?.test(fault));
+      await context.close();
+      assert.deepEqual(unexpected, []);
+    }
+  });
+}
+
+/** Retries an assertion until it holds. */
+export async function eventually(check) {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (;;) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 40));
+    }
+  }
+}
+
+/** The cells of one column of the grid. */
+export async function cells(page, column) {
+  const header = page.locator("thead th").filter({ has: page.locator(".column-name").getByText(column, { exact: true }) });
+  const index = await header.evaluate((cell) => cell.cellIndex);
+  return page.locator(`.grid tbody tr > :nth-child(${index + 1})`);
+}
+
+/** Waits until a column of the grid starts with these texts. */
+export function expectColumn(page, column, expected) {
+  return eventually(async () => {
+    const texts = await (await cells(page, column)).allTextContents();
+    assert.deepEqual(texts.slice(0, expected.length), expected.map(String));
+  });
+}
+
+export const expectText = (locator, pattern) => eventually(async () => assert.match(await locator.innerText(), pattern));
+
+/** Waits until a picture has been decoded, and gives its size. */
+export function decoded(image) {
+  return eventually(() =>
+    image.evaluate(async (element) => {
+      await element.decode();
+      return [element.naturalWidth, element.naturalHeight];
+    }),
+  );
+}
+
+/** Waits until a player is playing, and has moved beyond a time. */
+export function playsPast(player, seconds) {
+  return eventually(async () => {
+    const state = await player.evaluate(({ currentTime, paused, ended, seeking }) => ({ currentTime, moving: (!paused || ended) && !seeking }));
+    assert.ok(state.moving && state.currentTime > seconds, JSON.stringify(state));
+  });
+}
+
+export async function submit(page, label, text) {
+  const box = page.getByLabel(label, { exact: true });
+  await box.fill(text);
+  await box.press("Enter");
+}
