@@ -9,6 +9,16 @@ const folder = database("tables/empty", "tables/png_v2", "tables/items");
 const base = await serve(folder);
 const guarded = await serve(folder, "--token=open-sesame");
 
+// Strips a prefix, as nginx does, and passes no WebSocket.
+const proxy = http.createServer((request, response) => {
+  if (!request.url.startsWith("/data/lance/") || request.headers.upgrade) return response.writeHead(404).end();
+  const { method, headers } = request;
+  const forwarded = http.request(base + request.url.slice("/data/lance/".length), { method, headers }, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+  request.pipe(forwarded.on("error", () => response.destroy()));
+});
+await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+const prefixed = `http://127.0.0.1:${proxy.address().port}/data/lance/`;
+
 pageTest("the page asks for the token, until it is right", { base: guarded, tolerate: /status of 401/ }, async ({ page, visit }) => {
   await visit({ table: "png_v2" });
   await submit(page, "Token", "wrong");
@@ -31,16 +41,6 @@ pageTest("a server that cannot be reached is an error to retry", { base, tolerat
   await expectColumn(page, "id", [0, 1]);
   await expectText(page.locator(".table-link[aria-current]"), /300 rows/);
 });
-
-// Strips a prefix, as nginx does, and passes no WebSocket.
-const proxy = http.createServer((request, response) => {
-  if (!request.url.startsWith("/data/lance/") || request.headers.upgrade) return response.writeHead(404).end();
-  const { method, headers } = request;
-  const forwarded = http.request(base + request.url.slice("/data/lance/".length), { method, headers }, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
-  request.pipe(forwarded.on("error", () => response.destroy()));
-});
-await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
-const prefixed = `http://127.0.0.1:${proxy.address().port}/data/lance/`;
 
 pageTest("it works under a path prefix, and notices commits without a WebSocket", { base: prefixed, tolerate: /WebSocket connection/ }, async ({ page, visit }) => {
   await visit({ table: "png_v2" });

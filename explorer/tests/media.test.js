@@ -6,6 +6,7 @@ import { cells, database, decoded, eventually, expectColumn, expectText, pageTes
 const fixtures = ["png_binary", "png_v2", "png_legacy", "blobs_nested", "blobs_v2", "blobs_external", "markup"].map((name) => `tables/${name}`);
 const base = await serve(database(...fixtures));
 const demo = await serve(database("demo/videos", "demo/pictures", "demo/sounds"));
+const brief = await serve(database("demo/videos", "demo/pictures"), "--url-lifetime=4s");
 
 for (const table of ["png_binary", "png_v2", "png_legacy"]) {
   pageTest(`${table}: a picture decodes, and null is told from empty`, { base }, async ({ page, visit }) => {
@@ -100,8 +101,6 @@ pageTest("a blob's script does not run when its URL is opened", { base, tolerate
     assert.equal(await page.evaluate(() => window.injected), undefined, url);
   }
 });
-
-const brief = await serve(database("demo/videos", "demo/pictures"), "--url-lifetime=4s");
 
 pageTest("URLs are renewed before they expire", { base: brief }, async ({ page, visit }) => {
   await visit({ table: "pictures" });
