@@ -15,8 +15,8 @@ const unknownType = "application/octet-stream"
 
 // browserNames replaces names that browsers do not know for formats that they do.
 var browserNames = map[string]string{
-	"audio/x-m4a":            "audio/mp4",
-	"video/x-m4v":            "video/mp4",
+	"audio/x-m4a": "audio/mp4",
+	"video/x-m4v": "video/mp4",
 }
 
 // DetectType names the media type of a value that starts with head, without parameters: "image/png", "text/plain".

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/lanceql/lanceql/internal/bucket"
+	"github.com/lanceql/lanceql/internal/catalog"
+)
+
+// source is PATH and how to read it, which every command needs.
+type source struct {
+	Path    string          `arg:"" env:"LANCEQL_PATH" help:"A database, a table, folders of tables, or a bucket URL (s3://, gs://, az://)."`
+	Catalog catalog.Options `embed:"" group:"Storage"`
+	Bucket  bucket.Options  `embed:"" group:"Storage"`
+}
+
+// open returns the catalog, the store behind its bucket URLs, and what closes both.
+func (s *source) open() (*catalog.Catalog, *bucket.Store, func(), error) {
+	store, err := bucket.New(s.Bucket)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	options := s.Catalog
+	options.Remote = store
+	tables, err := catalog.New(s.Path, options)
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, store.Close())
+	}
+	return tables, store, func() {
+		// Nothing was written, so nothing can be lost.
+		_ = tables.Close()
+		_ = store.Close()
+	}, nil
+}
+
+func listTables(ctx context.Context, tables *catalog.Catalog) ([]string, error) {
+	names, err := tables.Names(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the tables in %s: %w", tables.Root(), err)
+	}
+	return names, nil
+}
+
+// decodeBytes reads "65536", "64KiB" or "1 GB" into an integer.
+func decodeBytes(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("size", &text); err != nil {
+		return err
+	}
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size > math.MaxInt64 || target.OverflowInt(int64(size)) {
+		return fmt.Errorf("%q is not a size; give bytes, or a number and a unit such as 64KiB", text)
+	}
+	target.SetInt(int64(size))
+	return nil
+}
+
+// ignoreEmptyVariables takes an empty variable as unset, since that is what Compose makes of ${UNSET}.
+func ignoreEmptyVariables(k *kong.Kong) error {
+	return kong.Visit(k.Model, func(node kong.Visitable, next kong.Next) error {
+		if value, ok := node.(*kong.Value); ok {
+			value.Tag.Envs = slices.DeleteFunc(slices.Clone(value.Tag.Envs), func(name string) bool {
+				text, set := os.LookupEnv(name)
+				return set && text == ""
+			})
+		}
+		return next(nil)
+	})
+}

@@ -1,0 +1,161 @@
+package server
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/rs/cors"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/httperror"
+)
+
+// access decides who is answered.
+type access struct {
+	tokenDigest []byte // nil without a token
+	hosts       []string
+	anyHost     bool
+	anyAddress  bool
+	origins     []string
+}
+
+func newAccess(s *Settings, public *url.URL, loopback bool) (*access, error) {
+	a := &access{anyAddress: !loopback, anyHost: !loopback && len(s.AllowHost) == 0}
+	if s.Token != "" {
+		digest := sha256.Sum256([]byte(strings.TrimSpace(s.Token)))
+		a.tokenDigest = digest[:]
+	}
+	for _, host := range s.AllowHost {
+		a.hosts = append(a.hosts, hostName(strings.TrimSpace(host)))
+	}
+	origins := slices.Clone(s.CORSOrigin)
+	if public != nil {
+		a.hosts = append(a.hosts, hostName(public.Host))
+		origins = append(origins, public.Scheme+"://"+public.Host)
+	}
+	for _, typed := range origins {
+		origin, err := parseOrigin(typed)
+		if err != nil {
+			return nil, err
+		}
+		a.origins = append(a.origins, origin)
+	}
+	return a, nil
+}
+
+// authorize checks the value of an Authorization header. Digests are compared, so that timing shows not even a length.
+func (a *access) authorize(header string) error {
+	if a.tokenDigest == nil {
+		return nil
+	}
+	scheme, token, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return errcode.New(errcode.Unauthenticated, "this server needs a token: send the header `Authorization: Bearer TOKEN`")
+	}
+	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	if subtle.ConstantTimeCompare(digest[:], a.tokenDigest) != 1 {
+		return errcode.New(errcode.Unauthenticated, "the token is not this server's")
+	}
+	return nil
+}
+
+func (a *access) requireToken(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := a.authorize(r.Header.Get("Authorization")); err != nil {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="lanceql"`)
+			httperror.Write(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// checkHost stops DNS rebinding, by which a web page reads a server on its visitor's own machine.
+func (a *access) checkHost(header string) error {
+	host := hostName(header)
+	if a.anyHost || host == "" || isLocalhost(host) || matchesAny(a.hosts, host) {
+		return nil
+	}
+	if _, err := netip.ParseAddr(host); err == nil && a.anyAddress { // health checks come by address
+		return nil
+	}
+	return errcode.New(errcode.Forbidden, "this server does not answer to the host %q; start it with --public-url or --allow-host", host)
+}
+
+func (a *access) allowsOrigin(origin string) bool {
+	origin = strings.ToLower(origin)
+	if matchesAny(a.origins, origin) {
+		return true
+	}
+	u, err := url.Parse(origin)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && origin == u.Scheme+"://"+u.Host && isLocalhost(u.Hostname())
+}
+
+// allowsWebSocket stands in for CORS, which browsers do not apply to WebSockets.
+func (a *access) allowsWebSocket(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	_, host, _ := strings.Cut(origin, "://")
+	return origin == "" || strings.EqualFold(host, r.Host) || a.allowsOrigin(origin)
+}
+
+func (a *access) cors() *cors.Cors {
+	return cors.New(cors.Options{
+		AllowOriginFunc:     a.allowsOrigin,
+		AllowedMethods:      []string{http.MethodGet, http.MethodHead, http.MethodPost},
+		AllowedHeaders:      []string{"*"},
+		ExposedHeaders:      []string{"Accept-Ranges", "Content-Disposition", "Content-Length", "Content-Range", "ETag", "Retry-After"},
+		AllowPrivateNetwork: true,
+		MaxAge:              7200,
+	})
+}
+
+// hostName drops the port, an address's brackets and a name's final dot.
+func hostName(hostPort string) string {
+	if host, _, err := net.SplitHostPort(hostPort); err == nil {
+		hostPort = host
+	}
+	return strings.ToLower(strings.TrimSuffix(strings.Trim(hostPort, "[]"), "."))
+}
+
+func isLocalhost(host string) bool {
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		return true
+	}
+	address, err := netip.ParseAddr(host)
+	return err == nil && address.IsLoopback()
+}
+
+// matchesAny takes patterns with at most one "*".
+func matchesAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		before, after, wild := strings.Cut(pattern, "*")
+		if !wild {
+			return pattern == text
+		}
+		rest, ok := strings.CutPrefix(text, before)
+		return ok && strings.HasSuffix(rest, after)
+	})
+}
+
+// parseOrigin spells an origin as browsers send it: in lower case, with no default port and no final slash.
+func parseOrigin(typed string) (string, error) {
+	origin := strings.ToLower(strings.TrimSuffix(strings.TrimSpace(typed), "/"))
+	if origin == "*" || origin == "null" {
+		return origin, nil
+	}
+	scheme, host, _ := strings.Cut(origin, "://")
+	if scheme == "" || host == "" || strings.ContainsAny(host, "/?#@ ") || strings.Count(origin, "*") > 1 {
+		return "", fmt.Errorf("--cors-origin %q is not an origin; give a scheme and a host with no path, such as https://app.example.com", typed)
+	}
+	if port, ok := map[string]string{"http": ":80", "https": ":443"}[scheme]; ok {
+		origin = strings.TrimSuffix(origin, port)
+	}
+	return origin, nil
+}

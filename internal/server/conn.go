@@ -1,0 +1,110 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// patientListener accepts connections that drop a client which has stopped reading, and never one that is just slow.
+// http.Server's WriteTimeout cannot tell them apart, and would cut off a long download.
+type patientListener struct {
+	*net.TCPListener
+	patience time.Duration
+}
+
+func (l patientListener) Accept() (net.Conn, error) {
+	c, err := l.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	return &patientConn{TCPConn: c, patience: l.patience}, nil
+}
+
+type patientConn struct {
+	*net.TCPConn
+	patience time.Duration
+	// deadline is the one that a handler asked for, in Unix nanoseconds; 0 for none.
+	deadline atomic.Int64
+}
+
+func (c *patientConn) SetWriteDeadline(t time.Time) error {
+	if t.IsZero() {
+		c.deadline.Store(0)
+		return nil
+	}
+	c.deadline.Store(t.UnixNano())
+	if time.Until(t) > c.patience {
+		return nil // a blocked write looks at the new deadline before then
+	}
+	return c.TCPConn.SetWriteDeadline(t)
+}
+
+func (c *patientConn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
+}
+
+func (c *patientConn) Write(p []byte) (int, error) {
+	written, err := c.persist(func(done int64) (int64, error) {
+		n, err := c.TCPConn.Write(p[done:])
+		return int64(n), err
+	})
+	return int(written), err
+}
+
+// ReadFrom keeps sendfile for a window of a file. Windows is left out: a TransmitFile that times out does not say
+// how much it sent.
+func (c *patientConn) ReadFrom(r io.Reader) (int64, error) {
+	if part, ok := r.(*io.LimitedReader); ok && runtime.GOOS != "windows" {
+		if file, ok := part.R.(*os.File); ok {
+			return c.sendFile(file, part)
+		}
+	}
+	return io.Copy(struct{ io.Writer }{c}, r)
+}
+
+func (c *patientConn) sendFile(file *os.File, part *io.LimitedReader) (int64, error) {
+	length := part.N
+	return c.persist(func(done int64) (int64, error) {
+		// Where a file system has no sendfile, net copies instead, and a timeout leaves it having read more than it sent.
+		if unsent := length - done - part.N; unsent > 0 {
+			if _, err := file.Seek(-unsent, io.SeekCurrent); err != nil {
+				return 0, err
+			}
+			part.N += unsent
+		}
+		return c.TCPConn.ReadFrom(part)
+	})
+}
+
+// persist repeats write, which is told how much is done, for as long as the client takes something within the
+// patience. It looks several times in that span, because the kernel wakes a writer only when much of its buffer is free.
+func (c *patientConn) persist(write func(done int64) (int64, error)) (done int64, err error) {
+	now := time.Now()
+	progressed := now
+	for {
+		until, final := now.Add(c.patience/4), false
+		if asked := c.deadline.Load(); asked != 0 && asked <= until.UnixNano() {
+			until, final = time.Unix(0, asked), true
+		}
+		if err := c.TCPConn.SetWriteDeadline(until); err != nil {
+			return done, err
+		}
+		n, err := write(done)
+		done += n
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return done, err
+		}
+		if now = time.Now(); n > 0 {
+			progressed = now
+		}
+		if final || now.Sub(progressed) >= c.patience {
+			_ = c.SetLinger(0) // the kernel would otherwise keep the unsent bytes after Close
+			return done, err
+		}
+	}
+}
