@@ -1,0 +1,176 @@
+package signing
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/lanceql/lanceql/internal/errcode"
+)
+
+var (
+	noon     = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
+	snapshot = Snapshot{Table: "photos #1", Branch: "b", Version: 7, Fingerprint: [16]byte{1, 2, 3, 15: 16}}
+	blob     = BlobClaim{
+		Snapshot: snapshot, Column: "frames.image", Address: 3<<32 | 5, Element: 2,
+		Offset: 10, Length: 20, Download: true, Thumbnail: 256, Expires: noon.Add(time.Hour),
+	}
+	export = ExportClaim{Snapshot: snapshot, Query: []byte(`{"where":"id > 3"}`), Expires: noon.Add(time.Hour)}
+)
+
+func signerAt(t testing.TB, now time.Time, keys ...string) *Signer {
+	t.Helper()
+	s, err := New(keys...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.now = func() time.Time { return now }
+	return s
+}
+
+func reason(err error) any {
+	if coded, ok := errors.AsType[*errcode.Error](err); ok && coded.Code == errcode.Forbidden {
+		return coded.Details["reason"]
+	}
+	return err
+}
+
+// URLs outlive the release that issued them.
+func TestIssuedURLsStayValid(t *testing.T) {
+	const blobPath = "/blobs/v1.CXBob3RvcyAjMQFiBwECAwAAAAAAAAAAAAAAABDQwfeGBwxmcmFtZXMuaW1hZ2WFgICAMAIKFIACAb9U6M4Jpgi8pN6GwfbyiEk"
+	const exportPath = "/exports/v1.CXBob3RvcyAjMQFiBwECAwAAAAAAAAAAAAAAABDQwfeGB6pWKs9ILUpVslLKTFGwUzBWqgUMAAkHFzzVssGQ_65Cm3S17_M"
+	s := signerAt(t, noon, "key")
+	if got := s.BlobURL("https://example.com/x", blob); got != "https://example.com/x"+blobPath {
+		t.Errorf("BlobURL = %s", got)
+	}
+	if got, err := s.ParseBlob(blobPath); err != nil || got != blob {
+		t.Errorf("ParseBlob = %+v, %v", got, err)
+	}
+	if got, err := s.ParseExport(exportPath); err != nil || !reflect.DeepEqual(got, export) {
+		issued, _ := s.ExportURL("", export)
+		t.Errorf("ParseExport = %+v, %v; today's is %s", got, err, issued)
+	}
+}
+
+func TestEveryClaimSurvivesItsURL(t *testing.T) {
+	s := signerAt(t, noon)
+	rapid.Check(t, func(t *rapid.T) {
+		claim := blob
+		claim.Table, claim.Branch, claim.Column = rapid.String().Draw(t, "table"), rapid.String().Draw(t, "branch"), rapid.String().Draw(t, "column")
+		claim.Address, claim.Element = rapid.Uint64().Draw(t, "address"), rapid.IntMin(0).Draw(t, "element")
+		claim.Offset, claim.Length = rapid.Int64Min(0).Draw(t, "offset"), rapid.Int64Min(EmptyWindow).Draw(t, "length")
+		if got, err := s.ParseBlob(s.BlobURL("", claim)); err != nil || got != claim {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+	})
+}
+
+func TestAnyChangeIsRefused(t *testing.T) {
+	s := signerAt(t, noon, "key")
+	for _, column := range []string{"a", "ab", "abc"} { // each amount of base64 padding
+		claim := blob
+		claim.Column = column
+		path := s.BlobURL("", claim)
+		for i := len(BlobRoute); i < len(path); i++ {
+			changed := []string{path[:i], path[:i] + path[i+1:]}
+			for c := range byte(128) {
+				changed = append(changed, path[:i+1]+string(c)+path[i+1:])
+				if c != path[i] {
+					changed = append(changed, path[:i]+string(c)+path[i+1:])
+				}
+			}
+			for _, other := range changed {
+				if _, err := s.ParseBlob(other); reason(err) != "INVALID_SIGNATURE" {
+					t.Fatalf("%q: %v", other, err)
+				}
+			}
+		}
+		if _, err := s.ParseExport(ExportRoute + strings.TrimPrefix(path, BlobRoute)); reason(err) != "INVALID_SIGNATURE" {
+			t.Errorf("a blob's token as an export's: %v", err)
+		}
+	}
+}
+
+func TestKeysRotate(t *testing.T) {
+	old, both, fresh := signerAt(t, noon, "old"), signerAt(t, noon, "new", "old"), signerAt(t, noon, "new")
+	if _, err := both.ParseBlob(old.BlobURL("", blob)); err != nil {
+		t.Errorf("a second key must verify: %v", err)
+	}
+	if _, err := fresh.ParseBlob(both.BlobURL("", blob)); err != nil {
+		t.Errorf("the first key must sign: %v", err)
+	}
+	if _, err := fresh.ParseBlob(old.BlobURL("", blob)); reason(err) != "INVALID_SIGNATURE" {
+		t.Errorf("a retired key: %v", err)
+	}
+	if _, err := signerAt(t, noon).ParseBlob(signerAt(t, noon).BlobURL("", blob)); err == nil {
+		t.Error("two random keys are the same")
+	}
+	if _, err := New("good", ""); err == nil {
+		t.Error("an empty key was taken")
+	}
+}
+
+func TestExpiredURLsSaySo(t *testing.T) {
+	s := signerAt(t, blob.Expires, "key")
+	if _, err := s.ParseBlob(s.BlobURL("", blob)); reason(err) != "EXPIRED" {
+		t.Errorf("blob: %v", err)
+	}
+	path, _ := s.ExportURL("", export)
+	if _, err := s.ParseExport(path); reason(err) != "EXPIRED" {
+		t.Errorf("export: %v", err)
+	}
+}
+
+func TestExpiryIsRoundedUpInProportion(t *testing.T) {
+	for lifetime, want := range map[time.Duration]time.Duration{
+		time.Second: 2 * time.Second, time.Minute: 70 * time.Second, time.Hour: 75 * time.Minute,
+		6 * time.Hour: 7 * time.Hour, 168 * time.Hour: 169 * time.Hour,
+	} {
+		for _, late := range []time.Duration{1, time.Second} {
+			if got := signerAt(t, noon.Add(late)).Expiry(lifetime); !got.Equal(noon.Add(want)) {
+				t.Errorf("Expiry(%v) at noon + %v = %v", lifetime, late, got)
+			}
+		}
+	}
+}
+
+func TestExportsAreBounded(t *testing.T) {
+	s := signerAt(t, noon)
+	claim := export
+	claim.Query = []byte(strings.Repeat("x", MaxExportBytes))
+	path, err := s.ExportURL("", claim)
+	if got, _ := s.ParseExport(path); err != nil || !reflect.DeepEqual(got, claim) {
+		t.Errorf("a query at the limit: %v", err)
+	}
+	noise := make([]byte, MaxExportBytes)
+	_, _ = rand.Read(noise)
+	for _, query := range [][]byte{append(claim.Query, 'x'), noise} {
+		claim.Query = query
+		if _, err := s.ExportURL("", claim); errcode.Of(err) != errcode.LimitExceeded {
+			t.Errorf("a query of %d bytes: %v", len(query), err)
+		}
+	}
+}
+
+func TestBaseURL(t *testing.T) {
+	if base, err := BaseURL(WithBaseURL(context.Background(), "https://example.com/x/")); base != "https://example.com/x" {
+		t.Errorf("got %q, %v", base, err)
+	}
+	if _, err := BaseURL(context.Background()); err == nil || !strings.Contains(err.Error(), "--public-url") {
+		t.Errorf("without one: %v", err)
+	}
+}
+
+func BenchmarkBlobURL(b *testing.B) {
+	s := signerAt(b, noon)
+	b.ReportAllocs()
+	for b.Loop() {
+		s.BlobURL("http://127.0.0.1:8080", blob)
+	}
+}
