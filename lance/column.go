@@ -1,0 +1,178 @@
+package lance
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// BlobEncoding says whether, and how, a column is a blob.
+type BlobEncoding int
+
+// The blob encodings.
+const (
+	NotBlob BlobEncoding = iota
+	// BlobLegacy is large_binary with the field metadata lance-encoding:blob.
+	BlobLegacy
+	// BlobV2 is the extension type lance.blob.v2.
+	BlobV2
+)
+
+// Arrays are never Go extension arrays. A field names its extension, one of these or a writer's own,
+// in the metadata key "ARROW:extension:name".
+const (
+	// ExtensionJSON is utf8 that holds JSON text.
+	ExtensionJSON = schema.ExtensionJSON
+	// ExtensionBFloat16 is fixed_size_binary[2].
+	ExtensionBFloat16 = schema.ExtensionBFloat16
+	// ExtensionBlob is a descriptor of either blob encoding; see [Table.Blob].
+	ExtensionBlob = schema.ExtensionBlob
+)
+
+// Column is a field of a table, at any depth. It must not be changed.
+type Column struct {
+	Name string
+	// Path selects the column: "download.image_bytes", or "frames.image" through a list of structs.
+	// A list's element has the list's path and its own name, as in "tags.item".
+	Path string
+	// Declared is the field as its writer declared it.
+	Declared arrow.Field
+	// Type is the type of a value as it is read. At any depth, a dictionary comes as its value type and
+	// a blob as a descriptor. It is [arrow.Null] for a type that cannot be read.
+	Type arrow.DataType
+	// Extension names the extension of a value as it is read, or is "".
+	Extension string
+	Blob      BlobEncoding
+	// ListDepth counts the lists and maps above the column. Reading it gives Type inside that many
+	// plain lists. Structs above it are left out, and their nulls become its own.
+	ListDepth int
+	Parent    *Column
+	// Children are a struct's fields, a list's element or a map's entry. A vector or a blob has none.
+	Children []*Column
+
+	field *schema.Field // nil for a system column
+	// top is the top-level field, cut down to the one path of depth steps that leads to field.
+	top    *schema.Field
+	depth  int
+	result arrow.Field
+}
+
+// The system columns, which every table has. All are uint64.
+var (
+	// RowID is the stable row id where the table has them, and otherwise the address.
+	RowID = systemColumn("_rowid")
+	// RowAddress is the fragment's id in the high 32 bits, and the row's position in the low.
+	RowAddress = systemColumn("_rowaddr")
+	// RowOffset is the row's place among the rows that are not deleted, from 0.
+	RowOffset = systemColumn("_rowoffset")
+)
+
+func systemColumn(name string) *Column {
+	field := arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Uint64, Nullable: true}
+	return &Column{Name: name, Path: name, Declared: field, Type: field.Type, result: field}
+}
+
+func newColumn(field *schema.Field, parent *Column) *Column {
+	c := &Column{
+		Name: field.Name, Path: field.Name, Declared: field.Declared, Type: field.Read.Type,
+		Blob: BlobEncoding(field.Blob), Parent: parent, field: field, top: field,
+	}
+	c.Extension, _ = field.Read.Metadata.GetValue(schema.ExtensionKey)
+	c.result = arrow.Field{Type: c.Type, Nullable: true, Metadata: field.Read.Metadata}
+	for above := parent; above != nil; above = above.Parent {
+		c.top = above.field.WithChildren([]*schema.Field{c.top})
+		if c.depth++; above.field.Kind != schema.Struct {
+			c.ListDepth++
+			c.result = arrow.Field{Type: vector.ListOf(c.result.Type, field), Nullable: true}
+		}
+	}
+	if parent != nil {
+		c.Path = parent.prefix() + "." + quote(field.Name)
+	}
+	c.result.Name = c.Path
+	if !field.Whole {
+		for _, child := range field.Children {
+			c.Children = append(c.Children, newColumn(child, c))
+		}
+	}
+	return c
+}
+
+// prefix is what the paths of a column's children start with.
+func (c *Column) prefix() string {
+	switch {
+	case c.Parent == nil:
+		return quote(c.Name)
+	case c.isStructElement() && !slices.ContainsFunc(c.field.Children, func(f *schema.Field) bool { return f.Name == c.Name }):
+		return c.Parent.prefix()
+	}
+	return c.Path
+}
+
+func (c *Column) isStructElement() bool {
+	return c.Parent != nil && c.Parent.field.Kind != schema.Struct && c.field.Kind == schema.Struct && !c.field.Whole
+}
+
+func quote(name string) string {
+	if name == "" || strings.ContainsAny(name, ".`") {
+		return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	}
+	return name
+}
+
+// Without returns the column less the descendants that drop picks, which are then not read. It
+// returns nil if drop picks the column itself, or leaves nothing of it.
+func (c *Column) Without(drop func(*Column) bool) *Column {
+	switch field := c.prune(drop); {
+	case c.field == nil && !drop(c), field != nil && field == c.field:
+		return c
+	case field == nil:
+		return nil
+	default:
+		return newColumn(field, c.Parent)
+	}
+}
+
+func (c *Column) prune(drop func(*Column) bool) *schema.Field {
+	if drop(c) {
+		return nil
+	}
+	if len(c.Children) == 0 {
+		return c.field
+	}
+	var kept []*schema.Field
+	for _, child := range c.Children {
+		if field := child.prune(drop); field != nil {
+			kept = append(kept, field)
+		}
+	}
+	switch {
+	case len(kept) == 0:
+		return nil
+	case slices.Equal(kept, c.field.Children):
+		return c.field
+	}
+	return c.field.WithChildren(kept)
+}
+
+func (c *Column) inError(err error) error { return fmt.Errorf("column %q: %w", c.Path, err) }
+
+// Columns lists the top-level columns.
+func (t *Table) Columns() []*Column { return slices.Clone(t.columns) }
+
+// Select is [Table.Column] for several paths.
+func (t *Table) Select(paths ...string) ([]*Column, error) {
+	columns := make([]*Column, len(paths))
+	for i, path := range paths {
+		var err error
+		if columns[i], err = t.Column(path); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}

@@ -1,0 +1,295 @@
+package datafile
+
+import (
+	"bytes"
+
+	"github.com/lanceql/lanceql/lance/internal/cache"
+	"github.com/lanceql/lanceql/lance/internal/encoding"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/pb"
+	"github.com/lanceql/lanceql/lance/internal/pool"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// arrayPage reads one page of format 2.0, whose encoding is a tree with buffers at its leaves.
+type arrayPage struct {
+	reading
+	stored *page
+	source *store.File
+	// inDictionary is set while a dictionary loads, when another would wait for that one for ever.
+	inDictionary bool
+}
+
+func (p arrayPage) append(e *pb.ArrayEncoding, spans []vector.Span, out *vector.Vector) error {
+	if len(spans) == 0 {
+		return nil
+	}
+	switch kind := e.GetKind().(type) {
+	case *pb.ArrayEncoding_Flat_:
+		return p.appendBuffer(kind.Flat, spans, out)
+	case *pb.ArrayEncoding_Nullable_:
+		return p.appendNullable(kind.Nullable, spans, out)
+	case *pb.ArrayEncoding_FixedSizeList_:
+		return p.appendFixedLists(kind.FixedSizeList, spans, out)
+	case *pb.ArrayEncoding_Binary_:
+		return p.appendBinary(kind.Binary, spans, out)
+	case *pb.ArrayEncoding_FixedSizeBinary_:
+		return p.appendEqualStrings(kind.FixedSizeBinary, spans, out)
+	case *pb.ArrayEncoding_Dictionary_:
+		return p.appendDictionary(kind.Dictionary, spans, out)
+	case *pb.ArrayEncoding_Fsst_:
+		return p.appendFSST(kind.Fsst, spans, out)
+	case *pb.ArrayEncoding_PackedStruct_:
+		return p.appendPacked(kind.PackedStruct, spans, out)
+	}
+	return fault.Corrupt("a page's encoding does not fit the type %s", out.Field.Read.Type)
+}
+
+func (p arrayPage) buffer(reference *pb.ArrayEncoding_Buffer) (store.Range, error) {
+	if reference.GetOwner() != 0 {
+		return store.Range{}, fault.Unsupported("buffers that pages share are not supported")
+	}
+	return p.stored.buffer(int(reference.GetIndex()))
+}
+
+func (p arrayPage) appendBuffer(flat *pb.ArrayEncoding_Flat, spans []vector.Span, out *vector.Vector) error {
+	buffer, err := p.buffer(flat.GetBuffer())
+	if err != nil {
+		return err
+	}
+	codec, err := encoding.NewFlat(flat.GetBitsPerValue())
+	if err != nil {
+		return err
+	}
+	source := p.source
+	if scheme := flat.GetCompression().GetScheme(); scheme != "" && scheme != "none" {
+		if source, err = p.inflate(buffer, scheme); err != nil {
+			return err
+		}
+		buffer = store.Range{Length: source.Size}
+	}
+	if flat.GetBitsPerValue() == 1 {
+		return p.appendBitmap(source, buffer, spans, out)
+	}
+	return p.appendFlat(source, buffer, codec.Width(), spans, out)
+}
+
+// inflate caches a buffer that was compressed whole, since any one value needs all of it.
+func (p arrayPage) inflate(buffer store.Range, scheme string) (*store.File, error) {
+	compression, ok := map[string]encoding.Compression{"zstd": encoding.Zstandard, "lz4": encoding.LZ4}[scheme]
+	if !ok {
+		return nil, fault.Unsupported("the compression scheme %q is not supported", scheme)
+	}
+	return cache.Load(p.ctx, p.bytes.Cache, p.key(cache.Inflated, buffer.Offset, buffer.Length), func() (inflated *store.File, size int, err error) {
+		budget := p.contents.cacheBudget()
+		err = p.visit(p.source, []store.Range{buffer}, budget, func(_ int, data []byte) error {
+			plain, err := compression.Inflate(data, budget)
+			inflated, size = store.InMemory(bytes.Clone(plain), p.bytes.Cache), len(plain)
+			pool.Put(plain)
+			return err
+		})
+		return inflated, size, err
+	})
+}
+
+// scratch returns a vector for what is decoded on the way to out.
+func scratch(field *schema.Field, out *vector.Vector) *vector.Vector {
+	return vector.New(field, &vector.Budget{Limit: out.Budget.Limit})
+}
+
+func (p arrayPage) appendNullable(nullable *pb.ArrayEncoding_Nullable, spans []vector.Span, out *vector.Vector) error {
+	if nullable.GetAll() != nil {
+		return out.AppendNulls(vector.Count(spans))
+	}
+	some := nullable.GetSome()
+	if some == nil {
+		return p.append(nullable.GetNone().GetValues(), spans, out)
+	}
+	validity := scratch(schema.Unsigned(1), out)
+	if err := p.append(some.GetValidity(), spans, validity); err != nil {
+		return err
+	}
+	for i, valid := range validity.Data {
+		if valid == 0 {
+			out.SetNull(out.Len + i)
+		}
+	}
+	return p.append(some.GetValues(), spans, out)
+}
+
+func (p arrayPage) appendFixedLists(list *pb.ArrayEncoding_FixedSizeList, spans []vector.Span, out *vector.Vector) error {
+	if out.Field.Kind != schema.FixedList || out.Field.Dimension != int(list.GetDimension()) {
+		return fault.Corrupt("it holds vectors of %d for the type %s", list.GetDimension(), out.Field.Read.Type)
+	}
+	items, err := multiply(spans, out.Field.Dimension, out.Budget)
+	if err != nil {
+		return err
+	}
+	out.Len += vector.Count(spans)
+	return p.append(list.GetItems(), items, &out.Children[0])
+}
+
+// appendEnds appends lists or strings without their items, and returns where those are. The page has
+// a u64 end for each, with nullAdjustment added for a null.
+func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans []vector.Span, out *vector.Vector) (items []vector.Span, err error) {
+	withPrevious := make([]vector.Span, len(spans))
+	for i, span := range spans {
+		withPrevious[i] = vector.Span{Start: max(span.Start-1, 0), End: span.End}
+	}
+	stored := scratch(schema.Unsigned(8), out)
+	if err := p.append(e, withPrevious, stored); err != nil {
+		return nil, err
+	}
+	ends := vector.View[uint64](stored.Data)
+	if len(ends) != vector.Count(withPrevious) {
+		return nil, errEnds
+	}
+	next := func() (end uint64, null bool) {
+		end, ends = ends[0], ends[1:]
+		if end >= nullAdjustment {
+			return end - nullAdjustment, true
+		}
+		return end, false
+	}
+	for _, span := range spans {
+		var start uint64
+		if span.Start > 0 {
+			start, _ = next()
+		}
+		for range span.Len() {
+			end, null := next()
+			if null {
+				out.SetNull(out.Len)
+			}
+			if items, err = addItems(items, start, end, out); err != nil {
+				return nil, err
+			}
+			start = end
+		}
+	}
+	return items, nil
+}
+
+func (p arrayPage) appendBinary(binary *pb.ArrayEncoding_Binary, spans []vector.Span, out *vector.Vector) error {
+	if err := out.Require(schema.Bytes); err != nil {
+		return err
+	}
+	items, err := p.appendEnds(binary.GetEnds(), binary.GetNullAdjustment(), spans, out)
+	if err != nil {
+		return err
+	}
+	return fillBytes(out, func(data *vector.Vector) error { return p.append(binary.GetBytes(), items, data) })
+}
+
+// appendEqualStrings reads strings that all have one length, and so need no offsets.
+func (p arrayPage) appendEqualStrings(fixed *pb.ArrayEncoding_FixedSizeBinary, spans []vector.Span, out *vector.Vector) error {
+	width := int(fixed.GetByteWidth())
+	if err := out.Require(schema.Bytes); err != nil {
+		return err
+	}
+	values := scratch(&schema.Field{Kind: schema.Fixed, Width: width, Read: out.Field.Read}, out)
+	err := p.append(fixed.GetBytes(), spans, values)
+	for i := 0; i < values.Len && err == nil; i++ {
+		if values.IsNull(i) {
+			out.SetNull(out.Len)
+		}
+		err = out.AppendBytes(values.Data[i*width:][:width])
+	}
+	return err
+}
+
+func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []vector.Span, out *vector.Vector) error {
+	table, err := encoding.NewFSST(fsst.GetSymbolTable())
+	if err == nil {
+		err = out.Require(schema.Bytes)
+	}
+	if err != nil {
+		return err
+	}
+	codes := scratch(out.Field, out)
+	err = p.append(fsst.GetBinary(), spans, codes)
+	for i := 0; i < codes.Len && err == nil; i++ {
+		if codes.IsNull(i) {
+			out.SetNull(out.Len)
+		}
+		err = table.AppendValue(out, codes.Value(i))
+	}
+	return err
+}
+
+// appendDictionary reads indices into a page's own dictionary. Where the writer chose to make one,
+// and the column's type did not ask for it, index 0 is null and the values count from 1.
+func (p arrayPage) appendDictionary(e *pb.ArrayEncoding_Dictionary, spans []vector.Span, out *vector.Vector) error {
+	indexField := schema.Unsigned(int(flatBits(e.GetIndices()) / 8))
+	if indexField == nil || len(p.stored.buffers) == 0 || p.inDictionary {
+		return fault.Corrupt("a page's dictionary is malformed")
+	}
+	key := p.key(cache.Page, p.stored.buffers[0].Offset, int64(out.Field.ID))
+	dictionary, err := cache.Load(p.ctx, p.bytes.Cache, key, func() (*vector.Vector, int, error) {
+		reserved := 1
+		if out.Field.IsDictionary {
+			reserved = 0
+		}
+		decoded, err := p.decodeDictionary(out.Field, uint64(e.GetItemCount())+uint64(reserved), func(entries *vector.Vector) error {
+			if err := entries.AppendNulls(reserved); err != nil {
+				return err
+			}
+			items := p
+			items.inDictionary = true
+			return items.append(e.GetItems(), vector.AddSpan(nil, 0, int64(e.GetItemCount())), entries)
+		})
+		if err != nil {
+			return nil, 0, err
+		}
+		return decoded, decoded.Size(), nil
+	})
+	if err != nil {
+		return err
+	}
+	if !dictionary.Field.SameShape(out.Field) {
+		return fault.Corrupt("a page's dictionary does not fit the type %s", out.Field.Read.Type)
+	}
+	indices := scratch(indexField, out)
+	if err := p.append(e.GetIndices(), spans, indices); err != nil {
+		return err
+	}
+	for i := 0; i < indices.Len && indices.HasNulls(); i++ {
+		if indices.IsNull(i) {
+			out.SetNull(out.Len + i)
+		}
+	}
+	return out.Gather(dictionary, indices)
+}
+
+// flatBits finds the width of integers that may be wrapped as nullable.
+func flatBits(e *pb.ArrayEncoding) uint64 {
+	switch nullable := e.GetNullable(); {
+	case nullable == nil:
+		return e.GetFlat().GetBitsPerValue()
+	case nullable.GetSome() != nil:
+		return flatBits(nullable.GetSome().GetValues())
+	case nullable.GetNone() != nil:
+		return flatBits(nullable.GetNone().GetValues())
+	}
+	return 8 // all null, so any width will do
+}
+
+func (p arrayPage) appendPacked(packed *pb.ArrayEncoding_PackedStruct, spans []vector.Span, out *vector.Vector) error {
+	buffer, err := p.buffer(packed.GetBuffer())
+	if err != nil {
+		return err
+	}
+	widths, stride := make([]int, len(out.Children)), 0
+	for i := range out.Children {
+		widths[i] = out.Children[i].Field.Width
+		stride += widths[i]
+	}
+	if len(packed.GetFields()) != len(widths) || stride == 0 || spans[len(spans)-1].End > buffer.Length/int64(stride) {
+		return fault.Corrupt("a page of packed structs does not fit the type %s", out.Field.Read.Type)
+	}
+	return p.visit(p.source, scaled(buffer, stride, spans), out.Budget, func(i int, rows []byte) error {
+		return encoding.AppendPackedRows(out, widths, rows, spans[i].Len())
+	})
+}

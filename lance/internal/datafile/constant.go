@@ -1,0 +1,160 @@
+package datafile
+
+import (
+	"encoding/binary"
+
+	"github.com/lanceql/lanceql/lance/internal/encoding"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/parallel"
+	"github.com/lanceql/lanceql/lance/internal/pb"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// constantPage holds one value, or none, and the levels that say where it stands. Its buffers are
+// the value, unless it is in the metadata or absent, and then either both kinds of levels or neither.
+// The value is the Arrow buffers of an array of one:
+//
+//	u32 buffers | u32 size of each | their bytes
+type constantPage struct {
+	layers   layers
+	entries  levels
+	hasValue bool
+	value    []byte
+	// marks has a cursor at every markEvery-th row of a page of lists, so that a row is found without
+	// walking the page.
+	marks []levelCursor
+}
+
+const markEvery = 1024
+
+func (p *constantPage) size() int {
+	return len(p.value) + 2*len(p.entries.repetition) + 2*len(p.entries.definition) + 120*len(p.marks)
+}
+
+func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Constant) (_ *constantPage, err error) {
+	p := &constantPage{hasValue: layout.InlineValue != nil, value: layout.GetInlineValue()}
+	if p.layers, err = newLayers(layout.GetLayers()); err != nil {
+		return nil, err
+	}
+	if len(stored.buffers) > 3 || (p.hasValue && len(stored.buffers)%2 == 1) {
+		return nil, fault.Corrupt("a constant page has %d buffers", len(stored.buffers))
+	}
+	buffers := make([][]byte, len(stored.buffers))
+	err = parallel.Each(r.ctx, len(buffers), r.bytes.Workers(), func(i int) (err error) {
+		buffers[i], err = r.readBuffer(stored, i)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(buffers)%2 == 1 {
+		if p.value, err = scalarBytes(buffers[0]); err != nil {
+			return nil, err
+		}
+		p.hasValue, buffers = true, buffers[1:]
+	}
+	if len(buffers) == 2 {
+		if p.entries.repetition, err = r.wholeLevels(layout.GetRepetition(), buffers[0], layout.GetRepetitionCount()); err != nil {
+			return nil, err
+		}
+		if p.entries.definition, err = r.wholeLevels(layout.GetDefinition(), buffers[1], layout.GetDefinitionCount()); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.index(stored.rows)
+}
+
+func scalarBytes(data []byte) ([]byte, error) {
+	errScalar := fault.Corrupt("a constant page's value is malformed")
+	if len(data) < 8 {
+		return nil, errScalar
+	}
+	count, firstSize := binary.LittleEndian.Uint32(data), int(binary.LittleEndian.Uint32(data[4:]))
+	if count == 1 && firstSize == len(data)-8 {
+		return data[8:], nil
+	}
+	if count != 2 || (firstSize != 8 && firstSize != 16) || len(data) < 12+firstSize {
+		return nil, errScalar
+	}
+	offsets, bytes := data[12:], data[12+firstSize:]
+	start, end := encoding.Word(offsets, 0, firstSize/2), encoding.Word(offsets, 1, firstSize/2)
+	if start > end || end > uint64(len(bytes)) {
+		return nil, errScalar
+	}
+	return bytes[start:end], nil
+}
+
+func (r reading) wholeLevels(description *pb.Codec, data []byte, count uint64) ([]uint16, error) {
+	codec, err := optionalCodec(description)
+	if codec == nil || err != nil || len(data) == 0 {
+		return vector.View[uint16](data), err
+	}
+	decoded := vector.New(schema.Unsigned(2), r.contents.cacheBudget())
+	err = encoding.DecodeAll(codec, decoded, data, count)
+	return vector.View[uint16](decoded.Data), err
+}
+
+func (p *constantPage) index(rows int64) error {
+	if p.layers.maxRepetition == 0 {
+		p.entries.repetition, p.entries.count = nil, int(rows)
+	} else {
+		p.entries.count = len(p.entries.repetition)
+	}
+	if p.entries.definition != nil && len(p.entries.definition) != p.entries.count {
+		return errLevels
+	}
+	if p.layers.maxRepetition == 0 {
+		return nil
+	}
+	if int64(p.entries.count) < rows || (rows > 0 && p.entries.repetition[0] != p.layers.maxRepetition) {
+		return errLevels
+	}
+	cursor := levelCursor{layers: p.layers, entries: p.entries}
+	for row := int64(0); row < rows; row += markEvery {
+		cursor.seek(row)
+		p.marks = append(p.marks, cursor)
+	}
+	if cursor.seek(maxValues); cursor.nextRow != rows {
+		return errLevels
+	}
+	return nil
+}
+
+func (p *constantPage) read(r *leafReading, rows []vector.Span) error {
+	if err := r.path.check(p.layers); err != nil {
+		return err
+	}
+	out := r.path.leaf()
+	var cursor levelCursor
+	for i, span := range rows {
+		var entries levels
+		values := span
+		if p.marks == nil {
+			entries = p.entries.slice(int(span.Start), int(span.End))
+		} else {
+			if mark := p.marks[span.Start/markEvery]; i == 0 || mark.entry > cursor.entry {
+				cursor = mark
+			}
+			entries, values = cursor.take(span)
+		}
+		firstValue := out.Len
+		if err := p.appendValues(out, values.Len()); err != nil {
+			return err
+		}
+		if err := r.path.unravel(p.layers, entries, firstValue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *constantPage) appendValues(out *vector.Vector, n int) error {
+	switch {
+	case p.hasValue:
+		return encoding.Repeat(out, p.value, n)
+	case out.Field.Kind == schema.Struct && len(out.Children) == 0: // it has nothing to store, and is not null
+		return out.AppendBlanks(n)
+	}
+	return out.AppendNulls(n)
+}

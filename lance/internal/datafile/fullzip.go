@@ -1,0 +1,197 @@
+package datafile
+
+import (
+	"encoding/binary"
+
+	"github.com/lanceql/lanceql/lance/internal/cache"
+	"github.com/lanceql/lanceql/lance/internal/encoding"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/parallel"
+	"github.com/lanceql/lanceql/lance/internal/pb"
+	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// fullZipPage holds large values, each with its levels, so that a row is one run of bytes:
+//
+//	control word: repetition << definition bits | definition, in 0, 1, 2 or 4 bytes
+//	fixed width:     the value, also for a null; nothing for a null or empty list
+//	variable width:  length | value; nothing for any null
+//
+// Unless all rows are one size, a second buffer has each row's offset and then the end, in words of
+// 1, 2, 4 or 8 bytes.
+type fullZipPage struct {
+	layers layers
+	values encoding.ValueCodec
+
+	controlSize, definitionBits int
+	// lengthSize is 0 for values of one width.
+	width, lengthSize int
+
+	data, index store.Range
+	indexWidth  int // 0 without an index
+}
+
+func (*fullZipPage) size() int { return 200 }
+
+func newFullZipPage(stored *page, layout *pb.PageLayout_FullZip) (_ *fullZipPage, err error) {
+	p := &fullZipPage{
+		definitionBits: int(layout.GetDefinitionBits()),
+		width:          int(layout.GetBitsPerValue() / 8),
+		lengthSize:     int(layout.GetBitsPerLength() / 8),
+	}
+	if p.layers, err = newLayers(layout.GetLayers()); err != nil {
+		return nil, err
+	}
+	if p.values, err = encoding.NewValueCodec(layout.GetValues()); err != nil {
+		return nil, err
+	}
+	if p.data, err = stored.buffer(0); err != nil {
+		return nil, err
+	}
+	if p.controlSize = (int(layout.GetRepetitionBits()) + p.definitionBits + 7) / 8; p.controlSize == 3 {
+		p.controlSize = 4
+	}
+	if len(stored.buffers) > 1 {
+		p.index = stored.buffers[1]
+		p.indexWidth = int(p.index.Length / (stored.rows + 1))
+	}
+	isWord := func(size int) bool { return size <= 8 && size&(size-1) == 0 }
+	hasLists := p.layers.maxRepetition > 0
+	switch {
+	case layout.GetBitsPerValue()%8 != 0:
+		return nil, fault.Unsupported("full-zip values of %d bits are not supported", layout.GetBitsPerValue())
+	case layout.GetRepetitionBits() > 16 || p.definitionBits > 16 || hasLists != (layout.GetRepetitionBits() > 0),
+		!isWord(p.lengthSize) || !isWord(p.indexWidth),
+		p.indexWidth == 0 && (hasLists || p.lengthSize > 0):
+		return nil, fault.Corrupt("a full-zip page's description contradicts itself")
+	}
+	return p, nil
+}
+
+func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
+	if err := r.path.check(p.layers); err != nil {
+		return err
+	}
+	out, stride := r.path.leaf(), p.controlSize+p.width
+	if p.lengthSize == 0 && p.controlSize == 0 && encoding.IsPlain(p.values) {
+		if err := r.path.unravel(p.layers, levels{count: vector.Count(rows)}, out.Len); err != nil {
+			return err
+		}
+		return r.appendFlat(r.bytes, p.data, p.width, rows, out)
+	}
+	var ranges []store.Range
+	switch {
+	case p.lengthSize > 0 || p.layers.maxRepetition > 0:
+		if ranges, err = p.locate(r, rows); err != nil {
+			return err
+		}
+	case stride > 0 && rows[len(rows)-1].End > p.data.Length/int64(stride):
+		return errShortBuffer
+	default:
+		ranges = scaled(p.data, stride, rows)
+	}
+	return r.visit(r.bytes, ranges, out.Budget, func(i int, data []byte) error { return p.unzip(r, data, rows[i].Len()) })
+}
+
+// The row index is cached in blocks, so that a row costs one read once its neighbourhood is warm.
+const localIndexBlock, remoteIndexBlock = 16 << 10, 256 << 10
+
+func (p *fullZipPage) locate(r *leafReading, rows []vector.Span) ([]store.Range, error) {
+	blockSize := int64(localIndexBlock)
+	if r.bytes.Remote() {
+		blockSize = remoteIndexBlock
+	}
+	perBlock := blockSize / int64(p.indexWidth)
+	r.chunks = r.chunks[:0]
+	for _, span := range rows {
+		for _, row := range [...]int64{span.Start, span.End} {
+			if block := int(row / perBlock); len(r.chunks) == 0 || r.chunks[len(r.chunks)-1] != block {
+				r.chunks = append(r.chunks, block)
+			}
+		}
+	}
+	blocks := make([][]byte, len(r.chunks))
+	err := parallel.Each(r.ctx, len(blocks), r.bytes.Workers(), func(i int) (err error) {
+		start := int64(r.chunks[i]) * blockSize
+		block := store.Range{Offset: p.index.Offset + start, Length: min(blockSize, p.index.Length-start)}
+		blocks[i], err = cache.Load(r.ctx, r.bytes.Cache, r.key(cache.RowIndexBlock, block.Offset, block.Length), func() ([]byte, int, error) {
+			data, err := r.bytes.Read(r.ctx, block)
+			return data, len(data), err
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	block := 0
+	offsetOf := func(row int64) uint64 {
+		if r.chunks[block] != int(row/perBlock) {
+			block++
+		}
+		return encoding.Word(blocks[block], int(row%perBlock), p.indexWidth)
+	}
+	ranges := make([]store.Range, len(rows))
+	for i, span := range rows {
+		start, end := offsetOf(span.Start), offsetOf(span.End)
+		if start > end || end > uint64(p.data.Length) {
+			return nil, fault.Corrupt("a page's row index points outside it")
+		}
+		ranges[i] = store.Range{Offset: p.data.Offset + int64(start), Length: int64(end - start)}
+	}
+	return ranges, nil
+}
+
+// unzip appends the rows that data holds, which must be exactly that many.
+func (p *fullZipPage) unzip(r *leafReading, data []byte, rows int) error {
+	out := r.path.leaf()
+	firstValue, entries := out.Len, levels{}
+	r.repetition.Reset()
+	r.definition.Reset()
+	for started := 0; len(data) > 0 || started < rows; entries.count++ {
+		var repetition, definition uint16
+		if p.controlSize > 0 {
+			if len(data) < p.controlSize {
+				return errShortBuffer
+			}
+			control := encoding.Word(data, 0, p.controlSize)
+			repetition, definition, data = uint16(control>>p.definitionBits), uint16(control&(1<<p.definitionBits-1)), data[p.controlSize:]
+			r.repetition.Data = binary.LittleEndian.AppendUint16(r.repetition.Data, repetition)
+			r.definition.Data = binary.LittleEndian.AppendUint16(r.definition.Data, definition)
+		}
+		if repetition == p.layers.maxRepetition {
+			started++
+		}
+		if started == 0 || started > rows {
+			return errLevels
+		}
+		if p.layers.hasValue(definition) {
+			var err error
+			if data, err = p.appendValue(out, data, definition); err != nil {
+				return err
+			}
+		}
+	}
+	if p.layers.maxRepetition > 0 {
+		entries.repetition = vector.View[uint16](r.repetition.Data)
+	}
+	entries.definition = vector.View[uint16](r.definition.Data)
+	return r.path.unravel(p.layers, entries, firstValue)
+}
+
+func (p *fullZipPage) appendValue(out *vector.Vector, data []byte, definition uint16) (rest []byte, err error) {
+	size := uint64(p.width)
+	if p.lengthSize > 0 {
+		if definition > 0 {
+			return data, out.AppendBlanks(1)
+		}
+		if len(data) < p.lengthSize {
+			return nil, errShortBuffer
+		}
+		size, data = encoding.Word(data, 0, p.lengthSize), data[p.lengthSize:]
+	}
+	if size > uint64(len(data)) {
+		return nil, errShortBuffer
+	}
+	return data[size:], p.values.AppendValue(out, data[:size])
+}

@@ -1,0 +1,113 @@
+package encoding
+
+import (
+	"encoding/binary"
+
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/pb"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// symbolTable decodes FSST, where each byte of a value stands for a symbol of up to 8 bytes, and
+// 255 means that the next byte stands for itself.
+//
+//	u8 symbol count | 2 bytes for the encoder | u8 enabled | "TSSF" | 8 bytes a symbol | u8 length a symbol
+type symbolTable struct {
+	enabled bool // a writer leaves small inputs as they are
+	symbols [256]uint64
+	lengths [256]uint8 // 0 for a code that is no symbol
+}
+
+const escapeCode = 255
+
+// NewFSST returns the codec of values that were compressed with a symbol table.
+func NewFSST(data []byte) (ValueCodec, error) { return newSymbolTable(data) }
+
+func newSymbolTable(data []byte) (*symbolTable, error) {
+	if len(data) < 8 || string(data[4:8]) != "TSSF" || len(data) < 8+9*int(data[0]) {
+		return nil, fault.Corrupt("an FSST symbol table is malformed")
+	}
+	count, table := int(data[0]), &symbolTable{enabled: data[3]&1 != 0}
+	for i := 0; i < count && table.enabled; i++ {
+		table.symbols[i], table.lengths[i] = binary.LittleEndian.Uint64(data[8+8*i:]), data[8+8*count+i]
+		if table.lengths[i] > 8 {
+			return nil, fault.Corrupt("an FSST symbol is %d bytes long", table.lengths[i])
+		}
+	}
+	return table, nil
+}
+
+// fsstStep is how many codes are decoded for one reservation of their worst case, 8 bytes each.
+const fsstStep = 512
+
+func (t *symbolTable) AppendValue(out *vector.Vector, codes []byte) error {
+	if err := out.Require(schema.Bytes); err != nil {
+		return err
+	}
+	if !t.enabled {
+		return out.AppendBytes(codes)
+	}
+	for i := 0; i < len(codes); {
+		stop := min(i+fsstStep, len(codes))
+		if err := out.Room(8 * (stop - i)); err != nil {
+			return err
+		}
+		at, text := len(out.Data), out.Data[:cap(out.Data)]
+		for ; i < stop; i++ {
+			code := codes[i]
+			if length := t.lengths[code]; length != 0 {
+				binary.LittleEndian.PutUint64(text[at:], t.symbols[code])
+				at += int(length)
+				continue
+			}
+			if i++; code != escapeCode || i == len(codes) {
+				return fault.Corrupt("an FSST value has an unknown code")
+			}
+			text[at] = codes[i]
+			at++
+		}
+		out.Data = text[:at]
+	}
+	return out.EndValue()
+}
+
+// fsst is a variable block of FSST values.
+type fsst struct {
+	table *symbolTable
+	codes variable
+}
+
+func newFSST(description *pb.Codec_Fsst, framing Framing) (Codec, error) {
+	inner, err := NewCodec(description.GetValues(), framing)
+	if err != nil {
+		return nil, err
+	}
+	codes, ok := inner.(variable)
+	if !ok {
+		return nil, misplaced(description.GetValues(), "FSST codes")
+	}
+	table, err := newSymbolTable(description.GetSymbolTable())
+	return fsst{table, codes}, err
+}
+
+func (fsst) Width() int { return 0 }
+
+func (f fsst) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+	s, err := f.codes.parse(block)
+	if err != nil {
+		return err
+	}
+	for _, span := range spans {
+		for i := int(span.Start); i < int(span.End); i++ {
+			codes, err := s.between(i, i+1)
+			if err == nil {
+				err = f.table.AppendValue(out, codes)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,238 @@
+// Package manifest finds and parses the files that describe a table's versions, tags and branches.
+package manifest
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/lanceql/lanceql/lance/internal/datafile"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/pb"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// MaxSize bounds a manifest file. One of a million fragments is about a tenth of it.
+const MaxSize = 1 << 30
+
+// Manifest is one version of a table. Its file is
+//
+//	optional sections: format 0.1 dictionaries, the indices, the transaction
+//	u32 size | manifest message
+//	i64 position of that size | u16 major | u16 minor | "LANC"
+//
+// https://lance.org/format/table/
+type Manifest struct {
+	*pb.Manifest
+	Fingerprint [16]byte
+	// Operation is "" unless the file holds its transaction.
+	Operation string
+
+	indexSection []byte
+	indexErr     error
+}
+
+// Parse reads a manifest file. It does not judge whether the table can be read.
+func Parse(data []byte) (*Manifest, error) {
+	if len(data) < 16 || string(data[len(data)-4:]) != "LANC" {
+		return nil, fault.Corrupt("it does not end as a manifest does; it may be truncated")
+	}
+	sum := sha256.Sum256(data)
+	m := &Manifest{Manifest: &pb.Manifest{}, Fingerprint: [16]byte(sum[:])}
+	if err := pb.DecodePrefixed(data, binary.LittleEndian.Uint64(data[len(data)-16:]), m.Manifest); err != nil {
+		return nil, err
+	}
+	if m.IndexSection != nil {
+		section, err := pb.Prefixed(data, m.GetIndexSection())
+		m.indexSection, m.indexErr = append([]byte(nil), section...), err
+	}
+	for _, position := range []*uint64{m.OldTransactionSection, m.TransactionSection} {
+		if position != nil {
+			transaction, _ := pb.Prefixed(data, *position) // a version opens without its transaction
+			m.Operation = Operation(transaction)
+		}
+	}
+	return m, nil
+}
+
+// Indices parses the index section.
+func (m *Manifest) Indices() ([]*pb.Index, error) {
+	if m.indexErr != nil {
+		return nil, m.indexErr
+	}
+	var section pb.IndexSection
+	err := pb.Decode(m.indexSection, &section)
+	return section.GetIndices(), err
+}
+
+// CreatedAt is zero if the writer did not record it.
+func (m *Manifest) CreatedAt() time.Time {
+	at := m.GetTimestamp()
+	if at.GetSeconds() == 0 && at.GetNanos() == 0 {
+		return time.Time{}
+	}
+	return time.Unix(at.GetSeconds(), int64(at.GetNanos())).UTC()
+}
+
+// FlagStableRowIDs is the reader flag of a table whose rows keep their ids.
+const FlagStableRowIDs = 1 << 1
+
+// readableFlags are the reader flags that this reader implements, or that concern only the use of indices.
+const readableFlags = 1<<0 | // deletion files
+	FlagStableRowIDs |
+	1<<2 | // 2.x files (no longer set)
+	1<<3 | // table configuration
+	1<<4 | // base paths
+	1<<5 | // no transaction files
+	1<<7 | // indices with covering columns
+	1<<8 | // data files of several versions
+	1<<9 | 1<<10 | // fragment reuse indices
+	1<<11 | // row ids in data files
+	1<<14 | // managed blobs
+	1<<19 // deletions in the manifest
+
+var flagNames = map[int]string{
+	6: "data overlay files", 12: "fragment trees", 13: "independent covering fields", 16: "zone statistics seeds",
+	20: "explicit deletion file paths",
+}
+
+// CheckReadable refuses a table that needs something that this reader lacks.
+func (m *Manifest) CheckReadable() error {
+	if unknown := m.GetReaderFlags() &^ readableFlags; unknown != 0 {
+		bit := bits.TrailingZeros64(unknown)
+		feature := fmt.Sprintf("reader feature flag %d (bit %d)", uint64(1)<<bit, bit)
+		if name, ok := flagNames[bit]; ok {
+			feature += ", " + name + ","
+		}
+		return fault.Unsupported("%s is not supported", feature)
+	}
+	if name := m.GetDataFormat().GetName(); name != "" && name != "lance" {
+		return fault.Unsupported("data files of the format %q are not supported", name)
+	}
+	if version := m.FormatVersion(); !slices.Contains([]string{"0.1", "2.0", "2.1", "2.2"}, version) && !m.hasReadableFile() {
+		return fault.Unsupported("file format %s is not supported", version)
+	}
+	seen := make(map[uint64]bool, len(m.GetFragments()))
+	for _, fragment := range m.GetFragments() {
+		id := fragment.GetId()
+		if id > math.MaxUint32 || seen[id] || fragment.GetPhysicalRows() > math.MaxUint32 || len(fragment.GetFiles()) == 0 {
+			return fault.Corrupt("fragment %d has a bad id, too many rows or no data file", id)
+		}
+		seen[id] = true
+		for _, file := range fragment.GetFiles() {
+			legacy := FileVersion(file) == "0.1"
+			if len(file.GetColumnIndices()) != len(file.GetFieldIds()) && !legacy {
+				return fault.Corrupt("a data file of fragment %d lists fields without their columns", id)
+			}
+		}
+	}
+	return nil
+}
+
+// hasReadableFile is for a table of mixed formats, where each file stands or falls by itself.
+func (m *Manifest) hasReadableFile() bool {
+	for _, fragment := range m.GetFragments() {
+		for _, file := range fragment.GetFiles() {
+			if _, known := datafile.VersionName(file.GetMajorVersion(), file.GetMinorVersion()); known {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// FileVersion names a data file's format.
+func FileVersion(file *pb.DataFile) string {
+	name, _ := datafile.VersionName(file.GetMajorVersion(), file.GetMinorVersion())
+	return name
+}
+
+// FormatVersion names the format of the table's data files.
+func (m *Manifest) FormatVersion() string {
+	// Some writers of 2.0 files left the table's format unset, or set to 0.1.
+	stated := m.GetDataFormat().GetVersion()
+	if fragments := m.GetFragments(); len(fragments) > 0 && len(fragments[0].GetFiles()) > 0 && (stated == "" || stated == "0.1") {
+		return FileVersion(fragments[0].GetFiles()[0])
+	}
+	if stated == "" {
+		return "0.1"
+	}
+	return stated
+}
+
+// Schema parses the fields. file is the manifest's bytes, which hold format 0.1's dictionaries.
+func (m *Manifest) Schema(ctx context.Context, file []byte) ([]*schema.Field, map[int32]*vector.Vector, error) {
+	legacy := m.FormatVersion() == "0.1"
+	fields, err := schema.Parse(m.GetFields(), schema.Options{NoBlobs: legacy})
+	if err != nil || !legacy {
+		return fields, nil, err
+	}
+	positions := map[int32]*pb.DictionaryPosition{}
+	for _, field := range m.GetFields() {
+		positions[field.GetId()] = field.GetDictionary()
+	}
+	dictionaries := map[int32]*vector.Vector{}
+	for _, top := range fields {
+		top.Walk(func(field *schema.Field) {
+			// A dictionary that cannot be read is left out, which fails its own column alone.
+			if at := positions[field.ID]; field.IsDictionary && at != nil {
+				if values, err := datafile.ReadDictionary(ctx, file, at, field); err == nil {
+					dictionaries[field.ID] = values
+				}
+			}
+		})
+	}
+	return fields, dictionaries, nil
+}
+
+// HasRowCounts reports whether the fragments' counts can be trusted. Writers that did not yet record
+// their version left them out, or got them wrong after a delete.
+func (m *Manifest) HasRowCounts(fragment *pb.Fragment) bool {
+	deletions := fragment.GetDeletionFile()
+	return m.GetWriter() != nil && fragment.GetPhysicalRows() > 0 && (deletions == nil || deletions.GetDeletedRows() > 0)
+}
+
+// A transaction's operation is whichever field from 100 on it has.
+const firstOperation = 100
+
+var operations = []string{
+	"Append", "Delete", "Overwrite", "CreateIndex", "Rewrite", "Merge", "Restore", "ReserveFragments", "Update",
+	"Project", "UpdateConfig", "DataReplacement", "UpdateMemWalState", "Clone", "UpdateBases", "DataOverlay",
+}
+
+// Operation names what a transaction message did, or returns "".
+func Operation(transaction []byte) string {
+	for len(transaction) > 0 {
+		number, _, size := protowire.ConsumeField(transaction)
+		if size < 0 {
+			break
+		}
+		if i := int(number) - firstOperation; i >= 0 && i < len(operations) {
+			return operations[i]
+		}
+		transaction = transaction[size:]
+	}
+	return ""
+}
+
+// RowCount adds up the live rows, or returns -1 if only the data files can tell.
+func (m *Manifest) RowCount() (rows int64) {
+	if m.CheckReadable() != nil {
+		return -1
+	}
+	for _, fragment := range m.GetFragments() {
+		if !m.HasRowCounts(fragment) || fragment.GetDeletionFile().GetDeletedRows() > fragment.GetPhysicalRows() {
+			return -1
+		}
+		rows += int64(fragment.GetPhysicalRows() - fragment.GetDeletionFile().GetDeletedRows())
+	}
+	return rows
+}

@@ -1,0 +1,128 @@
+package vector
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+)
+
+// Merge takes over from other, read from another file of the same fragment, the fields that v lacks.
+// A struct that is split over files is null only where it is null in all.
+func (v *Vector) Merge(other *Vector) error {
+	switch {
+	case other.Absent:
+		return nil
+	case v.Absent:
+		*v = *other
+		return nil
+	case v.Field.IsLeaf():
+		return nil
+	case v.Len != other.Len || !slices.Equal(v.Ends, other.Ends):
+		return fault.Corrupt("its data files disagree on the lengths of %q", v.Field.Name)
+	}
+	v.nulls = v.nulls[:min(len(v.nulls), len(other.nulls))]
+	for i := range v.nulls {
+		v.nulls[i] &= other.nulls[i]
+	}
+	for i := range v.Children {
+		if err := v.Children[i].Merge(&other.Children[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Project reshapes v to field, matching children by id: it drops some, and adds others as absent.
+func (v *Vector) Project(field *schema.Field) {
+	if v.Field == field {
+		return
+	}
+	v.Field = field
+	if field.IsLeaf() {
+		return
+	}
+	children := make([]Vector, len(field.Children))
+	for i, wanted := range field.Children {
+		at := slices.IndexFunc(v.Children, func(child Vector) bool { return child.Field.ID == wanted.ID })
+		if at < 0 {
+			children[i].Init(wanted, v.Budget)
+			children[i].Absent = true
+			continue
+		}
+		children[i] = v.Children[at]
+		children[i].Project(wanted)
+	}
+	v.Children = children
+}
+
+// Complete fills absent fields with nulls, and checks that v is a consistent vector of n values.
+func (v *Vector) Complete(n int) error {
+	if v.Absent {
+		v.Init(v.Field, v.Budget)
+		return v.AppendNulls(n)
+	}
+	if v.Len != n {
+		return fault.Corrupt("it holds %d values of %q where %d belong", v.Len, v.Field.Name, n)
+	}
+	switch v.Field.Kind {
+	case schema.List:
+		n = v.LastEnd()
+	case schema.FixedList:
+		n *= v.Field.Dimension
+	default:
+	}
+	for i := range v.Children {
+		if err := v.Children[i].Complete(n); err != nil {
+			return err
+		}
+	}
+	return v.checkValues()
+}
+
+func (v *Vector) checkValues() error {
+	switch v.Field.Read.Type.ID() {
+	case arrow.STRING, arrow.LARGE_STRING:
+		if !v.Field.JSON && !utf8.Valid(v.Data) {
+			return fault.Corrupt("it holds text that is not UTF-8")
+		}
+	case arrow.MAP:
+		if entries := &v.Children[0]; entries.nullCount() > 0 || entries.Children[0].nullCount() > 0 {
+			return fault.Corrupt("it holds a map with a null key")
+		}
+	default:
+	}
+	return nil
+}
+
+// InheritNulls marks v, a child of the struct parent, null wherever the parent is.
+func (v *Vector) InheritNulls(parent *Vector) {
+	if missing := len(parent.nulls) - len(v.nulls); missing > 0 {
+		v.nulls = append(v.nulls, make([]byte, missing)...)
+	}
+	for i, bits := range parent.nulls {
+		v.nulls[i] |= bits
+	}
+}
+
+// Rewrite replaces each non-null value of a Bytes field with what convert appends for it.
+func (v *Vector) Rewrite(convert func(out, value []byte) ([]byte, error)) error {
+	result := New(v.Field, v.Budget)
+	var text []byte
+	for i := range v.Len {
+		var err error
+		if text = text[:0]; !v.IsNull(i) {
+			if text, err = convert(text, v.Value(i)); err != nil {
+				return err
+			}
+		}
+		if err = result.AppendBytes(text); err != nil {
+			return err
+		}
+	}
+	v.Data, v.Ends = result.Data, result.Ends
+	return nil
+}

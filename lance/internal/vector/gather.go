@@ -1,0 +1,168 @@
+package vector
+
+import (
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+)
+
+// AppendRange appends the values from start up to end of a consistent vector of the same shape.
+func (v *Vector) AppendRange(source *Vector, start, end int) error {
+	first := v.Len
+	childStart, childEnd := start, end
+	var err error
+	switch v.Field.Kind {
+	case schema.Bool, schema.Fixed:
+		var room []byte
+		room, err = v.Extend(end-start, v.Field.Width)
+		copy(room, source.Data[start*v.Field.Width:])
+	case schema.Bytes, schema.List:
+		childStart, childEnd = int(source.Ends[start]), int(source.Ends[end])
+		err = v.appendVariable(source, start, end)
+	case schema.FixedList:
+		childStart, childEnd = start*v.Field.Dimension, end*v.Field.Dimension
+		v.Len += end - start
+	case schema.Null:
+		err = v.Budget.Charge(int64(end - start))
+		v.Len += end - start
+	case schema.Struct:
+		v.Len += end - start
+	}
+	for i := 0; i < len(v.Children) && err == nil; i++ {
+		err = v.Children[i].AppendRange(&source.Children[i], childStart, childEnd)
+	}
+	if source.HasNulls() && err == nil {
+		for i := start; i < end; i++ {
+			if source.IsNull(i) {
+				v.SetNull(first + i - start)
+			}
+		}
+	}
+	return err
+}
+
+func (v *Vector) appendVariable(source *Vector, start, end int) error {
+	if err := v.RoomForEnds(end - start); err != nil {
+		return err
+	}
+	shift := int32(v.LastEnd()) - source.Ends[start]
+	if v.Field.Kind == schema.Bytes {
+		values := source.Data[source.Ends[start]:source.Ends[end]]
+		if err := v.Room(len(values)); err != nil {
+			return err
+		}
+		v.Data = append(v.Data, values...)
+	}
+	for _, e := range source.Ends[start+1 : end+1] {
+		v.Ends = append(v.Ends, e+shift)
+	}
+	v.Len += end - start
+	return nil
+}
+
+// Gather appends the dictionary's entry for each of the unsigned integers in indices. An index may be
+// anything where v is already marked null.
+func (v *Vector) Gather(dictionary, indices *Vector) error {
+	switch indices.Field.Width {
+	case 1:
+		return gather(v, dictionary, indices.Data)
+	case 2:
+		return gather(v, dictionary, View[uint16](indices.Data))
+	case 4:
+		return gather(v, dictionary, View[uint32](indices.Data))
+	default:
+		return gather(v, dictionary, View[uint64](indices.Data))
+	}
+}
+
+func gather[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices []T) error {
+	var largest T
+	for _, index := range indices {
+		largest = max(largest, index)
+	}
+	if uint64(largest) < uint64(dictionary.Len) {
+		for i := 0; i < len(indices) && dictionary.HasNulls(); i++ {
+			if dictionary.IsNull(int(indices[i])) {
+				v.SetNull(v.Len + i)
+			}
+		}
+		switch {
+		case v.Field.Kind == schema.Bytes:
+			return gatherBytes(v, dictionary, indices)
+		case v.Field.Kind == schema.Fixed && v.Field.Width == 8:
+			return gatherWords[uint64](v, dictionary, indices)
+		case v.Field.Kind == schema.Fixed && v.Field.Width == 4:
+			return gatherWords[uint32](v, dictionary, indices)
+		}
+	}
+	for _, index := range indices {
+		var err error
+		switch {
+		case v.IsNull(v.Len):
+			err = v.AppendBlanks(1)
+		case uint64(index) < uint64(dictionary.Len):
+			err = v.AppendRange(dictionary, int(index), int(index)+1)
+		default:
+			err = fault.Corrupt("index %d is outside a dictionary of %d values", index, dictionary.Len)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func gatherWords[W uint32 | uint64, T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices []T) error {
+	room, err := v.Extend(len(indices), v.Field.Width)
+	if err != nil {
+		return err
+	}
+	entries, out := View[W](dictionary.Data), View[W](room)
+	for i, index := range indices {
+		out[i] = entries[index]
+	}
+	return nil
+}
+
+// shortValue is the length up to which one fixed-size move beats a call to copy.
+const shortValue = 16
+
+func gatherBytes[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices []T) error {
+	bounds, entries := dictionary.Ends, dictionary.Data[:cap(dictionary.Data)]
+	total := 0
+	for _, index := range indices {
+		total += int(bounds[int(index)+1] - bounds[index])
+	}
+	if err := v.Room(total + shortValue); err != nil {
+		return err
+	}
+	if err := v.RoomForEnds(len(indices)); err != nil {
+		return err
+	}
+	at, out := len(v.Data), v.Data[:cap(v.Data)]
+	ends := v.Ends[len(v.Ends) : len(v.Ends)+len(indices)]
+	for i, index := range indices {
+		start, end := int(bounds[index]), int(bounds[int(index)+1])
+		if end-start <= shortValue && start+shortValue <= len(entries) {
+			*(*[shortValue]byte)(out[at:]) = [shortValue]byte(entries[start:])
+		} else {
+			copy(out[at:], entries[start:end])
+		}
+		at += end - start
+		ends[i] = int32(at)
+	}
+	v.Data, v.Ends = out[:at], v.Ends[:len(v.Ends)+len(indices)]
+	v.Len += len(indices)
+	return nil
+}
+
+// ExpectAll sizes an empty vector for n values that are mostly those of parts.
+func (v *Vector) ExpectAll(parts []*Vector, n int) error {
+	bytes := 0
+	for _, part := range parts {
+		bytes += len(part.Data)
+	}
+	if err := v.Room(bytes); err != nil {
+		return err
+	}
+	return v.Expect(n)
+}

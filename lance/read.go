@@ -1,0 +1,226 @@
+package lance
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/lanceql/lanceql/lance/internal/datafile"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/jsonb"
+	"github.com/lanceql/lanceql/lance/internal/parallel"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// checkColumns refuses columns of another table, whose field ids would mean something else here.
+func (t *Table) checkColumns(columns []*Column) error {
+	for _, c := range columns {
+		switch {
+		case c == nil || c.result.Type == nil:
+			return fault.New(ErrInvalid, "a column must come from Table.Column or Table.Columns")
+		case c.field == nil:
+		case c.top.Unsupported != nil:
+			return c.inError(c.top.Unsupported)
+		case t.topLevelField(c) == nil:
+			return c.inError(fault.New(ErrInvalid, "it belongs to another table"))
+		}
+	}
+	return nil
+}
+
+// topLevelField returns the whole of the top-level field that c is part of.
+func (t *Table) topLevelField(c *Column) *schema.Field {
+	for _, top := range t.columns {
+		if top.field.ID == c.top.ID && top.Name == c.top.Name {
+			return top.field
+		}
+	}
+	return nil
+}
+
+// readColumn reads rows of a fragment, as a vector of c.top or of a system column's numbers.
+func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []vector.Span, budget *vector.Budget) (out *vector.Vector, err error) {
+	switch {
+	case c.field == nil:
+		out, err = t.readSystemColumn(ctx, f, c, rows, budget)
+	case c.depth > 0 && c.ListDepth > 0 && !f.holds(c.field):
+		// The field was added inside a list after this fragment was written. It is null in each
+		// element, and only its siblings know how many elements there are.
+		if out, err = t.readField(ctx, f, t.topLevelField(c), rows, budget); err == nil {
+			out.Project(c.top)
+			err = out.Complete(out.Len)
+		}
+	default:
+		out, err = t.readPages(ctx, f, c.top, rows, budget)
+	}
+	if err == nil {
+		err = decodeJSON(out)
+	}
+	if err != nil {
+		return nil, c.inError(err)
+	}
+	return out, nil
+}
+
+// readPages is readField, except that from a remote file it reads the pages concurrently.
+func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
+	if !t.remote || vector.Count(rows) < 2 {
+		return t.readField(ctx, f, field, rows, budget)
+	}
+	var cuts []int64
+	for _, d := range f.files {
+		if !d.contents.Holds(field) {
+			continue
+		}
+		err := t.withDataFile(ctx, d, func(file *datafile.File) error {
+			starts, err := file.PageStarts(ctx, &d.contents, field)
+			cuts = append(cuts, starts...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(cuts)
+	pieces := cutSpans(rows, cuts)
+	parts := make([]*vector.Vector, len(pieces))
+	err := parallel.Each(ctx, len(pieces), t.workers(), func(i int) (err error) {
+		parts[i], err = t.readField(ctx, f, field, pieces[i], budget)
+		return err
+	})
+	for i := 1; i < len(parts) && err == nil; i++ {
+		err = parts[0].AppendRange(parts[i], 0, parts[i].Len)
+	}
+	return parts[0], err
+}
+
+// cutSpans groups spans so that no group has rows on both sides of a cut.
+func cutSpans(spans []vector.Span, cuts []int64) (groups [][]vector.Span) {
+	var group []vector.Span
+	for _, span := range spans {
+		for ; len(cuts) > 0 && cuts[0] < span.End; cuts = cuts[1:] {
+			if group = vector.AddSpan(group, span.Start, cuts[0]); len(group) > 0 {
+				groups, group = append(groups, group), nil
+			}
+			span.Start = max(span.Start, cuts[0])
+		}
+		group = append(group, span)
+	}
+	return append(groups, group)
+}
+
+// readField reads rows of a top-level field from every file that has a part of it. What no file has is null.
+func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
+	out := vector.New(field, budget)
+	out.Absent = true
+	var last *dataFile
+	for _, d := range f.files {
+		if !d.contents.Holds(field) {
+			continue
+		}
+		part := out
+		if !out.Absent {
+			part = &vector.Vector{}
+		}
+		err := t.withDataFile(ctx, d, func(file *datafile.File) error {
+			part.Init(field, budget)
+			if err := file.Read(ctx, &d.contents, rows, part); err != nil || part == out {
+				return err
+			}
+			return out.Merge(part)
+		})
+		if err != nil {
+			return nil, err
+		}
+		last = d
+	}
+	err := out.Complete(vector.Count(rows))
+	if err != nil && last != nil {
+		// Reported through the file, which names it and drops what was cached of it.
+		err = t.withDataFile(ctx, last, func(*datafile.File) error { return err })
+	}
+	return out, err
+}
+
+func decodeJSON(v *vector.Vector) error {
+	if v.Field.JSON {
+		return v.Rewrite(jsonb.AppendText)
+	}
+	for i := range v.Children {
+		if err := decodeJSON(&v.Children[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) readSystemColumn(ctx context.Context, f *fragment, c *Column, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
+	fill := func(numbers []uint64, position int64) { countFrom(numbers, f.address(position)) }
+	switch {
+	case c == RowOffset:
+		deleted, err := t.deletions(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		fill = func(numbers []uint64, position int64) {
+			before, _ := deleted.Contains(uint32(position))
+			countFrom(numbers, uint64(f.firstOffset+position-int64(before)))
+		}
+	case c == RowID && t.HasStableRowIDs():
+		ids, err := t.rowIDs(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		fill = func(numbers []uint64, position int64) { ids.Fill(numbers, uint32(position)) }
+	}
+	out := vector.New(c.vectorField(), budget)
+	room, err := out.Extend(vector.Count(rows), 8)
+	if err != nil {
+		return nil, err
+	}
+	numbers := vector.View[uint64](room)
+	for _, span := range rows {
+		fill(numbers[:span.Len()], span.Start)
+		numbers = numbers[span.Len():]
+	}
+	return out, nil
+}
+
+func countFrom(numbers []uint64, first uint64) {
+	for i := range numbers {
+		numbers[i] = first + uint64(i)
+	}
+}
+
+// vectorField is the field of the vectors that readColumn returns.
+func (c *Column) vectorField() *schema.Field {
+	if c.field == nil {
+		return schema.Unsigned(8)
+	}
+	return c.top
+}
+
+func schemaOf(columns []*Column) *arrow.Schema {
+	fields := make([]arrow.Field, len(columns))
+	for i, c := range columns {
+		fields[i] = c.result
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+func newBatch(s *arrow.Schema, columns []*Column, vectors []*vector.Vector, rows int) arrow.RecordBatch {
+	arrays := make([]arrow.Array, len(columns))
+	for i, c := range columns {
+		data := vectors[i].ArrowAt(c.depth)
+		arrays[i] = array.MakeFromData(data)
+		data.Release()
+	}
+	batch := array.NewRecordBatch(s, arrays, int64(rows))
+	for _, a := range arrays {
+		a.Release()
+	}
+	return batch
+}
