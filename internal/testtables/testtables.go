@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/lanceql/lanceql/lance"
 )
 
 // PythonVariable names the environment variable that holds the path of a Python in which
@@ -96,4 +98,20 @@ func Python(t testing.TB, script string, args ...string) string {
 		t.Fatalf("python: %v\n%s", err, &stderr)
 	}
 	return string(output)
+}
+
+// OpenAt opens the latest version of the table at a path, with a reader that lasts as long as the test.
+func OpenAt(t testing.TB, path string) *lance.Table {
+	t.Helper()
+	location, err := lance.CleanLocation(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader := lance.NewReader(lance.Options{})
+	t.Cleanup(func() { _ = reader.Close() })
+	table, err := reader.Open(t.Context(), location, lance.At{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return table
 }

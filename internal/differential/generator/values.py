@@ -126,7 +126,7 @@ class Values:
         if pa.types.is_fixed_size_binary(kind):
             return self.numpy.integers(0, self.rng.choice([3, 256]), (count, width), np.uint8)[picks]
         if pa.types.is_floating(kind) and self.rng.random() < 0.8:
-            numbers = self.numpy.standard_normal(count) * self.rng.choice([1, 100])
+            numbers: NDArray[Any] = self.numpy.standard_normal(count) * self.rng.choice([1, 100])
             special = self.numpy.random(count) < self.rng.choice([0, 0.1])
             numbers[special] = self.numpy.choice([np.nan, np.inf, -np.inf, -0.0], special.sum())
             return np.round(numbers, self.rng.choice([0, 2, 15])).astype(f"f{width}")[picks]
