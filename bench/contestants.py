@@ -1,0 +1,129 @@
+"""One way to ask any contestant for an answer, or to time it for a round."""
+
+import json
+import statistics
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import processes
+import tables
+import workloads
+from processes import Process, Server, Worker
+from workloads import RANGE_BYTES, SEGMENT_URLS, Workload
+
+
+@dataclass(frozen=True)
+class Round:
+    """One contestant's turn. Times are in seconds."""
+
+    latencies: list[float]
+    seconds: float
+    cpu_seconds: float
+    generator_cpu_seconds: float | None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.latencies)
+
+    @property
+    def rate(self) -> float:
+        return len(self.latencies) / self.seconds
+
+
+@dataclass
+class Field:
+    """Starts each contestant when it is first needed, and has `stack` stop it."""
+
+    stack: ExitStack
+    database: Path
+    size: tables.Size
+    scratch: Path
+    lanceql: Path
+    driver: Path
+    profile: Path | None
+
+    def __post_init__(self) -> None:
+        self.running: dict[str, Process] = {}
+        self.generator = Worker(self.driver)
+        self.stack.callback(self.generator.stop)
+
+    def start_server(self, name: str) -> Server:
+        if name == workloads.LANCEQL:
+            return processes.start_lanceql(self.lanceql, self.database, self.scratch)
+        if name == workloads.NGINX:
+            return processes.start_nginx(self.database, self.scratch)
+        workers = processes.CORES if name == workloads.PYTHON_WORKERS else 1
+        return processes.start_python_server(self.database, self.scratch, workers)
+
+    def process(self, name: str) -> Process:
+        if name not in self.running:
+            started: Process
+            if name == workloads.LIBRARY:
+                started = Worker(self.driver, f"-cpuprofile={self.profile or ''}")
+            elif name == workloads.ENGINE:
+                started = Worker(sys.executable, processes.HERE / "engine.py")
+            else:
+                started = self.start_server(name)
+            self.stack.callback(started.stop)
+            if isinstance(started, Server):
+                started.wait_until_listening()
+            self.running[name] = started
+        return self.running[name]
+
+    def segment_paths(self, name: str, server: Server) -> list[str]:
+        if name == workloads.NGINX:
+            return ["/" + path for path in tables.side_files(self.database)]
+        variables = {"table": "segments", "input": list(range(self.size.segments))}
+        paths: list[str] = SEGMENT_URLS.answer(server, server.query(SEGMENT_URLS.text, variables))
+        return paths
+
+    def answer(self, name: str, work: Workload, table: str, given: Any) -> Any:
+        process = self.process(name)
+        if isinstance(process, Worker):
+            location = str(self.database / f"{table}.lance")
+            return process.ask(call=work.call, table=location, inputs=[given], seconds=0)["answer"]
+        assert isinstance(process, Server)
+        if work.query:
+            reply = process.query(work.query.text, {"table": table, "input": given})
+            return work.query.answer(process, reply)
+        path = self.segment_paths(name, process)[given[0]]
+        return workloads.digest(process.fetch(path, {"Range": byte_range(given[1])}))
+
+    def time(
+        self, name: str, work: Workload, table: str, inputs: list[Any], seconds: float
+    ) -> Round:
+        process = self.process(name)
+        if isinstance(process, Worker):
+            location = str(self.database / f"{table}.lance")
+            result = process.ask(call=work.call, table=location, inputs=inputs, seconds=seconds)
+            return Round(result["latencies"], result["seconds"], result["cpu_seconds"], None)
+        assert isinstance(process, Server)
+        host = f"HTTP/1.1\r\nHost: 127.0.0.1:{process.port}\r\n"
+        if work.query:
+            head = f"POST /graphql {host}Content-Type: application/json\r\n"
+            bodies = (
+                json.dumps({"query": work.query.text, "variables": {"table": table, "input": i}})
+                for i in inputs
+            )
+            requests = [f"{head}Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies]
+        else:
+            paths = self.segment_paths(name, process)
+            requests = [f"GET {paths[i]} {host}Range: {byte_range(at)}\r\n\r\n" for i, at in inputs]
+        cpu = process.cpu_seconds()
+        result = self.generator.ask(
+            call="http",
+            port=process.port,
+            connections=work.connections,
+            inputs=requests,
+            seconds=seconds,
+            **work.load,
+        )
+        cpu = process.cpu_seconds() - cpu
+        return Round(result["latencies"], result["seconds"], cpu, result["cpu_seconds"])
+
+
+def byte_range(start: int) -> str:
+    return f"bytes={start}-{start + RANGE_BYTES - 1}"
