@@ -6,11 +6,11 @@ queries are cached, pylance runs off the event loop, and orjson writes the respo
 """
 
 import asyncio
-import base64
 import functools
 import hmac
 import os
 import time
+from base64 import b64encode
 from typing import Annotated, Any, NewType
 
 import lance
@@ -81,10 +81,10 @@ class Media:
 
 @strawberry.type
 class InlineMedia(Media):
-    @strawberry.field(name="base64")
-    async def encoded(self, info: Info) -> str:
+    @strawberry.field
+    async def base64(self, info: Info) -> str:
         payload = await info.context.payloads(self.table, self.column).load(self.offset)
-        return base64.b64encode(payload).decode()
+        return b64encode(payload).decode()
 
 
 @strawberry.type

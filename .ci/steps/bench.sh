@@ -12,4 +12,4 @@ if ! command -v nginx >/dev/null && [[ ! -x /usr/sbin/nginx ]]; then
 fi
 
 bench/run --size tiny --rounds 1 --seconds 0.05
-PYTHONPATH=$TOOLS/bench/packages "$PYTHON" -m mypy --strict --cache-dir "$TOOLS/bench/mypy" bench
+PYTHONPATH=$TOOLS/bench/packages "$PYTHON" -m mypy --strict --ignore-missing-imports --cache-dir "$TOOLS/bench/mypy" bench

@@ -64,9 +64,10 @@ func (e Evidence) JSON() json.RawMessage {
 
 // Thresholds are the sizes at which findings start. docs/storage.md gives the reason for each.
 type Thresholds struct {
-	SmallFragmentRows  int64 // a fragment with fewer physical rows is small
-	SmallFragments     int
-	LargeFragmentBytes int64 // small fragments that average this much are not worth merging
+	SmallFragmentRows     int64 // a fragment with fewer physical rows is small
+	SmallFragments        int
+	SmallFragmentsWarning int
+	LargeFragmentBytes    int64 // small fragments that average this much are not worth merging
 
 	SideFileRatio float64
 	SideFileBytes int64
@@ -97,7 +98,7 @@ type Thresholds struct {
 // DefaultThresholds leave a healthy small table without warnings.
 func DefaultThresholds() Thresholds {
 	return Thresholds{
-		SmallFragmentRows: 1024, SmallFragments: 4, LargeFragmentBytes: 64 << 20,
+		SmallFragmentRows: 1024, SmallFragments: 3, SmallFragmentsWarning: 5, LargeFragmentBytes: 64 << 20,
 		SideFileRatio: 10, SideFileBytes: 64 << 10,
 		HeavyPageRatio: 4, HeavyPageBytes: 128 << 10,
 		DeletedShare: 0.1, DeletedRows: 250, DeletedBytes: 512 << 10,

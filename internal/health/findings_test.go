@@ -14,7 +14,8 @@ import (
 func lowered(t *testing.T, name string) *subject {
 	s := open(t, testtables.Path(t, name))
 	th := &s.thresholds
-	th.SmallFragments, th.SideFileBytes, th.SideFileRatio, th.HeavyPageBytes, th.HeavyPageRatio = 2, 1, 2, 2000, 1.5
+	th.SmallFragments, th.SmallFragmentsWarning = 2, 2
+	th.SideFileBytes, th.SideFileRatio, th.HeavyPageBytes, th.HeavyPageRatio = 1, 2, 2000, 1.5
 	th.DeletedRows, th.UnreferencedBytes, th.Versions, th.UnevenRows, th.UnindexedRows, th.StaleRows = 1, 1, 4, 1, 1, 1
 	return s
 }

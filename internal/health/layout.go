@@ -45,6 +45,9 @@ func (e *examination) smallFiles() {
 	case len(e.walk.unseen) > 0 && len(columnsWhere(e.table, isBlobV2)) > 0:
 		finding.soften("This table may have side files where this server may not look, and compacting would rewrite them to tidy %s of data files.",
 			inUnits(rewritten.dataBytes))
+	case count < e.SmallFragmentsWarning:
+		finding.Severity = Info
+		finding.Message += " With so few, it would gain little."
 	case small.dataBytes/int64(count) >= e.LargeFragmentBytes:
 		finding.Severity = Info
 		finding.Message += fmt.Sprintf(" They average %s, though, so it would gain little.", inUnits(small.dataBytes/int64(count)))

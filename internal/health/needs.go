@@ -131,7 +131,7 @@ func (s descriptorScan) note(descriptors arrow.Array, i int) error {
 		return err
 	}
 	s.add(blob.Location, need{bytes: blob.Offset + blob.Size, blobs: 1})
-	if blob.Placement != lance.Packed && blob.Placement != lance.Dedicated {
+	if blob.Placement == lance.Managed {
 		s.managedBytes[s.fragment] += blob.Size
 	}
 	return nil

@@ -20,18 +20,19 @@ func TestTablesOfRealisticSizes(t *testing.T) {
 	const sideFiles = "INFO SMALL_FILES, INFO MANIFEST_UNDERSTATES_SIZE"
 	for name, want := range map[string]string{
 		"healthy": "", "light": "", "few_deleted": "", "cleaned": "", "vectors_indexed": "", "refreshed": "", "in_data_file": "",
-		"small_files": "WARNING SMALL_FILES",
-		"side_files":  sideFiles,
-		"managed":     sideFiles,
-		"heavy":       "WARNING HEAVY_BINARY_COLUMN",
-		"heavy_pair":  "WARNING HEAVY_BINARY_COLUMN, WARNING HEAVY_BINARY_COLUMN",
-		"deleted":     "WARNING DELETED_ROWS",
-		"overwritten": "WARNING UNREFERENCED_FILES",
-		"versions":    "WARNING MANY_VERSIONS",
-		"uneven":      "INFO UNEVEN_FRAGMENTS",
-		"vectors":     "INFO UNINDEXED_VECTOR_COLUMN",
-		"stale":       "WARNING STALE_INDEX",
-		"branched":    "INFO MANIFEST_UNDERSTATES_SIZE, INFO UNREFERENCED_FILES",
+		"small_files":   "WARNING SMALL_FILES",
+		"side_files":    sideFiles,
+		"managed":       sideFiles,
+		"heavy":         "WARNING HEAVY_BINARY_COLUMN",
+		"heavy_pair":    "WARNING HEAVY_BINARY_COLUMN, WARNING HEAVY_BINARY_COLUMN",
+		"deleted":       "WARNING DELETED_ROWS",
+		"overwritten":   "WARNING UNREFERENCED_FILES",
+		"versions":      "WARNING MANY_VERSIONS",
+		"uneven":        "INFO UNEVEN_FRAGMENTS",
+		"three_appends": "INFO SMALL_FILES",
+		"vectors":       "INFO UNINDEXED_VECTOR_COLUMN",
+		"stale":         "WARNING STALE_INDEX",
+		"branched":      "INFO MANIFEST_UNDERSTATES_SIZE, INFO UNREFERENCED_FILES",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, dir(name))

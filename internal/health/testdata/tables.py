@@ -40,6 +40,7 @@ def vectors(rows: int) -> pa.Table:
 
 
 write("healthy", numbers(3000), max_rows_per_file=1500)
+write("three_appends", numbers(30), max_rows_per_file=10)
 write("small_files", blobs(12, 2000), max_rows_per_file=2)
 write("side_files", blobs(12, 200_000), max_rows_per_file=2)
 write("in_data_file", blobs(200, 30_000))
