@@ -17,6 +17,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/internal/httperror"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
@@ -27,6 +28,9 @@ const (
 
 	defaultMaxExports = 8
 	defaultMaxWait    = 30 * time.Second
+
+	// A condition's nesting was checked when it was signed, and cannot be deeper than its URL is long.
+	signedDepth = signing.MaxExportBytes
 )
 
 // Handler serves /exports/. The request's context must hold the public base URL.
@@ -102,7 +106,7 @@ func (h *Handler) open(ctx context.Context, urlPath string) (*exporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	j, err := prepare(ctx, table, request)
+	j, err := prepare(expr.WithMaxDepth(ctx, signedDepth), table, request)
 	if err != nil {
 		return nil, err
 	}
