@@ -56,6 +56,11 @@ func Find(ctx context.Context, t *lance.Table, r Request) (rank.Page, error) {
 		return rank.Page{}, err
 	}
 	s := search{table: t, column: column, target: target, request: r}
+	if r.Approximate {
+		if page, answered, err := s.throughIndex(ctx); answered {
+			return page, err
+		}
+	}
 	return s.scan(ctx)
 }
 

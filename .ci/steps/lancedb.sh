@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Vets the code behind the lancedb tag, which needs no native library, and tests it if one is present.
+# It also tests the portable distance kernels, which an amd64 machine does not otherwise search with.
+set -euo pipefail
+
+export CGO_ENABLED=1
+go vet -tags lancedb ./internal/engine ./internal/nearest
+go test -tags purego -skip TestEqualsPylance ./internal/nearest
+
+if flags=$(scripts/lancedb-library.sh flags 2>/dev/null); then
+  CGO_LDFLAGS=$flags LANCEQL_TEST_PYTHON=$PYTHON go test -tags lancedb ./internal/engine
+else
+  echo "Skipping the tests of the lancedb build: there is no native library (see docs/lancedb-build.md)."
+fi
