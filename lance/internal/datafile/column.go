@@ -173,7 +173,9 @@ func (f *File) describe(ctx context.Context) (*description, error) {
 		if err := pb.Decode(data, &message); err != nil {
 			return nil, 0, err
 		}
-		fields, err := schema.Parse(message.GetSchema().GetFields(), schema.Options{})
+		// The fields of a blob's descriptor have no ids.
+		numbered := slices.DeleteFunc(message.GetSchema().GetFields(), func(field *pb.Field) bool { return field.GetId() < 0 })
+		fields, err := schema.Parse(numbered, schema.Options{})
 		return &description{fields, int64(message.GetRows())}, 20 * len(data), err
 	})
 }

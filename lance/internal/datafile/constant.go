@@ -121,10 +121,9 @@ func (p *constantPage) index(rows int64) error {
 	return nil
 }
 
+func (p *constantPage) structure() layers { return p.layers }
+
 func (p *constantPage) read(r *leafReading, rows []vector.Span) error {
-	if err := r.path.check(p.layers); err != nil {
-		return err
-	}
 	out := r.path.leaf()
 	var cursor levelCursor
 	for i, span := range rows {
@@ -155,6 +154,8 @@ func (p *constantPage) appendValues(out *vector.Vector, n int) error {
 		return encoding.Repeat(out, p.value, n)
 	case out.Field.Kind == schema.Struct && len(out.Children) == 0: // it has nothing to store, and is not null
 		return out.AppendBlanks(n)
+	case p.entries.definition != nil || p.layers.maxDefinition == 0:
+		return out.AppendNullItems(n)
 	}
 	return out.AppendNulls(n)
 }

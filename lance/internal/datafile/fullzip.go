@@ -69,10 +69,9 @@ func newFullZipPage(stored *page, layout *pb.PageLayout_FullZip) (_ *fullZipPage
 	return p, nil
 }
 
+func (p *fullZipPage) structure() layers { return p.layers }
+
 func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
-	if err := r.path.check(p.layers); err != nil {
-		return err
-	}
 	out, stride := r.path.leaf(), p.controlSize+p.width
 	if p.lengthSize == 0 && p.controlSize == 0 && encoding.IsPlain(p.values) {
 		if err := r.path.unravel(p.layers, levels{count: vector.Count(rows)}, out.Len); err != nil {

@@ -98,7 +98,8 @@ type step struct {
 	field *schema.Field
 	// out is nil where an earlier leaf has supplied this field's structure.
 	out *vector.Vector
-	// Below a fixed-size list of structs, each of this field's values takes stride entries.
+	// A fixed-size list of structs repeats every entry of the fields above it, and of its own, once
+	// for each item. Of each stride entries only the first counts.
 	stride, skipped int
 }
 
@@ -108,6 +109,14 @@ type path []step
 func (p path) leaf() *vector.Vector { return p[len(p)-1].out }
 
 var errLevels = fault.Corrupt("a page's repetition or definition levels are malformed")
+
+// fit returns the path that a page's layers describe. Some writers give a Blob v2 leaf two layers.
+func (p path) fit(l layers) (path, error) {
+	if last := len(p) - 1; len(l.each) == len(p)+1 && p[last].field.Blob == schema.BlobV2 {
+		p = append(p[:last:last], step{field: p[last].field}, p[last])
+	}
+	return p, p.check(l)
+}
 
 func (p path) check(l layers) error {
 	if len(l.each) != len(p) {
@@ -155,6 +164,11 @@ func (s *step) unravel(l layer, entries levels) error {
 		out.Len += entries.count
 		return nil
 	}
+	// Entries below this level continue a list further in.
+	lowest := l.lists
+	if l.isList {
+		lowest--
+	}
 	for i := range entries.count {
 		var repetition, definition uint16
 		if entries.repetition != nil {
@@ -163,15 +177,17 @@ func (s *step) unravel(l layer, entries levels) error {
 		if entries.definition != nil {
 			definition = entries.definition[i]
 		}
-		if definition > l.visible {
+		if repetition < lowest {
+			continue
+		}
+		if s.skipped > 0 {
+			s.skipped--
+			continue
+		}
+		if s.skipped = s.stride - 1; definition > l.visible {
 			continue
 		}
 		if repetition >= l.lists {
-			if s.skipped > 0 {
-				s.skipped--
-				continue
-			}
-			s.skipped = s.stride - 1
 			if definition > l.base && definition != l.empty {
 				out.SetNull(out.Len)
 			}
@@ -181,7 +197,7 @@ func (s *step) unravel(l layer, entries levels) error {
 				return err
 			}
 		}
-		if l.isList && repetition+1 >= l.lists && definition <= l.base {
+		if l.isList && definition <= l.base {
 			if out.Len == 0 {
 				return errLevels
 			}

@@ -185,10 +185,9 @@ func (c chunk) lowestRow() int64 {
 	return c.firstRow
 }
 
+func (p *miniBlockPage) structure() layers { return p.layers }
+
 func (p *miniBlockPage) read(r *leafReading, rows []vector.Span) error {
-	if err := r.path.check(p.layers); err != nil {
-		return err
-	}
 	r.chunks, r.ranges = r.chunks[:0], r.ranges[:0]
 	next, count := 0, len(p.chunks)-1
 	for _, span := range rows {

@@ -17,6 +17,7 @@ import (
 type structuralPage interface {
 	// read appends rows, which are relative to the page and within it.
 	read(r *leafReading, rows []vector.Span) error
+	structure() layers
 	size() int
 }
 
@@ -96,9 +97,6 @@ func (r reading) findLeaves(leaves []path, above path, out *vector.Vector) ([]pa
 // repeat notes that the last step is a fixed-size list of structs.
 func (p path) repeat(dimension int) error {
 	for i := range p {
-		if p[i].field.Kind == schema.List {
-			return fault.Unsupported("a fixed-size list of structs inside a list is not supported")
-		}
 		if p[i].stride *= dimension; p[i].stride > 1<<30 {
 			return errShortBuffer
 		}
@@ -132,7 +130,7 @@ func errRowCount(stored, wanted int64) error {
 }
 
 func (r *leafReading) readColumn(c *column, rows []vector.Span) error {
-	out := r.path.leaf()
+	whole, out := r.path, r.path.leaf()
 	if err := out.Expect(vector.Count(rows)); err != nil {
 		return err
 	}
@@ -141,6 +139,9 @@ func (r *leafReading) readColumn(c *column, rows []vector.Span) error {
 			return r.loadPage(&c.pages[i])
 		})
 		if err != nil {
+			return err
+		}
+		if r.path, err = whole.fit(p.structure()); err != nil {
 			return err
 		}
 		if out.Field.Blob == schema.NotBlob {
@@ -193,11 +194,10 @@ type legacyBlobPage struct {
 
 func (p *legacyBlobPage) size() int { return p.descriptors.size() }
 
+func (p *legacyBlobPage) structure() layers { return p.layers }
+
 func (p *legacyBlobPage) read(r *leafReading, rows []vector.Span) error {
 	outer, out := r.path, r.path.leaf()
-	if err := outer.check(p.layers); err != nil {
-		return err
-	}
 	if out.Field != schema.StoredLegacyDescriptor {
 		return fault.Corrupt("it holds blobs for the type %s", out.Field.Read.Type)
 	}
@@ -206,7 +206,10 @@ func (p *legacyBlobPage) read(r *leafReading, rows []vector.Span) error {
 	}
 	first := out.Len
 	r.path = outer[len(outer)-1:]
-	err := p.descriptors.read(r, rows)
+	err := r.path.check(p.descriptors.structure())
+	if err == nil {
+		err = p.descriptors.read(r, rows)
+	}
 	if r.path = outer; err != nil {
 		return err
 	}

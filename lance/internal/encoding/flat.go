@@ -96,7 +96,7 @@ func (c constant) AppendValue(out *vector.Vector, _ []byte) error { return c.rep
 
 func (c constant) repeat(out *vector.Vector, n int) error {
 	if c.value == nil {
-		return out.AppendNulls(n)
+		return out.AppendNullItems(n)
 	}
 	return Repeat(out, c.value, n)
 }
@@ -132,7 +132,7 @@ func fill(room, pattern []byte) {
 //	block: [validity of level 0] [validity of level 1] ... [items]
 type fixedList struct {
 	levels   []listLevel // outermost first
-	itemBits int
+	itemBits int         // 0 where every item is null, and none is stored
 }
 
 type listLevel struct {
@@ -149,6 +149,9 @@ func newFixedList(description *pb.Codec_FixedSizeList) (fixedList, error) {
 		items *= description.GetDimension()
 		l.levels = append(l.levels, listLevel{int(description.GetDimension()), description.GetHasValidity()})
 		if inner := description.GetItems(); inner.GetFixedSizeList() == nil {
+			if inner.GetConstant() != nil && inner.GetConstant().Value == nil {
+				return l, nil
+			}
 			if inner.GetFlat() == nil {
 				return l, misplaced(inner, "the items of a vector")
 			}
@@ -205,6 +208,9 @@ func (l fixedList) appendRange(out *vector.Vector, first, count int, next func(s
 			}
 			out.SetNullsFrom(out.Len, validity, first, count)
 		}
+	}
+	if l.itemBits == 0 {
+		return out.AppendNulls(count)
 	}
 	size := ((first+count)*l.itemBits + 7) / 8
 	items := next(size)

@@ -272,6 +272,16 @@ func (v *Vector) AppendNulls(n int) error { return v.appendBlanks(n, true) }
 // AppendBlanks appends n zero or empty values, and leaves their validity alone.
 func (v *Vector) AppendBlanks(n int) error { return v.appendBlanks(n, false) }
 
+// AppendNullItems appends n values that hold nothing. A vector stays valid, since its levels say
+// whether it is null, and has null items.
+func (v *Vector) AppendNullItems(n int) error {
+	if v.Field.Kind != schema.FixedList {
+		return v.AppendNulls(n)
+	}
+	v.Len += n
+	return v.Children[0].AppendNulls(n * v.Field.Dimension)
+}
+
 func (v *Vector) appendBlanks(n int, null bool) error {
 	first, perChild := v.Len, n
 	var err error
