@@ -31,6 +31,7 @@ type constant struct {
 func constantNode(t vector.Type, c constant) *node {
 	n := &node{Type: t, constant: &c}
 	n.eval = func(f *frame) *slot {
+		f.fail(c.err)
 		out := f.borrow()
 		prepare(&out.Vector, t.Kind, f.rows())
 		vector.Fill(out.Valid, vector.Bit(!c.null))
@@ -52,10 +53,9 @@ func broadcast(f *frame, n *node, out *vector.Vector) {
 		vector.Fill(out.Strings, c.text)
 	case vector.List:
 	case vector.Decimal:
-		steps, _ := stepsOf(n.Type, c.exact)
-		vector.Fill(out.Decimals, steps)
+		vector.Fill(out.Decimals, n.steps())
 	default:
-		steps, _ := stepsOf(n.Type, c.exact)
+		steps := n.steps()
 		if !steps.IsInt64() || c.months != 0 {
 			f.fail(badInput("a constant cannot be held as %s", n.Type).suggest("it is out of range, or counts months, which have no fixed length"))
 		}
@@ -63,10 +63,19 @@ func broadcast(f *frame, n *node, out *vector.Vector) {
 	}
 }
 
+// steps is a constant as a vector holds it. Most constants never go into one, so it is worked out on demand.
+func (n *node) steps() *big.Int {
+	if n.knownSteps.Load() == nil {
+		steps, _ := stepsOf(n.Type, n.constant.exact)
+		n.knownSteps.Store(steps)
+	}
+	return n.knownSteps.Load()
+}
+
 func nullOf(t vector.Type) *node  { return constantNode(t, constant{null: true}) }
 func boolean(truth bool) *node    { return constantNode(boolType, constant{truth: truth}) }
 func textValue(text string) *node { return constantNode(textType, constant{text: text}) }
-func integer(x int64) *node       { return constantNode(intType, constant{exact: big.NewRat(x, 1)}) }
+func integer(x int64) *node       { return constantNode(intType, constant{exact: new(big.Rat).SetInt64(x)}) }
 
 func floatValue(t vector.Type, x float64) *node {
 	c := constant{float: x}
@@ -85,6 +94,9 @@ const maxDigits = 400
 // number reads a numeric literal. Digits alone are an integer of any size; anything else is a float
 // that remembers its exact value.
 func number(text string) (*node, error) {
+	if x, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return integer(x), nil
+	}
 	unsigned := text
 	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
 		unsigned = text[1:]
@@ -108,7 +120,7 @@ func number(text string) (*node, error) {
 	if skipDigits(unsigned, 0) == len(unsigned) {
 		return wholeNumber(exact), nil
 	}
-	x, _ := exact.Float64()
+	x, _ := strconv.ParseFloat(text, 64) // an infinity when out of range
 	return constantNode(floatType, constant{exact: exact, float: x}), nil
 }
 
@@ -150,7 +162,10 @@ func stepOf(t vector.Type) *big.Rat {
 
 // stepsOf is what a vector of type t holds for x, rounded down, and whether that is x itself.
 func stepsOf(t vector.Type, x *big.Rat) (steps *big.Int, exact bool) {
-	ratio := new(big.Rat).Quo(x, stepOf(t))
+	ratio := x
+	if t.Scale != 0 || t.Unit > 1 {
+		ratio = new(big.Rat).Quo(x, stepOf(t))
+	}
 	steps = new(big.Int).Div(ratio.Num(), ratio.Denom())
 	if t.Kind == vector.Uint {
 		steps.Sub(steps, uintOffset)
@@ -172,9 +187,7 @@ func folded(n *node, args ...*node) *node {
 	}
 	f := &frame{ctx: context.Background()}
 	value := f.run(n, 0, 1)
-	if f.err != nil && c.err == nil {
-		c.err = badInput("%v", f.err) // a copy, since it will be given a position
-	}
+	c.err = firstError(c.err, f.err)
 	if c.null = value.Valid[0] == 0 || c.err != nil; c.null {
 		return constantNode(n.Type, c)
 	}

@@ -60,10 +60,12 @@ func (m *mistake) Error() string {
 	return m.message + "; " + m.hint
 }
 
-// at places err in the SQL, unless something within has already placed it.
+// at places err in the SQL, unless something within has already placed it. Some mistakes are shared, so it copies.
 func at(offset int, err error) error {
 	if m, ok := errors.AsType[*mistake](err); ok && m.offset == nowhere {
-		m.offset = offset
+		placed := *m
+		placed.offset = offset
+		return &placed
 	}
 	return err
 }
@@ -75,7 +77,7 @@ func publish(argument, sql string, err error) error {
 		return err
 	}
 	coded := errcode.New(m.code, "%s: %w", argument, m)
-	if m.offset != nowhere {
+	if m.offset != nowhere && sql != "" {
 		position := utf8.RuneCountInString(sql[:m.offset]) + 1
 		coded = errcode.New(m.code, "%s, at position %d: %w", argument, position, m).With("position", position)
 	}

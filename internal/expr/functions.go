@@ -146,6 +146,9 @@ func (fn function) apply(name string, args []*node) (*node, error) {
 			}
 			return nil, firstError(misreadOf(arg), badInput("%s needs %s here, not %s", name, kind, describe(arg)).suggest("%s", hint))
 		}
+		if c := args[i].constant; c != nil && c.err != nil {
+			return nil, c.err
+		}
 		if strings.Contains(parameter, "!") && arg.constant == nil {
 			return nil, unsupported("%s with %s in place of a constant", name, describe(arg))
 		}

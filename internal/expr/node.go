@@ -3,6 +3,7 @@ package expr
 import (
 	"context"
 	"math/big"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,6 +19,8 @@ type node struct {
 
 	constant *constant     // set when the value is the same for every row
 	column   *lance.Column // set when it is a column, untouched
+
+	knownSteps atomic.Pointer[big.Int]
 }
 
 var (

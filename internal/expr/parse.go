@@ -280,6 +280,9 @@ func (p *parser) prefix() *syntax {
 			return operator(t, "not", p.expression(notPower))
 		}
 		return operator(t, "not", p.nested(notPower))
+	case t.key == "-" && p.peek(1).kind == numberToken && p.peek(2).key != "::":
+		p.next()
+		return &syntax{form: literalForm, token: token{kind: numberToken, text: "-" + p.next().text, offset: t.offset}}
 	case p.accept("-"):
 		return operator(t, "negate", p.nested(signPower))
 	case p.accept("+"):

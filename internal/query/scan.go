@@ -3,6 +3,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -24,8 +25,8 @@ const (
 	maxWindowRows = 128 << 10
 	// Below one match in this many rows, taking the matches is cheaper than scanning past the others.
 	sparseRatio = 64
-	// takeRows bounds the memory of one such take.
-	takeRows = 512
+	// Takes start small, and then follow the width of the rows.
+	firstTakeRows, takeBytes = 32, 4 << 20
 )
 
 // Batch is some matching rows. Its memory is reused once the visitor returns.
@@ -121,11 +122,12 @@ func inParallel(ctx context.Context, n int, work func(ctx context.Context, worke
 
 // scanner holds one goroutine's buffers.
 type scanner struct {
-	table   *lance.Table
-	cond    *expr.Condition
-	batch   Batch
-	rows    []int32
-	matches []uint64
+	table    *lance.Table
+	cond     *expr.Condition
+	batch    Batch
+	rows     []int32
+	matches  []uint64
+	takeRows int
 }
 
 // read yields every row of w. Without columns it reads nothing.
@@ -217,11 +219,18 @@ func (s *scanner) scan(ctx context.Context, w window, columns []*lance.Column, v
 }
 
 func (s *scanner) take(ctx context.Context, offsets []uint64, columns []*lance.Column, visit func(*Batch) error) error {
-	for part := range slices.Chunk(offsets, takeRows) {
+	for len(offsets) > 0 {
+		part := offsets[:min(cmp.Or(s.takeRows, firstTakeRows), len(offsets))]
+		offsets = offsets[len(part):]
 		record, err := s.table.Take(ctx, lance.Offsets(part...), columns...)
 		if err != nil {
 			return err
 		}
+		size := 1
+		for _, column := range record.Columns() {
+			size += int(column.Data().SizeInBytes())
+		}
+		s.takeRows = 1 + min(takeBytes*len(part)/size, 8*cmp.Or(s.takeRows, firstTakeRows), maxWindowRows)
 		s.batch = Batch{Columns: record.Columns(), Rows: everyRow()[:len(part)], offsets: part}
 		if err := visit(&s.batch); err != nil {
 			return err
