@@ -10,15 +10,15 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-// maxTerms bounds a condition once shorthands are spelled out. A literal does not count, so IN can list any number.
-const maxTerms = 100_000
+// Bounds on a condition once its shorthands are spelled out. A literal is an operand, but not a term.
+const maxTerms, maxOperands = 100_000, 1_000_000
 
 // binder gives parsed SQL its meaning for one table.
 type binder struct {
 	*inputs
-	terms     int
-	textBytes int       // of the constants computed so far
-	now       time.Time // zero until the condition asks for it
+	terms, operands int
+	textBytes       int       // of the constants computed so far
+	now             time.Time // zero until the condition asks for it
 }
 
 func (b *binder) bind(s *syntax) (*node, error) {
@@ -27,10 +27,10 @@ func (b *binder) bind(s *syntax) (*node, error) {
 		err = n.constant.err
 		b.textBytes += len(n.constant.text)
 	}
-	if s.form != literalForm && s.kind != quotedToken {
-		b.terms++
+	if b.operands += len(s.args); err == nil && s.form != literalForm {
+		b.terms += 1 + n.weight
 	}
-	if err == nil && (b.terms > maxTerms || b.textBytes > maxComputedBytes) {
+	if err == nil && (b.terms > maxTerms || b.operands > maxOperands || b.textBytes > maxComputedBytes) {
 		err = overLimit("the condition is too large").suggest("it may have %d terms; IN tests a long list of values as one", maxTerms)
 	}
 	return n, at(s.offset, err)
@@ -99,9 +99,9 @@ func (b *binder) condition(s *syntax) (*node, error) {
 
 func (s *syntax) isQuoted() bool { return s.form == nameForm && s.kind == quotedToken }
 
-// operands binds a subject and what it is tested against. Lance reads "x" as text and SQL reads it as a
+// arguments binds a subject and what it is tested against. Lance reads "x" as text and SQL reads it as a
 // column, so beside a subject that is text it is text, unless both readings make sense.
-func (b *binder) operands(trees []*syntax) ([]*node, error) {
+func (b *binder) arguments(trees []*syntax) ([]*node, error) {
 	if len(trees) == 0 {
 		return nil, nil
 	}
@@ -255,7 +255,7 @@ func (b *binder) operator(s *syntax) (*node, error) {
 		}
 		return caseOf(args)
 	}
-	args, err := b.operands(s.args)
+	args, err := b.arguments(s.args)
 	if err != nil {
 		return nil, err
 	}
@@ -355,7 +355,7 @@ func (b *binder) call(s *syntax) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	args, err := b.operands(s.args)
+	args, err := b.arguments(s.args)
 	if err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func adaptTo(c, a *node) (*node, error) {
 func parseAs(t vector.Type, text string) (*node, error) {
 	switch {
 	case t.IsInstant():
-		return instant(text)
+		return instant(text, t.Kind)
 	case t.Kind == vector.Time:
 		return timeOfDay(text)
 	case t.Kind == vector.Duration:
@@ -245,20 +245,20 @@ func inUnit(a *node, t vector.Type) *node {
 	}
 }
 
-// inZone reads a date or a wall-clock timestamp as local time in zone, as Lance does.
-// A timestamp that has a zone is already an instant.
+// inZone reads a wall-clock timestamp as local time in zone, as Lance does. One that has a zone is
+// already an instant, and so is a date, which to Lance is midnight in UTC.
 func inZone(a *node, zone *time.Location) *node {
-	if zone == nil || a.Zone != nil || a.isNull() {
+	if zone == nil || a.Zone != nil || a.Kind == vector.Date || a.isNull() {
 		return a
 	}
-	t := vector.Type{Kind: vector.Timestamp, Unit: min(a.Unit, second), Zone: zone}
+	t := vector.Type{Kind: vector.Timestamp, Unit: a.Unit, Zone: zone}
 	if a.constant != nil {
 		seconds, _ := stepsOf(vector.Type{Kind: vector.Timestamp, Unit: second}, a.constant.exact)
 		shift := big.NewRat((fromWallClock(seconds.Int64(), zone)-seconds.Int64())*second, 1)
 		return constantNode(t, constant{exact: shift.Add(shift, a.constant.exact)})
 	}
 	perSecond := second / t.Unit
-	return map1(t, inUnit(a, t), func(f *frame, x int64) (int64, bool) {
+	return map1(t, a, func(f *frame, x int64) (int64, bool) {
 		seconds := floorDivide(x, perSecond)
 		return addInts(f, x, (fromWallClock(seconds, zone)-seconds)*perSecond)
 	})

@@ -237,6 +237,7 @@ func TestRefusals(t *testing.T) {
 		`id * 9223372036854775807 > 1`:                                         errcode.BadInput,
 		`CAST(label AS int) = 1`:                                               errcode.BadInput,
 		nested(`{"not":`, `{"or":[]}`, "}", 64):                                errcode.LimitExceeded,
+		"label ~ '" + nested("a{999}", "", "", 99) + "'":                       errcode.LimitExceeded,
 		nested("(", "even", ")", 65):                                           errcode.LimitExceeded,
 		nested("NOT ", "even", "", 100_000):                                    errcode.LimitExceeded,
 		nested("", "id", " + 1", 100_000) + " = 1":                             errcode.LimitExceeded,

@@ -166,7 +166,7 @@ func asParameter(a *node, kinds string) *node {
 		case kind == "integer" && a.IsNumber() && a.Kind != vector.Float && a.Scale <= 0:
 			return castNumber(a, signed(64))
 		case kind == "timestamp" && a.Kind == vector.Text && a.constant != nil:
-			parsed, _ := instant(a.constant.text)
+			parsed, _ := instant(a.constant.text, vector.Timestamp)
 			return parsed
 		case kind == "value",
 			kind == "text" && a.IsString(),

@@ -19,6 +19,7 @@ type node struct {
 
 	constant *constant     // set when the value is the same for every row
 	column   *lance.Column // set when it is a column, untouched
+	weight   int           // how many terms it counts as, beyond one
 
 	knownSteps atomic.Pointer[big.Int]
 }

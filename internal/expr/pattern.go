@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	resyntax "regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,8 +11,14 @@ import (
 	"github.com/lanceql/lanceql/internal/expr/vector"
 )
 
-// maxPatternBytes bounds a regular expression, whose cost for each row grows with its length.
-const maxPatternBytes = 16 << 10
+const (
+	// maxPatternSize bounds a regular expression, whose memory and cost for each row grow with its size.
+	maxPatternSize = 16 << 10
+	// patternPerTerm is the size of a pattern that takes about as much memory as a term.
+	patternPerTerm = 16
+	// classSize is the size of a pattern that takes about as much as the table of a Unicode class.
+	classSize = 64
+)
 
 // like builds LIKE, or with ignoreCase ILIKE. A third argument replaces the backslash as the escape.
 func like(ignoreCase bool) builder {
@@ -137,21 +144,45 @@ func regexpMatch(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return isTrue(matches), nil
+	definitely := isTrue(matches)
+	definitely.weight = matches.weight
+	return definitely, nil
 }
 
 func matchesRegexp(a *node, expression string) (*node, error) {
-	if len(expression) > maxPatternBytes {
-		return nil, overLimit("the pattern is longer than %d KiB", maxPatternBytes>>10)
+	tooLong := overLimit("the pattern, with its repeats spelled out, is longer than %d characters", maxPatternSize)
+	if len(expression) > maxPatternSize {
+		return nil, tooLong
 	}
-	compiled, err := regexp.Compile(unicodeClasses(expression))
+	widened, size := unicodeClasses(expression), 0
+	if tree, err := resyntax.Parse(widened, resyntax.Perl); err == nil {
+		if size = patternSize(tree); size > maxPatternSize {
+			return nil, tooLong
+		}
+		size += classSize * strings.Count(strings.ToLower(widened), `\p`)
+	}
+	compiled, err := regexp.Compile(widened)
 	if err != nil {
 		return nil, badInput("%s is not a regular expression: %.80s", excerpt(expression), strings.TrimPrefix(err.Error(), "error parsing regexp: ")).
 			suggest("the syntax is RE2's, which has no look-around or backreferences")
 	}
-	return map1(boolType, a, func(f *frame, x string) (uint8, bool) {
+	n := map1(boolType, a, func(f *frame, x string) (uint8, bool) {
 		return vector.Bit(!f.stopped() && compiled.MatchString(x)), true
-	}), nil
+	})
+	n.weight = size / patternPerTerm
+	return n, nil
+}
+
+// patternSize is about the number of instructions that a pattern compiles to.
+func patternSize(tree *resyntax.Regexp) int {
+	size := 1
+	if tree.Op == resyntax.OpLiteral {
+		size = len(tree.Rune)
+	}
+	for _, sub := range tree.Sub {
+		size += patternSize(sub) * max(tree.Min, tree.Max, 1)
+	}
+	return size
 }
 
 var classes = map[byte]string{'d': `\p{Nd}`, 'w': `\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}`, 's': `\t-\r\x{85}\p{Z}`}

@@ -129,15 +129,15 @@ func parseMoment(text string) (moment, bool) {
 	return m, r.ok && r.rest == "" && date.Month() == month && date.Day() == day
 }
 
-// instant reads a date, or a timestamp with or without a zone.
-func instant(text string) (*node, error) {
+// instant reads a timestamp, with or without a zone. Text without a time becomes the kind wanted.
+func instant(text string, wanted vector.Kind) (*node, error) {
 	m, ok := parseMoment(text)
 	if !ok {
 		return nil, badInput("%s is not a date or a timestamp", excerpt(text)).
 			suggest("write it as in '2024-02-29', '2024-02-29 12:00' or '2024-02-29T12:00:00.5+01:00'")
 	}
 	t := timestampType
-	if !m.hasTime {
+	if !m.hasTime && wanted == vector.Date {
 		t = dateType
 	} else if m.hasZone {
 		t.Zone = time.UTC

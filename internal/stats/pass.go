@@ -16,9 +16,12 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
+// maxWorkers keeps memory from growing with the cores. Beyond it, goroutines share a worker.
+const maxWorkers = 8
+
 func describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *expr.Condition, l limits) (*Summary, error) {
 	all := &totals{domain: domainOf(column)}
-	workers := make([]*worker, query.Workers())
+	workers := make([]*worker, min(query.Workers(), maxWorkers))
 	for i := range workers {
 		workers[i] = &worker{domain: all.domain, counter: counter{limits: l, evict: all.evicted}}
 	}
@@ -27,7 +30,10 @@ func describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *e
 		read = vector.CheapestPart(column)
 	}
 	err := query.Scan(ctx, t, cond, []*lance.Column{read}, func(i int, b *query.Batch) error {
-		workers[i].addRows(b.Columns[0], b.Rows, column.ListDepth)
+		w := workers[i%len(workers)]
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		w.addRows(b.Columns[0], b.Rows, column.ListDepth)
 		return nil
 	})
 	if err != nil {
@@ -43,10 +49,11 @@ func describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *e
 	return all.summarise(merged)
 }
 
-// worker counts one goroutine's share of the values.
+// worker counts a share of the values.
 type worker struct {
 	domain
 	counter
+	mutex        sync.Mutex
 	count, nulls int64
 
 	vector vector.Vector

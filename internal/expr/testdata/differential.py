@@ -191,7 +191,7 @@ class Generator:
             f"{subject} {negation}{self.keyword('IN')} ({', '.join(items)})",
             f"{subject} {negation}{self.keyword('BETWEEN')} {value()} AND {value()}",
             f"{subject} IS {negation}{self.keyword('NULL')}",
-            f"({subject} IS {negation}DISTINCT FROM {'utc' if subject == 'york' else value()})",
+            f"({subject} IS {negation}DISTINCT FROM {value()})",
         )
 
     def predicate(self) -> str:
