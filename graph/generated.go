@@ -440,7 +440,7 @@ type Row implements Node {
 
   "A blob or binary cell. ` + "`" + `inlineMaxBytes` + "`" + ` replaces the server's limit; 0 inlines nothing."
   blob(column: String!, inlineMaxBytes: Long): BlobValue
-  "The blobs under a list column, in order."
+  "The blobs under a list column, in order. Lists of lists are flattened."
   blobs(column: String!, inlineMaxBytes: Long): [BlobValue]
 }
 
@@ -469,6 +469,7 @@ type PageInfo {
   endCursor: String
 }
 
+"` + "`" + `norm` + "`" + `, ` + "`" + `min` + "`" + `, ` + "`" + `max` + "`" + ` and ` + "`" + `mean` + "`" + ` leave out the components that are null or not finite."
 type Vector {
   dimension: Int!
   "The components. One that is null or not finite is null."
@@ -530,6 +531,7 @@ input Filter {
   gt: JSON
   ge: JSON
   in: [JSON!]
+  "A part of a string, or an item of a list."
   contains: String
   isNull: Boolean
   and: [Filter!]
@@ -537,7 +539,9 @@ input Filter {
   not: Filter
 }
 
+"Nulls come last in both directions, and ties keep the table's order."
 input Order {
+  "A column, or ` + "`" + `blob_size(column)` + "`" + `."
   column: String!
   descending: Boolean! = false
 }
@@ -588,6 +592,7 @@ type BlobRef implements Media {
   "The descriptor's offset into the file that holds the bytes. Null when ` + "`" + `placement` + "`" + ` is COLUMN."
   position: Long
   placement: BlobPlacement!
+  "Names the side file when ` + "`" + `placement` + "`" + ` is PACKED or DEDICATED."
   blobId: Long
   "Set when ` + "`" + `placement` + "`" + ` is EXTERNAL."
   externalUri: String

@@ -36,7 +36,8 @@ type BlobRef struct {
 	// The descriptor's offset into the file that holds the bytes. Null when `placement` is COLUMN.
 	Position  *int64        `json:"position,omitempty"`
 	Placement BlobPlacement `json:"placement"`
-	BlobID    *int64        `json:"blobId,omitempty"`
+	// Names the side file when `placement` is PACKED or DEDICATED.
+	BlobID *int64 `json:"blobId,omitempty"`
 	// Set when `placement` is EXTERNAL.
 	ExternalURI *string `json:"externalUri,omitempty"`
 }
@@ -145,7 +146,7 @@ type Row struct {
 	Vector  *Vector  `json:"vector,omitempty"`
 	// A blob or binary cell. `inlineMaxBytes` replaces the server's limit; 0 inlines nothing.
 	Blob BlobValue `json:"blob,omitempty"`
-	// The blobs under a list column, in order.
+	// The blobs under a list column, in order. Lists of lists are flattened.
 	Blobs []BlobValue `json:"blobs,omitempty"`
 }
 
@@ -185,6 +186,7 @@ type Tag struct {
 	Branch *string `json:"branch,omitempty"`
 }
 
+// `norm`, `min`, `max` and `mean` leave out the components that are null or not finite.
 type Vector struct {
 	Dimension int `json:"dimension"`
 	// The components. One that is null or not finite is null.

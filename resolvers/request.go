@@ -8,6 +8,7 @@ import (
 
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/cost"
+	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
@@ -46,7 +47,7 @@ func requestOf(ctx context.Context) *request {
 }
 
 func (r *Root) startRequest(ctx context.Context) (*request, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.config.Limits.QueryTimeout)
+	ctx, cancel := context.WithTimeout(expr.WithMaxDepth(ctx, r.config.Limits.MaxDepth), r.config.Limits.QueryTimeout)
 	ctx, meter, err := cost.Start(ctx, r.config.Hooks)
 	if err != nil {
 		cancel()
