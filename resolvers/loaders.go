@@ -11,12 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// load runs the request's dataloaders, once, when every resolver has returned and so every key is known.
+// load runs the request's dataloaders, when every resolver has returned and so every key is known.
 func (q *request) load() {
-	if q.loaded || q.hasFailed() {
+	if q.loaded = true; q.hasFailed() {
 		return
 	}
-	q.loaded = true
 	sortRowSets(q.rowSets)
 	err := q.loadRows()
 	if err == nil {

@@ -44,6 +44,7 @@ var placements = map[lance.Placement]graph.BlobPlacement{
 	lance.InDataFile: graph.BlobPlacementDataFile,
 	lance.Packed:     graph.BlobPlacementPacked,
 	lance.Dedicated:  graph.BlobPlacementDedicated,
+	lance.Managed:    graph.BlobPlacementManaged,
 	lance.External:   graph.BlobPlacementExternal,
 }
 

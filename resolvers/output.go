@@ -3,6 +3,7 @@ package resolvers
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"io"
 	"slices"
@@ -57,7 +58,11 @@ func (f *rowsField) MarshalGQL(w io.Writer) {
 
 func (f *rowsField) writeRecovering(o *output) (err error) {
 	defer recoverInto(f.ctx, &err)
-	if o.load(); o.hasFailed() {
+	if !o.loaded {
+		o.load()
+		o.buf = slices.Grow(o.buf, base64.StdEncoding.EncodedLen(int(o.inlined))*9/8) // at once, and not by repeated copying
+	}
+	if o.hasFailed() {
 		return errAbandoned
 	}
 	return f.write(o)

@@ -180,6 +180,9 @@ func (s *rowSet) compileValues(argument any) writer[int] {
 	}
 	named := map[string]bool{}
 	for _, given := range graphql.CoerceList(argument) {
+		if err := s.request.ctx.Err(); err != nil { // suggesting names for very many wrong ones takes time
+			return func(*output, int) error { return err }
+		}
 		if name, _ := graphql.UnmarshalString(given); !named[name] {
 			named[name] = true
 			column, err := s.table.Column(name)

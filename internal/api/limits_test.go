@@ -30,6 +30,7 @@ func TestQueriesPastALimitAreRefusedBeforeAnyRead(t *testing.T) {
 		"aliased pages": {"max-fields", items(repeat(100, `p%[1]d: rows(first: 1000) { nodes { ...R } }`)) + `fragment R on Row {` + repeat(10, `f%[1]d: rowId`) + `}`, "null"},
 		"aliased nodes": {"max-fields", `query($n: Int!) ` + items(`rows(first: $n) {`+repeat(1001, `n%[1]d: nodes { rowId }`)+`}`), `{"n": 1000}`},
 		"aliased takes": {"max-fields", `query($k: [Long!]) ` + items(repeat(101, `t%[1]d: take(offsets: $k) { rowId }`)), `{"k": [` + strings.Repeat("1,", 9999) + `1]}`},
+		"aliased lists": {"max-fields", `query($c: [String!]) ` + items(repeat(101, `e%[1]d: exportUrl(columns: $c)`)), `{"c": [` + strings.Repeat(`"id",`, 9999) + `"id"]}`},
 		"aliased scans": {"max-scans", "{" + repeat(11, `t%[1]d: table(name: "items") { ...S }`) + `} fragment S on Table {` + repeat(10, `s%[1]d: rows(where: "id > 0") { totalCount }`) + `}`, "null"},
 		"fragment bomb": {"max-selections", bomb, "null"},
 		"one key again": {"max-selections", items(strings.Repeat("name ", 5000)), "null"},

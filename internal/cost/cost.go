@@ -73,6 +73,19 @@ func Reserve(ctx context.Context, bytes int64) error {
 	return nil
 }
 
+// Transient returns a context whose reads count as before, but reserve no memory. It is for a job
+// that reads in bounded parts, and drops each before the next.
+func Transient(ctx context.Context) context.Context {
+	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
+		return lance.WithMeter(ctx, transient{m})
+	}
+	return ctx
+}
+
+type transient struct{ *Meter }
+
+func (transient) Reserve(int64) error { return nil }
+
 // Read implements lance.Meter.
 func (m *Meter) Read(bytes int64) {
 	m.reads.Add(1)

@@ -16,8 +16,8 @@ func (l Limits) CheckOperation(operation *graphql.OperationContext) error {
 
 type estimate struct {
 	Limits
-	variables     map[string]any
-	fields, scans int64
+	variables             map[string]any
+	fields, scans, values int64
 }
 
 // walk prices a selection that is resolved for some number of objects. pageSize is the enclosing connection's.
@@ -58,10 +58,11 @@ func (e *estimate) field(f *ast.Field, objects, pageSize int64) error {
 	if e.fields += objects; e.fields > e.MaxFields {
 		return e.TooManyFields()
 	}
-	if len(f.SelectionSet) == 0 {
-		return nil
-	}
 	arguments := f.ArgumentMap(e.variables)
+	// Each field decodes its own copy of a variable, so aliases multiply a large one.
+	if e.values += sizeOf(arguments); e.values > e.MaxFields {
+		return Exceeded("max-fields", "the query's arguments hold more than %d values, with a variable counted at each use", e.MaxFields)
+	}
 	if !nestsWithin(arguments["filter"], e.MaxDepth, 2*e.MaxDepth) {
 		return e.tooDeep("filter")
 	}
@@ -88,6 +89,23 @@ func (e *estimate) field(f *ast.Field, objects, pageSize int64) error {
 		objects *= max(1, length(int64(keys), e.MaxTakeKeys))
 	}
 	return e.walk(f.SelectionSet, objects, pageSize)
+}
+
+// sizeOf counts the elements of an argument's lists, and its text as one value for each 16 bytes.
+func sizeOf(argument any) (n int64) {
+	switch argument := argument.(type) {
+	case string:
+		return int64(len(argument) / 16)
+	case []any:
+		for _, element := range argument {
+			n += 1 + sizeOf(element)
+		}
+	case map[string]any:
+		for _, member := range argument {
+			n += sizeOf(member)
+		}
+	}
+	return n
 }
 
 func isScan(field string, arguments map[string]any) bool {
