@@ -67,11 +67,16 @@ func TestAnArgumentPastItsLimitNullsOnlyItsField(t *testing.T) {
 		`search(text: "a", first: 1001) { exact }`:                                        "max-page-size",
 		`versions(first: 1001) { version }`:                                               "max-page-size",
 		`take(offsets: [` + strings.Repeat("0,", 10001) + `]) { rowId }`:                  "max-take-keys",
-		`rows(where: "` + nested(100, "(", "id = 1", ")") + `") { totalCount }`:           "max-depth",
 		`row(rowId: 0) { blob(column: "image", inlineMaxBytes: 8388609) { __typename } }`: "inline-ceiling-bytes",
 	} {
 		s.on("png_v2", "rowCount "+field).exceeds(flag).has("rowCount", "4")
 	}
+}
+
+func TestTheDepthFlagReachesWhere(t *testing.T) {
+	s := serveFixtures(t, func(c *api.Config) { c.Limits.MaxDepth = 8 })
+	r := s.on("items", `rows(where: "`+nested(10, "(", "id = 1", ")")+`") { totalCount }`).fails("LIMIT_EXCEEDED")
+	equal(t, "extensions.limit", r.Errors[0].Extensions["limit"], "max-depth")
 }
 
 func TestLimitsHoldWhereTheEstimateCannotSee(t *testing.T) {
