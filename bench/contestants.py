@@ -92,9 +92,7 @@ class Field:
         path = self.segment_paths(name, process)[given[0]]
         return workloads.digest(process.fetch(path, {"Range": byte_range(given[1])}))
 
-    def time(
-        self, name: str, work: Workload, table: str, inputs: list[Any], seconds: float
-    ) -> Round:
+    def time(self, name: str, work: Workload, table: str, inputs: list[Any], seconds: float) -> Round:
         process = self.process(name)
         if isinstance(process, Worker):
             location = str(self.database / f"{table}.lance")
@@ -104,10 +102,7 @@ class Field:
         host = f"HTTP/1.1\r\nHost: 127.0.0.1:{process.port}\r\n"
         if work.query:
             head = f"POST /graphql {host}Content-Type: application/json\r\n"
-            bodies = (
-                json.dumps({"query": work.query.text, "variables": {"table": table, "input": i}})
-                for i in inputs
-            )
+            bodies = (json.dumps({"query": work.query.text, "variables": {"table": table, "input": i}}) for i in inputs)
             requests = [f"{head}Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies]
         else:
             paths = self.segment_paths(name, process)

@@ -174,9 +174,7 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
         settle(database / f"{table}.lance")
 
     seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
-    field = Field(
-        stack, database, size, scratch, arguments.lanceql, arguments.driver, arguments.profile
-    )
+    field = Field(stack, database, size, scratch, arguments.lanceql, arguments.driver, arguments.profile)
     bench = Benchmark(field, arguments.rounds, arguments.seconds, random.Random(seed), Report())
     for work in chosen:
         bench.against_peers(work)
@@ -187,7 +185,7 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
         bench.at_ten_times(work)
     return (
         f"{size.rows:,} rows; {hardware()}; pylance {lance.__version__}; "
-        f"{arguments.rounds} rounds of {arguments.seconds:g} s; seed {seed}.\n\n{bench.report}"
+        f"rounds: {arguments.rounds} × {arguments.seconds:g} s; seed {seed}.\n\n{bench.report}"
     )
 
 

@@ -91,9 +91,7 @@ def free_port() -> int:
 
 
 class Server(Process):
-    def __init__(
-        self, command: Sequence[str | Path], port: int, scratch: Path, **environment: str
-    ) -> None:
+    def __init__(self, command: Sequence[str | Path], port: int, scratch: Path, **environment: str) -> None:
         self.port = port
         self.log = scratch / f"{port}.log"
         with self.log.open("w") as log:

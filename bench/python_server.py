@@ -166,9 +166,7 @@ class Table:
         return RowConnection(nodes=await self.read(list(range(start, start + first)), info))
 
     @strawberry.field
-    async def nearest(
-        self, info: Info, column: str, vector: list[float], first: int = 10
-    ) -> MatchConnection:
+    async def nearest(self, info: Info, column: str, vector: list[float], first: int = 10) -> MatchConnection:
         found = await asyncio.to_thread(
             open_table(self.name).to_table,
             columns=[*columns_of(info.selected_fields), "_distance"],
@@ -210,10 +208,6 @@ def serve_blob(request: Request) -> Response:
 schema = strawberry.Schema(
     Query,
     extensions=[ParserCache, ValidationCache],
-    config=StrawberryConfig(
-        scalar_map={Long: strawberry.scalar(name="Long", serialize=int, parse_value=int)}
-    ),
+    config=StrawberryConfig(scalar_map={Long: strawberry.scalar(name="Long", serialize=int, parse_value=int)}),
 )
-app = Starlette(
-    routes=[Route("/graphql", Endpoint(schema)), Route("/blobs/{path:path}", serve_blob)]
-)
+app = Starlette(routes=[Route("/graphql", Endpoint(schema)), Route("/blobs/{path:path}", serve_blob)])

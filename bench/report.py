@@ -60,16 +60,12 @@ class Table:
 
 class Report:
     def __init__(self) -> None:
-        self.speed = Table(
-            ["Work", "Ours: median, p99", "Peer", "Peer: median, p99", "Ratio (range)", "Target"]
-        )
+        self.speed = Table(["Work", "Ours: median, p99", "Peer", "Peer: median, p99", "Ratio (range)", "Target"])
         self.growth = Table(["Work", "Median, p99", "At 10× the rows", "Growth (range)", "Target"])
         self.memory = Table(["Process", "Resident after the run", "Peak"])
         self.cpu = Table(["Work", "Server", "CPU a request", "Load generator's CPU, in cores"])
 
-    def compare(
-        self, work: str, ours: str, peer: str, theirs: str, ratios: list[float], aim: float | None
-    ) -> None:
+    def compare(self, work: str, ours: str, peer: str, theirs: str, ratios: list[float], aim: float | None) -> None:
         target = verdict(f"{aim:g}×", statistics.median(ratios) >= aim) if aim else "none"
         self.speed.rows.append([work, ours, peer, theirs, spread(ratios), target])
 
@@ -90,9 +86,7 @@ class Report:
         assert work.growth
         ratios = speedups(work, small, large)
         target = verdict(f"at most {work.growth:g}×", statistics.median(ratios) <= work.growth)
-        self.growth.rows.append(
-            [work.title, summary(work, small), summary(work, large), spread(ratios), target]
-        )
+        self.growth.rows.append([work.title, summary(work, small), summary(work, large), spread(ratios), target])
 
     def __str__(self) -> str:
         parts = (self.speed, self.growth, self.memory, self.cpu)

@@ -37,10 +37,7 @@ class Query:
 
     @property
     def text(self) -> str:
-        return (
-            f"query($table: String!, $input: {self.input_type}) "
-            f"{{ table(name: $table) {{ {self.selection} }} }}"
-        )
+        return f"query($table: String!, $input: {self.input_type}) {{ table(name: $table) {{ {self.selection} }} }}"
 
 
 @dataclass(frozen=True)
@@ -156,8 +153,7 @@ WORKLOADS = [
         call="inline",
         query=Query(
             "[Long!]!",
-            f"take(offsets: $input) {{ {VALUES} "
-            'blob(column: "thumbnail") { ... on InlineMedia { base64 } } }',
+            f'take(offsets: $input) {{ {VALUES} blob(column: "thumbnail") {{ ... on InlineMedia {{ base64 }} }} }}',
             inline_answer,
         ),
         growth=1.5,
@@ -225,8 +221,7 @@ WORKLOADS = [
         call="nearest",
         query=Query(
             "[Float!]!",
-            'nearest(column: "vector", vector: $input, first: 10) '
-            '{ nodes { score row { values(columns: ["id"]) } } }',
+            'nearest(column: "vector", vector: $input, first: 10) { nodes { score row { values(columns: ["id"]) } } }',
             nearest_answer,
         ),
         growth=10,

@@ -138,7 +138,7 @@ func (c *client) discard(n int) error {
 	var failure error
 	err = raw.Read(func(fd uintptr) (done bool) {
 		for n > 0 && failure == nil {
-			switch got, _, err := syscall.Recvfrom(int(fd), c.sink[:n], syscall.MSG_TRUNC); { //nolint:gosec // a descriptor fits an int
+			switch got, _, err := syscall.Recvfrom(int(fd), c.sink[:n], syscall.MSG_TRUNC); {
 			case errors.Is(err, syscall.EAGAIN):
 				return false
 			case errors.Is(err, syscall.EINTR):

@@ -51,7 +51,7 @@ func main() {
 
 func run(ctx context.Context, profile string) error {
 	if profile != "" {
-		file, err := os.Create(profile) //nolint:gosec // the user's own flag
+		file, err := os.Create(profile)
 		if err != nil {
 			return err
 		}

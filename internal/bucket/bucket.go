@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"gocloud.dev/blob"
 
@@ -125,6 +126,9 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	name, key, _ := strings.Cut(rest, "/")
 	if !validBucketName(name, p) {
 		return nil, invalid("a %s:// URL must start with a bucket's name; other settings go in --storage-option", scheme)
+	}
+	if !utf8.ValidString(key) {
+		return nil, invalid("an object's name must be UTF-8")
 	}
 	c, err := s.client()
 	if err != nil {

@@ -236,7 +236,7 @@ func TestBadLocationsSendNothing(t *testing.T) {
 	s := b.Store()
 	for location, want := range map[string]error{
 		"ftp://127.0.0.1/x": lance.ErrUnsupported, "/a/local/file": lance.ErrUnsupported,
-		"s3:///x": lance.ErrInvalid, "s3://../x": lance.ErrInvalid, "s3://b?region=x": lance.ErrInvalid, "s3://id:secret@b/x": lance.ErrInvalid,
+		"s3:///x": lance.ErrInvalid, "s3://b/\xff": lance.ErrInvalid, "s3://../x": lance.ErrInvalid, "s3://b?region=x": lance.ErrInvalid, "s3://id:secret@b/x": lance.ErrInvalid,
 	} {
 		if _, err := s.Stat(t.Context(), location); !errors.Is(err, want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", location, err)
@@ -244,5 +244,23 @@ func TestBadLocationsSendNothing(t *testing.T) {
 	}
 	if n := len(b.Proxy.Requests()); n != 0 {
 		t.Errorf("%d requests", n)
+	}
+}
+
+// BenchmarkRange includes the in-process server and its proxy.
+func BenchmarkRange(b *testing.B) {
+	memory := buckettest.Memory(b)
+	location, s := memory.Put("data", noise(1, 1<<20)), memory.Store()
+	b.ReportAllocs()
+	for b.Loop() {
+		body, err := s.Open(b.Context(), location, 4096, 8192)
+		if err != nil {
+			b.Fatal(err)
+		}
+		if _, err := io.Copy(io.Discard, body); err != nil {
+			b.Fatal(err)
+		}
+		body.Close()
+		memory.Proxy.Forget()
 	}
 }

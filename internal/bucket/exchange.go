@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -21,7 +22,8 @@ import (
 type client struct {
 	// plain fetches credentials. Their exchanges must not be recorded: a token service's 404 says
 	// nothing about an object.
-	plain *http.Client
+	plain  *http.Client
+	tokens *tokenTransport
 	// recording talks to the stores.
 	recording    *http.Client
 	maxRetries   int
@@ -44,13 +46,29 @@ func newClient(s *settings, concurrency int) (*client, error) {
 		DisableCompression:    true,
 		ReadBufferSize:        16 << 10,
 	}
+	tokens := &tokenTransport{Transport: transport}
 	c := &client{
-		plain:        &http.Client{Transport: transport, Timeout: connect + stall},
+		tokens:       tokens,
+		plain:        &http.Client{Transport: tokens, Timeout: connect + stall},
 		recording:    &http.Client{Transport: &recorder{next: transport, stall: stall, userAgent: s.text(userAgent)}, CheckRedirect: noRedirect},
 		maxRetries:   s.count(maxRetries, 7),
 		retryTimeout: s.duration(retryTimeout, 15*time.Second),
 	}
 	return c, s.err
+}
+
+// tokenTransport counts a token service's outages. The SDKs' errors do not tell them from refusals.
+type tokenTransport struct {
+	*http.Transport
+	outages atomic.Int64
+}
+
+func (t *tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(request)
+	if err != nil || response.StatusCode >= http.StatusInternalServerError {
+		t.outages.Add(1)
+	}
+	return response, err
 }
 
 // noRedirect keeps credentials from following a Location header to some other host.
@@ -68,7 +86,7 @@ func proxy(s *settings) func(*http.Request) (*url.URL, error) {
 }
 
 func tlsConfig(s *settings) *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: s.flag(allowInvalidCerts)} //nolint:gosec // only on the operator's word
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: s.flag(allowInvalidCerts)}
 	if pem := s.text(proxyCACertificate); pem != "" {
 		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
 			config.RootCAs = x509.NewCertPool()

@@ -45,7 +45,7 @@ type googleAccount struct {
 func readGoogleAccount(s *settings) (account googleAccount, err error) {
 	account.text = []byte(s.text(googleKey))
 	if path := s.text(googleKeyFile); path != "" && (len(account.text) == 0 || s.givenAny(googleKeyFile)) {
-		if account.text, err = os.ReadFile(path); err != nil { //nolint:gosec // the operator's own setting
+		if account.text, err = os.ReadFile(path); err != nil {
 			return account, &failure{kind: lance.ErrForbidden, message: "the Google credentials file cannot be read"}
 		}
 	}

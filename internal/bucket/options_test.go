@@ -151,6 +151,33 @@ func TestATokenServicesNotFoundIsNotTheObjects(t *testing.T) {
 	expectFailure(t, s, "gs://b/t", lance.ErrForbidden, "PRIVATE")
 }
 
+func TestATokenServicesOutageIsRetried(t *testing.T) {
+	proxy := emptyStore(t)
+	s := open(t, nil, "base_url="+proxy.URL, "service_account_key="+serviceAccount(t, proxy.URL), "client_max_retries=1")
+	proxy.Inject(buckettest.Always(buckettest.Reset))
+	expectFailure(t, s, "gs://b/t", lance.ErrUnavailable, "PRIVATE")
+	proxy.Inject(buckettest.First(buckettest.ServerError))
+	if _, err := s.Stat(t.Context(), "gs://b/k"); !errors.Is(err, lance.ErrNotFound) {
+		t.Errorf("after one failed grant: %v", err)
+	}
+}
+
+func TestNoAWSCredentialsIsForbidden(t *testing.T) {
+	b := buckettest.Memory(t)
+	absent := filepath.Join(t.TempDir(), "absent")
+	for name, value := range map[string]string{
+		"AWS_PROFILE": "", "AWS_CONFIG_FILE": absent, "AWS_SHARED_CREDENTIALS_FILE": absent, "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT": b.Proxy.URL, "AWS_ACCESS_KEY_ID": "", "AWS_ACCESS_KEY": "", "AWS_WEB_IDENTITY_TOKEN_FILE": "",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "", "AWS_CONTAINER_CREDENTIALS_FULL_URI": "",
+	} {
+		t.Setenv(name, value)
+	}
+	expectFailure(t, open(t, nil, "endpoint="+b.Proxy.URL, "region=r"), b.URL+"/t", lance.ErrForbidden)
+	if n := len(b.Proxy.Requests()); n != 0 {
+		t.Errorf("%d requests", n)
+	}
+}
+
 func TestTheBucketsRegionIsLearnt(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Amz-Bucket-Region", "eu-north-1")

@@ -52,7 +52,7 @@ func (s *Store) openEmpty(ctx context.Context, location string, offset int64) (i
 }
 
 type rangeReader struct {
-	ctx    context.Context //nolint:containedctx // io.Reader has no other way to take one
+	ctx    context.Context // io.Reader has no other way to take one
 	store  *Store
 	object *object
 

@@ -39,7 +39,7 @@ func (p *provider) noCredentials() error {
 // retry runs attempt until it succeeds, fails for good, or has used up the patience.
 func (s *Store) retry(ctx context.Context, o *object, p *patience, attempt func(context.Context, *exchange) error) error {
 	for {
-		x := new(exchange)
+		x, outages := new(exchange), o.client.tokens.outages.Load()
 		err := s.once(ctx, x, p, attempt)
 		if err == nil {
 			return nil
@@ -50,7 +50,7 @@ func (s *Store) retry(ctx context.Context, o *object, p *patience, attempt func(
 		if worded, ok := errors.AsType[*failure](err); ok {
 			return worded
 		}
-		transient, err := o.provider.judge(x, err)
+		transient, err := o.provider.judge(x, err, o.client.tokens.outages.Load() > outages)
 		if !transient && (o.relocate == nil || !o.relocate(x)) {
 			return err
 		}
@@ -97,7 +97,7 @@ func (p *patience) wait(ctx context.Context, c *client, last error) error {
 	ceiling := min(20*time.Millisecond<<min(p.retries, 8), 2*time.Second)
 	p.retries++
 	select {
-	case <-time.After(ceiling/2 + rand.N(ceiling/2)): //nolint:gosec // jitter
+	case <-time.After(ceiling/2 + rand.N(ceiling/2)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -105,8 +105,11 @@ func (p *patience) wait(ctx context.Context, c *client, last error) error {
 }
 
 // judge words a failed attempt. Only the store's own 404 means that something does not exist.
-func (p *provider) judge(x *exchange, cause error) (transient bool, err error) {
+func (p *provider) judge(x *exchange, cause error, tokenOutage bool) (transient bool, err error) {
 	if !x.sent {
+		if tokenOutage || awsTokenOutage(cause) {
+			return true, p.unavailable("cannot be reached: the service that issues its credentials is not answering")
+		}
 		return false, p.noCredentials()
 	}
 	if x.status == 0 {

@@ -3,8 +3,12 @@ package bucket
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -127,6 +131,13 @@ func awsConfig(ctx context.Context, s *settings, anonymous bool) (aws.Config, er
 	return cfg, err
 }
 
+// awsTokenOutage reports whether STS or SSO could not be reached. The instance metadata service is
+// the chain's last resort, so its silence means only that no credentials are set.
+func awsTokenOutage(err error) bool {
+	_, unsent := errors.AsType[*smithyhttp.RequestSendError](err)
+	return unsent && !strings.Contains(err.Error(), "ec2imds")
+}
+
 // s3Resolver sends requests to the bucket's real region, which S3 names when it refuses one sent elsewhere.
 type s3Resolver struct {
 	next   s3.EndpointResolverV2
@@ -152,7 +163,8 @@ var regionForm = regexp.MustCompile(`^[a-z0-9-]{1,32}$`)
 
 func (r *s3Resolver) relocate(x *exchange) bool {
 	region := x.header.Get("X-Amz-Bucket-Region")
-	if x.status != 301 && x.status != 307 && x.status != 400 || !regionForm.MatchString(region) {
+	misdirected := []int{http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusBadRequest}
+	if !slices.Contains(misdirected, x.status) || !regionForm.MatchString(region) {
 		return false
 	}
 	r.region.Store(region)

@@ -33,7 +33,7 @@ type snapshot struct {
 // A job outlives the requests that wait for it. A walk may take longer than any one query is
 // allowed, and stopping with the query would mean that it never finished.
 type shared[V any] struct {
-	life     context.Context //nolint:containedctx // ends the jobs when the Inspector is closed
+	life     context.Context // ends the jobs when the Inspector is closed
 	lifetime time.Duration
 	now      func() time.Time
 	kept     *otter.Cache[snapshot, *job[V]]

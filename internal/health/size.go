@@ -113,7 +113,7 @@ func (in *Inspector) SideFileBytes(ctx context.Context, t *lance.Table, f lance.
 	}
 	total, seen := w.sideBytesOf(f)
 	if !seen {
-		return nil, nil //nolint:nilnil // the field is null
+		return nil, nil
 	}
 	if w.needs != nil {
 		total += w.needs.managedBytes[f.ID]

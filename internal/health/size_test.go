@@ -222,3 +222,15 @@ func TestABucketGivesTheSameAnswersAndNoSideFileIsRead(t *testing.T) {
 		}
 	})
 }
+
+func BenchmarkFindings(b *testing.B) {
+	reader := lance.NewReader(lance.Options{})
+	defer reader.Close()
+	table := must(reader.Open(b.Context(), testtables.Demo(b)+"/pictures.lance", lance.At{}))
+	b.ReportAllocs()
+	for b.Loop() {
+		in := New(reader.Store(), Options{})
+		must(in.Findings(b.Context(), table))
+		in.Close()
+	}
+}

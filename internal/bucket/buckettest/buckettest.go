@@ -33,7 +33,7 @@ import (
 // The S3 credentials, which with-servers.sh gives to SeaweedFS too.
 const (
 	AccessKey = "lanceql-test"
-	SecretKey = "lanceql-test-secret" //nolint:gosec // of a loopback test server
+	SecretKey = "lanceql-test-secret"
 	Region    = "us-east-1"
 )
 
@@ -109,7 +109,7 @@ func (b *Bucket) Upload(dir, prefix string) string {
 	walked := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			group.Go(func() error {
-				data, err := os.ReadFile(filepath.Join(dir, name)) //nolint:gosec // the test's own folder
+				data, err := os.ReadFile(filepath.Join(dir, name))
 				if err != nil {
 					return err
 				}

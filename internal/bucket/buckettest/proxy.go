@@ -112,7 +112,7 @@ func First(faults ...Fault) func(*http.Request) Fault {
 
 // Flaky fails one request in n, by a seeded choice of a 5xx, a reset or a short body.
 func Flaky(n int) func(*http.Request) Fault {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded on purpose
+	random := rand.New(rand.NewPCG(1, 2))
 	return func(*http.Request) Fault {
 		if random.IntN(n) > 0 {
 			return None

@@ -81,11 +81,7 @@ branch = write("branched", blobs(2, 200_000)).create_branch("team/cuts")
 lance.write_dataset(blobs(3, 300_000), branch, mode="append")
 
 listed = {
-    path.stem: [
-        file.path
-        for fragment in lance.dataset(path).get_fragments()
-        for file in fragment.data_files()
-    ]
+    path.stem: [file.path for fragment in lance.dataset(path).get_fragments() for file in fragment.data_files()]
     for path in DATABASE.glob("*.lance")
 }
 print(json.dumps(listed))
