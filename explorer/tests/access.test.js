@@ -3,7 +3,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import path from "node:path";
-import { database, decoded, expectColumn, expectText, pageTest, python, serve, submit } from "./harness.js";
+import { database, decoded, deleteRows, expectColumn, expectText, pageTest, serve, submit } from "./harness.js";
 
 const folder = database("tables/empty", "tables/png_v2", "tables/items");
 const base = await serve(folder);
@@ -45,7 +45,7 @@ pageTest("a server that cannot be reached is an error to retry", { base, tolerat
 pageTest("it works under a path prefix, and notices commits without a WebSocket", { base: prefixed, tolerate: /WebSocket connection/ }, async ({ page, visit }) => {
   await visit({ table: "png_v2" });
   await decoded(page.locator(".grid img").first());
-  python("-c", "import lance, sys; lance.dataset(sys.argv[1]).delete('id = 3')", path.join(folder, "png_v2.lance"));
+  deleteRows(folder, "png_v2", "id = 3");
   await expectText(page.locator(".notices"), /Version 2 has been committed/);
 });
 

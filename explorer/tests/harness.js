@@ -33,6 +33,11 @@ export function python(...args) {
   return execFileSync(PYTHON, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
 }
 
+/** Commits a version with the official writer. */
+export function deleteRows(folder, table, condition) {
+  python("-c", "import lance, sys; lance.dataset(sys.argv[1]).delete(sys.argv[2])", path.join(folder, `${table}.lance`), condition);
+}
+
 /** Serves a folder until the file's tests end, and gives its URL. */
 export async function serve(folder, ...flags) {
   const binary = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");

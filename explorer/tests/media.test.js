@@ -6,7 +6,7 @@ import { cells, database, decoded, eventually, expectColumn, expectText, pageTes
 const fixtures = ["png_binary", "png_v2", "png_legacy", "blobs_nested", "blobs_v2", "blobs_external", "markup"].map((name) => `tables/${name}`);
 const base = await serve(database(...fixtures));
 const demo = await serve(database("demo/videos", "demo/pictures", "demo/sounds"));
-const brief = await serve(database("demo/videos", "demo/pictures"), "--url-lifetime=4s");
+const brief = await serve(database("demo/videos", "demo/pictures"), "--url-lifetime=60s");
 
 for (const table of ["png_binary", "png_v2", "png_legacy"]) {
   pageTest(`${table}: a picture decodes, and null is told from empty`, { base }, async ({ page, visit }) => {
@@ -76,7 +76,7 @@ pageTest("a blob that may not be read spoils only its cell", { base }, async ({ 
   await visit({ table: "blobs_external" });
   const blobs = await cells(page, "blob");
   await decoded(blobs.first().locator("img"));
-  await expectText(blobs.nth(6).locator(".cell-error"), /allow-external/);
+  await expectText(blobs.nth(6).locator(".cell-error"), /picture\.png/);
 });
 
 pageTest("markup in cells and column names stays text", { base }, async ({ page, visit }) => {
@@ -86,7 +86,7 @@ pageTest("markup in cells and column names stays text", { base }, async ({ page,
   assert.deepEqual(await decoded(page.locator(".grid img")), [40, 30]);
   for (const route of [{ layout: "gallery" }, { row: "1" }, { view: "schema" }, { view: "query" }, { where: "<script>window.injected=1</script>" }]) {
     await visit({ table: "markup", ...route });
-    await page.locator(route.row ? "dialog" : ".outlet").getByText(route.where ? /<script>/ : column).first().waitFor();
+    await page.locator(route.row ? "dialog" : ".outlet").getByText(route.where ? /<script>/ : column).filter({ visible: true }).first().waitFor();
     assert.equal(await page.locator('img[src="x"], body script, [href^="javascript"]').count(), 0);
     assert.equal(await page.evaluate(() => window.injected), undefined);
   }
@@ -102,21 +102,36 @@ pageTest("a blob's script does not run when its URL is opened", { base, tolerate
   }
 });
 
-pageTest("URLs are renewed before they expire", { base: brief }, async ({ page, visit }) => {
-  await visit({ table: "pictures" });
-  await decoded(page.locator(".grid img").first());
-  const other = await page.context().newPage();
-  await other.goto(`${brief}#table=videos&row=0`);
-  const video = other.locator("dialog video");
+pageTest("URLs are renewed before they expire, and a player keeps its place", { base: brief }, async ({ page, visit }) => {
+  await page.clock.install();
+  await visit({ table: "videos", row: "0" });
+  const video = page.locator("dialog video");
+  const download = page.getByRole("link", { name: "Download" }).first();
   await playsPast(video, 0);
-  const firstUrl = await video.evaluate((player) => (player.pause(), (player.currentTime = 2), player.src));
+  const oldSource = await video.evaluate((player) => (player.pause(), (player.currentTime = 2), player.src));
+  const oldDownload = await download.getAttribute("href");
 
-  await eventually(async () => assert.equal((await page.request.head(firstUrl)).status(), 403));
-  await eventually(async () => assert.equal(await video.evaluate((player) => player.readyState > 0 && player.currentTime), 2));
-  for (const url of [await video.getAttribute("src"), await other.getByRole("link", { name: "Download" }).first().getAttribute("href")]) {
-    assert.equal((await page.request.head(url)).status(), 200);
-  }
-  await page.bringToFront();
-  await page.locator(".grid img").last().scrollIntoViewIfNeeded();
-  await decoded(page.locator(".grid img").last());
+  await eventually(async () => {
+    const query = '{ table(name: "videos") { row(rowId: "0") { blob(column: "video") { ... on Media { url } } } } }';
+    const { data } = await (await page.request.post(`${brief}graphql`, { data: { query } })).json();
+    assert.notEqual(data.table.row.blob.url, oldSource);
+  });
+  await page.clock.fastForward(31_000);
+  await eventually(async () => assert.notEqual(await video.getAttribute("src"), oldSource));
+  await eventually(async () => assert.equal(await video.evaluate((player) => player.readyState > 1 && player.currentTime), 2));
+  assert.notEqual(await download.getAttribute("href"), oldDownload);
+});
+
+pageTest("a picture that failed comes back with its next URL", { base: brief, tolerate: /status of 403/ }, async ({ page, visit }) => {
+  await page.clock.install();
+  await page.route("**/blobs/**", (route) => route.fulfill({ status: 403 }));
+  await visit({ table: "pictures", size: "1" });
+  await page.locator(".grid .file-link").waitFor();
+  await page.unrouteAll();
+  // Expiries are rounded, so the first renewals may bring the same URL.
+  await eventually(async () => {
+    await page.clock.fastForward(31_000);
+    assert.equal(await page.locator(".grid img").count(), 1);
+  });
+  await decoded(page.locator(".grid img"));
 });

@@ -2,12 +2,14 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import { database, decoded, eventually, expectColumn, expectText, pageTest, python, serve } from "./harness.js";
+import { database, decoded, deleteRows, eventually, expectColumn, expectText, pageTest, python, serve } from "./harness.js";
 
 const folder = database("tables/items", "tables/history", "tables/markup", "tables/lifecycle_before", "demo/videos", "demo/pictures");
 const versions = path.join(folder, "broken.lance", "_versions");
 fs.mkdirSync(versions, { recursive: true });
 fs.writeFileSync(path.join(versions, "1.manifest"), "This is no manifest, whatever its name says.");
+// Compacting these away would copy side files, which is a finding with a caveat.
+deleteRows(folder, "videos", "id >= 3");
 const base = await serve(folder);
 
 pageTest("a broken table shows its error, and the others work", { base }, async ({ page, visit }) => {
@@ -53,14 +55,14 @@ pageTest("storage sets the two sizes side by side, and a caveat beside its findi
 pageTest("a version switch changes the rows", { base }, async ({ page, visit }) => {
   await visit({ table: "history" });
   await expectColumn(page, "id", [0, 2, 3]);
-  await page.getByRole("link", { name: "Versions" }).click();
+  await page.getByRole("link", { name: "Versions", exact: true }).click();
   await page.getByRole("link", { name: /^Version 1.*first/ }).click();
   await expectColumn(page, "id", [0, 1, 2]);
   await expectText(page.locator(".notices"), /browsing version 1\. The latest is version 4/);
   await page.getByRole("button", { name: "Show the latest" }).click();
   await expectColumn(page, "id", [0, 2, 3]);
 
-  await page.getByRole("link", { name: "Versions" }).click();
+  await page.getByRole("link", { name: "Versions", exact: true }).click();
   await page.getByRole("link", { name: "experiment" }).click();
   await page.getByRole("link", { name: /^Version 3.*tried/ }).click();
   await expectColumn(page, "id", [0, 1, 2, 3, 4, 5, 100, 101]);
@@ -71,7 +73,7 @@ pageTest("a commit brings a notice, and the rows change only on request", { base
   await visit({ table: "lifecycle_before" });
   await expectColumn(page, "id", [0, 1]);
   await socket;
-  python("-c", "import lance, sys; lance.dataset(sys.argv[1]).delete('id = 0')", path.join(folder, "lifecycle_before.lance"));
+  deleteRows(folder, "lifecycle_before", "id = 0");
   await expectText(page.locator(".notices"), /Version 2 has been committed/);
   await expectColumn(page, "id", [0, 1]);
   await page.getByRole("button", { name: "Show the latest" }).click();

@@ -65,13 +65,15 @@ export function blobDetail(media, { field, label, autoplay, signal }) {
  * @param {string} label
  * @param {boolean} autoplay
  * @param {AbortSignal} signal
+ * @returns {HTMLElement}
  */
 function stage(media, label, autoplay, signal) {
   const kind = kindOf(media);
   const frame = h("div", { class: `stage stage-${kind}` });
   function onerror() {
     frame.className = "stage stage-file";
-    fill(frame, fileLink(media), h("p", { class: "muted" }, "This browser cannot show it."));
+    fill(frame, fileLink(media), h("p", { class: "muted" }, "It could not be shown here."));
+    onRenewal(media, () => frame.isConnected && frame.replaceWith(stage(media, label, false, signal)));
   }
 
   if (media.size === 0) fill(frame, h("span", { class: "blank" }, "empty"));

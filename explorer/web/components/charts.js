@@ -49,15 +49,17 @@ export function splitChart(parts) {
       "dl",
       { class: "legend" },
       parts.map(({ name, bytes, note }, i) =>
-        h("div", {}, h("dt", {}, swatch(i), name), h("dd", {}, h("strong", {}, formatBytes(bytes)), " ", formatShare(bytes, total)), h("dd", { class: "note" }, note)),
+        h("div", {}, h("dt", {}, swatch(i), name), h("dd", {}, h("strong", {}, formatBytes(bytes)), bytes > 0 && ` · ${formatShare(bytes, total)}`), h("dd", { class: "note" }, note)),
       ),
     ),
   );
 }
 
 /**
- * A thin bar beside a figure in a table.
+ * A thin bar beside a figure.
  * @param {number} part
  * @param {number} whole
  */
-export const shareBar = (part, whole) => h("span", { class: "meter" }, part > 0 && h("span", { style: { width: `${(100 * part) / whole}%` } }));
+export function shareBar(part, whole) {
+  return h("span", { class: "meter" }, part > 0 && h("span", { style: { width: `${Math.min(100, (100 * part) / whole)}%` } }));
+}

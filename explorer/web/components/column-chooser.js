@@ -1,7 +1,7 @@
 /** @import { Field } from "../lib/fields.js" */
 /** @import { Route } from "../lib/route.js" */
 import { fill, h } from "../lib/dom.js";
-import { columnChoice, shownFields } from "../lib/fields.js";
+import { columnChoice, shortType, shownFields } from "../lib/fields.js";
 import { currentRoute, redirect } from "../lib/route.js";
 import { button, costlyBadge } from "./controls.js";
 
@@ -12,7 +12,7 @@ export function createColumnChooser(fields) {
   /** @type {Option[]} */
   const options = fields.map((field) => {
     const box = h("input", { type: "checkbox", onchange: () => choose((option) => option.box.checked) });
-    const label = h("label", { title: field.column.type }, box, h("span", { class: "option-name" }, field.path), field.costly && costlyBadge(), h("span", { class: "column-type" }, field.column.type));
+    const label = h("label", { title: field.column.type }, box, h("span", { class: "option-name" }, field.path), field.costly && costlyBadge(), h("span", { class: "column-type" }, shortType(field)));
     return { field, box, label };
   });
 

@@ -1,8 +1,9 @@
 /** @import { Described, Reply } from "../lib/types.js" */
 import { fill, h } from "../lib/dom.js";
-import { formatBytes, formatShare, plural, sum } from "../lib/format.js";
+import { formatBytes, plural, sum } from "../lib/format.js";
 import { currentRoute, href, tableRoute } from "../lib/route.js";
 import { asCurl, asPython } from "../lib/snippets.js";
+import { shareBar } from "./charts.js";
 import { codeBlock } from "./code.js";
 import { button, copyButton } from "./controls.js";
 
@@ -57,13 +58,13 @@ function costSummary(replies, described) {
   const read = total("bytesRead");
   const against = described && described.bytes > 0 ? described : undefined;
   const details = [
-    plural(total("reads"), "read"),
+    total("reads") > 0 ? plural(total("reads"), "read") : "no reads",
     `${formatBytes(total("blobBytesRead"))} of blob payloads`,
     total("headBytesRead") > 0 && `${formatBytes(total("headBytesRead"))} of heads, to detect types`,
     `${Math.round(Math.max(...replies.map((reply) => reply.milliseconds)))} ms`,
   ];
   return [
-    against && h("span", { class: "meter", title: formatShare(read, against.bytes) }, h("span", { style: { width: `${Math.min(100, (100 * read) / against.bytes)}%` } })),
+    against && shareBar(read, against.bytes),
     h(
       "span",
       { class: "cost-main", title: "What this view's queries read from storage. The server's caches and the media that the browser loads are not counted." },

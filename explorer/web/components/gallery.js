@@ -8,10 +8,10 @@ import { formatCount, formatNumber, sum } from "../lib/format.js";
 import { cellError, moreLikeThis } from "../lib/page.js";
 import { href, navigate } from "../lib/route.js";
 import { cellContent } from "./cell.js";
-import { badge, iconButton } from "./controls.js";
+import { badge, button } from "./controls.js";
 import { isPlainClick } from "./grid.js";
 import { describeMedia, kindOf, mediaPreview } from "./media.js";
-import { preview } from "./value.js";
+import { nullMark, preview } from "./value.js";
 
 const FACTS_PER_CARD = 3;
 const APPEAL = { video: 4, image: 3, audio: 2, file: 1 };
@@ -68,13 +68,12 @@ export function gallery({ entries, scoreName }, fields, context) {
           more.length > 0 && badge(`+${formatCount(more.length)}`),
         ),
       h("a", { class: "card-title", dir: "auto", href: href(detail), "data-row": row.rowId }, heading),
-      h("dl", { class: "card-facts" }, others.map((field) => h("div", {}, h("dt", {}, field.path), h("dd", {}, cellError(entry, field) ? "unreadable" : oneLine(cellOf(row, field)))))),
+      h("dl", { class: "card-facts" }, score !== undefined && h("div", { class: "score" }, h("dt", {}, scoreName), h("dd", {}, formatNumber(score))), others.map((field) => h("div", {}, h("dt", {}, field.path), h("dd", {}, cellError(entry, field) ? "unreadable" : oneLine(cellOf(row, field)))))),
       h(
         "div",
         { class: "card-foot" },
         h("span", {}, `#${formatCount(row.offset)}`, media && ` · ${describeMedia(media)}`),
-        score !== undefined && badge(formatNumber(score), "accent", scoreName),
-        vector && cellOf(row, vector) && iconButton("similar", "More like this", { href: href(moreLikeThis(route, row, vector)) }),
+        vector && cellOf(row, vector) && button("similar", "Similar", { class: "button quiet", "aria-label": "More like this", title: "More like this", href: href(moreLikeThis(route, row, vector)) }),
       ),
     );
   }
@@ -84,6 +83,6 @@ export function gallery({ entries, scoreName }, fields, context) {
 
 /** @param {unknown} value */
 function oneLine(value) {
-  if (value == null) return h("span", { class: "blank null" }, "null");
+  if (value == null) return nullMark();
   return typeof value === "string" && value ? value.slice(0, 100) : preview(value);
 }

@@ -3,7 +3,7 @@
 /** @import { Route } from "../lib/route.js" */
 /** @import { CellContext } from "./cell.js" */
 import { fill, h, whenVisible } from "../lib/dom.js";
-import { cellOf, isMediaField, isNumeric, isSortable, mediaOf } from "../lib/fields.js";
+import { cellOf, isMediaField, isNumeric, isSortable, mediaOf, shortType } from "../lib/fields.js";
 import { formatCount, formatNumber, sum } from "../lib/format.js";
 import { FIRST_PAGE, href, navigate } from "../lib/route.js";
 import { cellContent } from "./cell.js";
@@ -16,7 +16,7 @@ import { preview } from "./value.js";
 const EAGER_COLUMNS = 16;
 const CHARACTER_WIDTH = 7.4;
 const CELL_PADDING = 28;
-const MAX_TEXT_WIDTH = 400;
+const MAX_TEXT_WIDTH = 360;
 const SCORE_WIDTH = 96;
 const MEDIA_WIDTHS = { image: 200, video: 264, audio: 300, file: 180 };
 
@@ -100,13 +100,12 @@ function moveBetweenRows(event) {
 function columnHeader(field, route, canSort) {
   const { column, path } = field;
   const direction = canSort && route.sort === path && (route.order === "desc" ? "descending" : "ascending");
-  const type = field.inList ? `list of ${column.type}` : column.type;
   const content = [
     h("span", { class: "column-name" }, h("span", {}, path), direction && icon(direction === "ascending" ? "up" : "down"), field.costly && costlyBadge()),
-    h("span", { class: "column-type" }, type),
+    h("span", { class: "column-type" }, shortType(field)),
   ];
   const next = { sort: direction === "descending" ? undefined : path, order: direction === "ascending" ? "desc" : undefined };
-  const props = { class: "column-head", title: `${path}\n${type}` };
+  const props = { class: "column-head", title: `${path}\n${column.type}` };
   return h(
     "th",
     { scope: "col", class: isNumeric(column) && !field.inList && "numeric", "aria-sort": direction },
@@ -120,16 +119,19 @@ function columnHeader(field, route, canSort) {
  * @param {Page} page
  */
 function columnWidth(field, { entries }) {
-  const heading = Math.max(Math.min(field.path.length, 32) + 3 + (field.costly ? 8 : 0), Math.min(field.column.type.length, 16));
+  const heading = Math.max(Math.min(field.path.length, 32) + 2 + (field.costly ? 8 : 0), Math.min(shortType(field).length, 16));
   const least = CELL_PADDING + CHARACTER_WIDTH * heading;
   if (field.role === "vector") return Math.max(least, 236);
   if (isMediaField(field)) {
     const widest = Math.max(MEDIA_WIDTHS.file, ...entries.flatMap(({ row }) => mediaOf(row, [field]).slice(0, 3)).map((media) => MEDIA_WIDTHS[kindOf(media)]));
     return Math.max(least, field.role === "mediaList" ? widest + 160 : widest);
   }
-  const lengths = entries.map(({ row }) => {
+  const widths = entries.map(({ row }) => {
     const value = cellOf(row, field);
-    return typeof value === "string" ? value.length + 1 : preview(value).length + (typeof value === "object" && value ? 10 : 1);
+    if (typeof value === "object" && value) return CHARACTER_WIDTH * (preview(value).length + (Array.isArray(value) ? 10 : 3));
+    // Digits and capitals are wider than the letters of prose.
+    const text = String(value).slice(0, 80);
+    return CHARACTER_WIDTH * (text.length + 1 + 0.22 * text.replace(/[a-z .,:]/g, "").length);
   });
-  return Math.max(least, Math.min(MAX_TEXT_WIDTH, CELL_PADDING + CHARACTER_WIDTH * Math.max(...lengths)));
+  return Math.max(least, Math.min(MAX_TEXT_WIDTH, CELL_PADDING + Math.max(...widths)));
 }

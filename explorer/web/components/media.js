@@ -87,7 +87,12 @@ export function mediaPreview(media, { signal, alt, href, still }) {
   if (kind === "file") return media.base64 && typeName(media) !== "Text" ? hex(media.base64) : fileLink(media);
 
   const frame = h("div", { class: `preview preview-${kind}`, title: describeMedia(media) });
-  const onerror = () => frame.replaceWith(fileLink(media, "No preview could be shown. Open the original."));
+  function onerror() {
+    const link = fileLink(media, "No preview could be shown. Open the original.");
+    frame.replaceWith(link);
+    // The URL may have expired while the computer slept.
+    onRenewal(media, () => link.isConnected && link.replaceWith(mediaPreview(media, { signal, alt, href, still })));
+  }
   if (kind === "video") frame.append(videoPlayer(media, { signal, onerror, still }));
   else if (kind === "audio") frame.append(audioPlayer(media, { signal, onerror }));
   else {

@@ -67,7 +67,7 @@ export function createRowsToolbar(fields) {
     suggestFrom(row) {
       const usable = fields.filter((field) => field.role === "value" && !field.inList && /^[a-z_][a-z\d_.]*$/.test(field.path));
       const label = usable.find((field) => isText(field.column) && /^[\w -]{1,16}$/.test(cellOf(row, field) ?? ""));
-      const number = usable.find((field) => isNumeric(field.column) && typeof cellOf(row, field) === "number");
+      const number = usable.find((field) => isNumeric(field.column) && typeof cellOf(row, field) === "number" && cellOf(row, field) !== 0);
       const parts = [label && `${label.path} = '${cellOf(row, label)}'`, number && `${number.path} >= ${cellOf(row, number)}`].filter(Boolean);
       if (parts.length > 0) where.input.placeholder = `Condition, such as ${parts.join(" AND ")}`;
     },

@@ -70,7 +70,9 @@ export function moreButton(label, reveal) {
 
 /** @param {string} value */
 function text(value) {
-  const element = h("span", { class: "value-string", dir: "auto" }, value.slice(0, TEXT_CHARACTERS));
+  // A result cuts a URL or base64 to one line, until it is clicked.
+  const isUnbroken = /^\S{80}/.test(value);
+  const element = h("span", { class: `value-string ${isUnbroken ? "unbroken" : ""}`, dir: "auto", tabindex: isUnbroken && -1 }, value.slice(0, TEXT_CHARACTERS));
   if (value.length > TEXT_CHARACTERS) {
     element.append("… ", moreButton(`Show all ${formatCount(value.length)} characters`, () => element.replaceChildren(value)));
   }

@@ -67,6 +67,16 @@ function claimAlias(path, taken) {
 /** @param {Field} field */
 export const isMediaField = (field) => field.role === "media" || field.role === "mediaList";
 
+/**
+ * A field's type in few words. The Schema view has the Arrow type in full.
+ * @param {Field} field
+ */
+export function shortType({ column, inList }) {
+  const blob = column.blobEncoding && (column.blobEncoding === "LEGACY" ? "legacy blob" : "blob v2");
+  const type = blob || column.type.replace(/^fixed_size_list<(\w+)>/, "$1");
+  return inList ? `list of ${type}` : type;
+}
+
 /** @param {Field} field */
 export const isSortable = (field) => field.column.kind === "SCALAR" && !field.inList && !/json|null/.test(field.column.type);
 

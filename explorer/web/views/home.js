@@ -17,7 +17,8 @@ import { keepUrlsFresh } from "../lib/urls.js";
 const ROWS_SAMPLED = 8;
 const FIELDS_SAMPLED = 3;
 const COLUMNS_LISTED = 6;
-const TILES = { video: 1, image: 6, audio: 6, file: 6 };
+const MAX_TILES = 6;
+const CONTENTS = { video: "video", image: "pictures", audio: "audio", file: "files" };
 
 /**
  * Every table as a card, with a few of its blobs. A card is read when it comes into view.
@@ -96,16 +97,16 @@ async function sample(table, fields, account, signal) {
   const rows = reply.data?.table?.rows?.nodes ?? [];
   const field = coverField(rows, sampled) ?? sampled[0];
   const found = rows.flatMap((row) => mediaOf(row, [field]).slice(0, 1).map((media) => ({ row, media, kind: kindOf(media) }))).filter(({ media }) => media.size && !media.base64);
-  const kind = /** @type {const} */ (["video", "image", "audio", "file"]).find((wanted) => found.some((item) => item.kind === wanted));
-  if (!kind) return { tiles: [] };
-
-  const chosen = found.filter((item) => item.kind === kind).slice(0, TILES[kind]);
-  const tiles = chosen.slice(0, chosen.length === 5 ? 4 : undefined).map(({ row, media }) => {
+  // A video takes the whole cover, since its play button is the quickest way in.
+  const video = found.find((item) => item.kind === "video");
+  const chosen = video ? [video] : found.slice(0, found.length === MAX_TILES - 1 ? MAX_TILES - 2 : MAX_TILES);
+  const tiles = chosen.map(({ row, media, kind }) => {
     const label = `${kind === "video" ? "Play" : "Open"} row ${row.offset} of ${table.name}`;
     const face = kind === "video" || kind === "image" ? mediaPreview(media, { signal, alt: "", still: true }) : [icon(kind), h("strong", {}, typeName(media)), formatBytes(media.size ?? 0)];
     return h("a", { class: `tile tile-${kind}`, href: href({ table: table.name, row: row.rowId }), "aria-label": label }, face);
   });
-  return { tiles, kind: { video: "video", image: "pictures", audio: "audio", file: "files" }[kind] };
+  const [kind, ...others] = new Set(found.map((item) => item.kind));
+  return { tiles, kind: kind && CONTENTS[others.length > 0 ? "file" : kind] };
 }
 
 /** @param {Table} table */

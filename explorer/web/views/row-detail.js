@@ -12,7 +12,7 @@ import { emptyState, errorState, loadingState } from "../components/states.js";
 import { moreButton, valueTree } from "../components/value.js";
 import { need, request } from "../lib/api.js";
 import { fill, h, isEditing, Latest } from "../lib/dom.js";
-import { cellOf, fieldsOf, isMediaField, mediaOf, shownFields } from "../lib/fields.js";
+import { cellOf, fieldsOf, isMediaField, mediaOf, shortType, shownFields } from "../lib/fields.js";
 import { formatBytes, formatCount, formatNumber, plural, sum } from "../lib/format.js";
 import { cellError, moreLikeThis } from "../lib/page.js";
 import { block, call, FULL_DETAIL, rowSelection, tableQuery } from "../lib/queries.js";
@@ -40,7 +40,7 @@ export function createRowDetail(rowIds) {
       class: "detail",
       "aria-label": "Row detail",
       tabindex: -1,
-      oncancel: dismiss,
+      onclose: () => shownRowId && !dialog.open && dismiss(),
       onmousedown: (event) => event.target === dialog && dismiss(),
       onkeydown(event) {
         const by = { ArrowLeft: -1, ArrowRight: 1 }[/** @type {string} */ (event.key)];
@@ -94,6 +94,7 @@ export function createRowDetail(rowIds) {
       const reply = await request(tableQuery("Row", table, block(call("row", { rowId: route.row }), "address", rowSelection(fields, FULL_DETAIL))), signal);
       costBar.report([reply]);
       if (!reply.data?.table?.row && reply.errors.length === 0) {
+        fill(title, h("h2", {}, "Row"));
         fill(body, emptyState("search", "There is no such row", `Version ${table.version} has no row with the id ${route.row}. An update or a compaction can give a row a new id.`));
       } else {
         const row = need(reply, "table", "row");
@@ -105,10 +106,11 @@ export function createRowDetail(rowIds) {
       }
     } catch (error) {
       if (signal.aborted) return;
+      fill(title, h("h2", {}, "Row"));
       fill(body, errorState("This row could not be read", error, button(undefined, "Try again", { onclick: () => open(table, route) })));
     }
     body.ariaBusy = null;
-    if (!dialog.contains(document.activeElement)) dialog.focus();
+    if (document.activeElement === document.body) dialog.focus();
   }
 
   function close() {
@@ -172,7 +174,7 @@ function fieldDetail(entry, field, route) {
   return h(
     "div",
     {},
-    h("dt", {}, h("span", {}, field.path), field.costly && costlyBadge(), h("span", { class: "column-type", title: field.column.type }, field.column.type)),
+    h("dt", {}, h("span", {}, field.path), field.costly && costlyBadge(), h("span", { class: "column-type", title: field.column.type }, shortType(field))),
     h("dd", {}, content, error && errorMark(error)),
   );
 }

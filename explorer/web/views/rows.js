@@ -100,7 +100,7 @@ export function createRowsView(table, report) {
     fill(paging);
     if (error instanceof RequestError && INPUT_CODES.includes(error.code ?? "") && isNarrowed(route)) {
       toolbar.showProblem(error, route);
-      fill(results, emptyState("filter", "The server could not apply that", "Its reason is above.", showAllButton(route)));
+      fill(results, emptyState("filter", "No rows to show yet", "Correct what the message above points to, and press Enter.", showAllButton(route)));
       return;
     }
     const isTooMuch = error instanceof RequestError && (error.code === "LIMIT_EXCEEDED" || error.code === "TIMEOUT");
@@ -153,6 +153,8 @@ function noRows(page, route) {
  */
 function describe(table, { entries }, fields) {
   const mediaBytes = sum(entries.flatMap(({ row }) => mediaOf(row, fields)), (media) => media.size);
-  if (mediaBytes > 0) return { bytes: mediaBytes, what: "of media on this page" };
-  return { bytes: table.storage?.trackedBytes ?? 0, what: "of data files, a page at a time" };
+  const trackedBytes = table.storage?.trackedBytes ?? 0;
+  // A few hashes or keys in a binary column are not what a page is about.
+  const isMostlyMedia = mediaBytes > (trackedBytes * entries.length) / table.rowCount / 2;
+  return isMostlyMedia ? { bytes: mediaBytes, what: "of media on this page" } : { bytes: trackedBytes, what: "of data files" };
 }

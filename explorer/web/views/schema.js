@@ -111,13 +111,14 @@ function columnRows(column, depth, largest, scan) {
   }
 
   const toggle = button("chart", "Histogram", { class: "button quiet", "aria-expanded": "false", "aria-label": `Histogram of ${column.path}`, title: "Scans the column", onclick });
-  const hasMetadata = Object.keys(column.metadata ?? {}).length > 0;
+  // The type already names an extension.
+  const metadata = Object.entries(column.metadata ?? {}).filter(([key]) => !key.startsWith("ARROW:extension:"));
   const row = h(
     "tr",
     {},
     h("th", { scope: "row", class: depth > 0 && "nested", title: column.path, style: { "--depth": String(depth) } }, column.name),
     h("td", { class: "kinds" }, kindBadges(column)),
-    h("td", { class: "type" }, h("code", {}, column.type), !column.nullable && h("span", { class: "muted" }, " not null"), hasMetadata && valueTree(column.metadata)),
+    h("td", { class: "type" }, h("code", {}, column.type), !column.nullable && h("span", { class: "muted" }, " not null"), metadata.length > 0 && valueTree(Object.fromEntries(metadata))),
     h("td", {}, column.storedBytes != null && h("div", { class: "stored" }, h("span", {}, formatBytes(column.storedBytes)), shareBar(column.storedBytes, largest))),
     h("td", { class: "row-action" }, hasStatistics(column) && toggle),
   );

@@ -5,10 +5,10 @@ import { icon } from "../components/icons.js";
 import { loadingState, partialErrors } from "../components/states.js";
 import { valueTree } from "../components/value.js";
 import { need, request } from "../lib/api.js";
+import { catalog } from "../lib/catalog.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
 import { formatAgo, formatBytes, formatCount, formatNumber, plural, toSentence } from "../lib/format.js";
 import { block, call, tableQuery } from "../lib/queries.js";
-import { catalog } from "../lib/catalog.js";
 import { href, positiveInteger } from "../lib/route.js";
 
 /** @typedef {Record<"totalBytes" | "dataFileBytes" | "sideFileBytes" | "indexBytes" | "metadataBytes" | "otherBytes" | "sideFileCount" | "unreferencedBytes", number> & { measuredAt: string }} DiskUsage */
@@ -63,14 +63,13 @@ export function createStorageView(table, report) {
 
 /** @param {{ trackedBytes: number, onDisk: DiskUsage | null }} storage */
 function figures({ trackedBytes, onDisk }) {
-  const ratio = onDisk && trackedBytes > 0 ? onDisk.totalBytes / trackedBytes : 0;
-  /** @type {(title: string, bytes: number | undefined, text: string, extra?: HTMLElement | false) => HTMLElement} */
-  const figure = (title, bytes, text, extra) =>
+  /** @type {(title: string, bytes: number | undefined, text: string) => HTMLElement} */
+  const figure = (title, bytes, text) =>
     h(
       "section",
       { class: "panel figure" },
       h("h2", {}, title),
-      h("div", { class: "figure-value" }, h("strong", { title: bytes !== undefined && `${formatCount(bytes)} bytes` }, bytes === undefined ? "Unknown" : formatBytes(bytes)), extra),
+      h("div", { class: "figure-value" }, h("strong", { title: bytes !== undefined && `${formatCount(bytes)} bytes` }, bytes === undefined ? "Unknown" : formatBytes(bytes))),
       h("p", {}, text),
     );
   return h(
@@ -78,10 +77,9 @@ function figures({ trackedBytes, onDisk }) {
     { class: "figures" },
     figure("The manifest's figure", trackedBytes, "The data files that this version lists. It is cheap to get, and cannot see blob side files, indices or older versions."),
     figure(
-      "The true figure, on disk",
+      "The true figure",
       onDisk?.totalBytes,
-      `Every file in the table's directory, of all versions, found by walking it${onDisk ? ` ${formatAgo(onDisk.measuredAt)}` : ""}.`,
-      ratio >= 1.5 && badge(`${ratio < 10 ? ratio.toFixed(1) : formatCount(Math.round(ratio))}× the manifest's`, "accent"),
+      `Everything on disk in the table's directory, of all versions, found by walking it${onDisk ? ` ${formatAgo(onDisk.measuredAt)}` : ""}.`,
     ),
   );
 }

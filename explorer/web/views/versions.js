@@ -30,7 +30,7 @@ export function createVersionsView(table, report) {
     const first = Math.min(VERSIONS_PER_PAGE + 1, (await catalog()).server.maxPageSize);
     const history = block(call("versions", { first, before }), "version createdAt operation rowCount");
     const reply = await request(tableQuery("Versions", { name: table.name, branch: table.branch }, "version", history, "tags { name version branch }", "branches"), signal);
-    report([reply], { bytes: table.storage?.trackedBytes ?? 0, what: "of data files, over time" });
+    report([reply], { bytes: table.storage?.trackedBytes ?? 0, what: "of data files" });
     /** @type {Version[]} */
     const versions = need(reply, "table", "versions");
     const { version: latest, tags, branches } = reply.data.table;
