@@ -20,12 +20,23 @@ import (
 //go:embed web
 var embedded embed.FS
 
-// contentSecurityPolicy lets the page run only its own files and talk only to its own origin. Trusted Types make
-// the browser refuse any string as markup. Media may come from anywhere, because a signed URL can be on the host
-// of --public-url, or redirect to a bucket.
-const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; " +
-	"img-src 'self' data: http: https:; media-src 'self' data: http: https:; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'self'; require-trusted-types-for 'script'"
+// Config is what the page's policy depends on.
+type Config struct {
+	// RedirectsBlobs says that a signed URL may redirect to a bucket, whose host the page must then accept for media.
+	RedirectsBlobs bool
+}
+
+// policy lets the page run only its own files and talk only to its own origin. Trusted Types make the browser
+// refuse any string as markup.
+func (c Config) policy() string {
+	media := "'self'"
+	if c.RedirectsBlobs {
+		media += " http: https:"
+	}
+	return "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; " +
+		"img-src data: " + media + "; media-src " + media + "; " +
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'self'; require-trusted-types-for 'script'"
+}
 
 // contentTypes stands in for the system's table, which on Windows can call JavaScript plain text.
 var contentTypes = map[string]string{
@@ -64,9 +75,13 @@ var files = sync.OnceValue(func() map[string]file {
 	return byRoute
 })
 
-// Handler serves the page at "/" and its files under "/assets/", and answers 404 to any other path.
+// Handler is New for a server that may redirect blobs.
+func Handler() http.Handler { return New(Config{RedirectsBlobs: true}) }
+
+// New serves the page at "/" and its files under "/assets/", and answers 404 to any other path.
 // They hold no data, so they need no token: the page asks for one when the API does.
-func Handler() http.Handler {
+func New(config Config) http.Handler {
+	policy := config.policy()
 	return gzhttp.GzipHandler(readOnly(func(w http.ResponseWriter, r *http.Request) {
 		f, found := files()[r.URL.Path]
 		if !found {
@@ -74,7 +89,7 @@ func Handler() http.Handler {
 			return
 		}
 		header := w.Header()
-		header.Set("Content-Security-Policy", contentSecurityPolicy)
+		header.Set("Content-Security-Policy", policy)
 		header.Set("Content-Type", f.contentType)
 		header.Set("ETag", f.etag)
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(f.content))

@@ -23,7 +23,7 @@ func call(handler http.Handler, method, path string, header ...string) *httptest
 }
 
 func TestEveryFileIsServedWithItsTypeAndRevalidated(t *testing.T) {
-	handler := explorer.Handler()
+	handler := explorer.New(explorer.Config{})
 	web := os.DirFS("web")
 	routes := map[string]string{}
 	err := fs.WalkDir(web, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -56,21 +56,25 @@ func TestEveryFileIsServedWithItsTypeAndRevalidated(t *testing.T) {
 }
 
 func TestThePageAllowsOnlyItsOwnCode(t *testing.T) {
-	policy := call(explorer.Handler(), http.MethodGet, "/").Header().Get("Content-Security-Policy")
-	for _, directive := range []string{"default-src 'none';", "script-src 'self';", "connect-src 'self';", "require-trusted-types-for 'script'"} {
+	policy := call(explorer.New(explorer.Config{}), http.MethodGet, "/").Header().Get("Content-Security-Policy")
+	for _, directive := range []string{"default-src 'none';", "script-src 'self';", "connect-src 'self';", "media-src 'self';", "require-trusted-types-for 'script'"} {
 		if !strings.Contains(policy, directive) {
 			t.Errorf("%q lacks %q", policy, directive)
 		}
+	}
+	policy = call(explorer.New(explorer.Config{RedirectsBlobs: true}), http.MethodGet, "/").Header().Get("Content-Security-Policy")
+	if !strings.Contains(policy, "media-src 'self' http: https:;") {
+		t.Errorf("%q keeps a player from following a redirect", policy)
 	}
 }
 
 func TestOtherRequestsAreRefused(t *testing.T) {
 	for _, path := range []string{"/assets/", "/assets/lib", "/assets/../package.json", "/package.json", "/assets/index.html"} {
-		if got := call(explorer.Handler(), http.MethodGet, path); got.Code != http.StatusNotFound {
+		if got := call(explorer.New(explorer.Config{}), http.MethodGet, path); got.Code != http.StatusNotFound {
 			t.Errorf("%s: %d", path, got.Code)
 		}
 	}
-	if got := call(explorer.Handler(), http.MethodPost, "/"); got.Code != http.StatusMethodNotAllowed || got.Header().Get("Allow") == "" {
+	if got := call(explorer.New(explorer.Config{}), http.MethodPost, "/"); got.Code != http.StatusMethodNotAllowed || got.Header().Get("Allow") == "" {
 		t.Errorf("POST: %d, %v", got.Code, got.Header())
 	}
 }

@@ -13,7 +13,7 @@ const playgroundPolicy = "default-src 'none'; script-src 'self' https://cdn.jsde
 	"style-src 'self' 'unsafe-inline' https://cdn.jsdelivr.net; font-src data:; img-src 'self' data:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 
-// Playground serves GraphiQL, and belongs at "/playground" beside Handler, whose files it uses. It needs no token.
+// Playground serves GraphiQL, and belongs at "/playground" beside New's handler, whose files it uses. It needs no token.
 func Playground() http.Handler {
 	page := []byte(playgroundPage())
 	return readOnly(func(w http.ResponseWriter, _ *http.Request) {

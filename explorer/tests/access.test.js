@@ -13,24 +13,32 @@ const guarded = await serve(folder, "--token=open-sesame");
 const proxy = http.createServer((request, response) => {
   if (!request.url.startsWith("/data/lance/") || request.headers.upgrade) return response.writeHead(404).end();
   const { method, headers } = request;
-  const forwarded = http.request(base + request.url.slice("/data/lance/".length), { method, headers }, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+  const forwarded = http.request(base + request.url.slice("/data/lance/".length), { method, headers }, (answer) =>
+    answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+  );
   request.pipe(forwarded.on("error", () => response.destroy()));
 });
 await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
 const prefixed = `http://127.0.0.1:${proxy.address().port}/data/lance/`;
 
-pageTest("the page asks for the token, until it is right", { base: guarded, tolerate: /status of 401/ }, async ({ page, visit }) => {
-  await visit({ table: "png_v2" });
-  await submit(page, "Token", "wrong");
-  await page.getByText("The server refused that token.").waitFor();
-  const subscribed = page.waitForEvent("websocket").then((socket) => socket.waitForEvent("framereceived", ({ payload }) => payload.includes("connection_ack")));
-  await submit(page, "Token", "open-sesame");
-  await decoded(page.locator(".grid img").first());
-  await subscribed;
-  await page.reload();
-  await decoded(page.locator(".grid img").first());
-  assert.ok(!page.url().includes("sesame"));
-});
+pageTest(
+  "the page asks for the token, until it is right",
+  { base: guarded, tolerate: /status of 401/ },
+  async ({ page, visit }) => {
+    await visit({ table: "png_v2" });
+    await submit(page, "Token", "wrong");
+    await page.getByText("The server refused that token.").waitFor();
+    const subscribed = page
+      .waitForEvent("websocket")
+      .then((socket) => socket.waitForEvent("framereceived", ({ payload }) => payload.includes("connection_ack")));
+    await submit(page, "Token", "open-sesame");
+    await decoded(page.locator(".grid img").first());
+    await subscribed;
+    await page.reload();
+    await decoded(page.locator(".grid img").first());
+    assert.ok(!page.url().includes("sesame"));
+  },
+);
 
 pageTest("a server that cannot be reached is an error to retry", { base, tolerate: /ERR_FAILED/ }, async ({ page, visit }) => {
   await page.route("**/graphql", (route) => route.abort());
@@ -42,28 +50,43 @@ pageTest("a server that cannot be reached is an error to retry", { base, tolerat
   await expectText(page.locator(".table-link[aria-current]"), /300 rows/);
 });
 
-pageTest("it works under a path prefix, and notices commits without a WebSocket", { base: prefixed, tolerate: /WebSocket connection/ }, async ({ page, visit }) => {
-  await visit({ table: "png_v2" });
-  await decoded(page.locator(".grid img").first());
-  deleteRows(folder, "png_v2", "id = 3");
-  await expectText(page.locator(".notices"), /Version 2 has been committed/);
-});
+pageTest(
+  "it works under a path prefix, and notices commits without a WebSocket",
+  { base: prefixed, tolerate: /WebSocket connection/ },
+  async ({ page, visit }) => {
+    await visit({ table: "png_v2" });
+    await decoded(page.locator(".grid img").first());
+    deleteRows(folder, "png_v2", "id = 3");
+    await expectText(page.locator(".notices"), /Version 2 has been committed/);
+  },
+);
 
 const CDN = "https://cdn.jsdelivr.net/npm/";
 
-for (const [failure, answer] of [["refuses", (route) => route.abort()], ["never answers", () => {}]]) {
-  pageTest(`when the CDN ${failure}, the playground says so and links to the Query view`, { base: prefixed, tolerate: /elsewhere: https:\/\/cdn\.jsdelivr\.net|ERR_FAILED/ }, async ({ page }) => {
-    await page.route(`${CDN}**`, answer);
-    await page.goto(`${prefixed}playground`, { waitUntil: "commit" });
-    await page.getByText("The playground needs a CDN").waitFor();
-    await page.getByRole("link", { name: "Open the Query view" }).click();
-    await decoded(page.locator(".result-media img").first());
-  });
+for (const [failure, answer] of [
+  ["refuses", (route) => route.abort()],
+  ["never answers", () => {}],
+]) {
+  pageTest(
+    `when the CDN ${failure}, the playground says so and links to the Query view`,
+    { base: prefixed, tolerate: /elsewhere: https:\/\/cdn\.jsdelivr\.net|ERR_FAILED/ },
+    async ({ page }) => {
+      await page.route(`${CDN}**`, answer);
+      await page.goto(`${prefixed}playground`, { waitUntil: "commit" });
+      await page.getByText("The playground needs a CDN").waitFor();
+      await page.getByRole("link", { name: "Open the Query view" }).click();
+      await decoded(page.locator(".result-media img").first());
+    },
+  );
 }
 
 // A folder of the packages that the CDN serves, each unpacked under "name@version".
 const packages = process.env.GRAPHIQL_PACKAGES;
-const withPackages = { base: guarded, tolerate: /cdn\.jsdelivr\.net|ERR_FAILED|status of 401/, skip: !packages && "GRAPHIQL_PACKAGES is not set" };
+const withPackages = {
+  base: guarded,
+  tolerate: /cdn\.jsdelivr\.net|ERR_FAILED|status of 401/,
+  skip: !packages && "GRAPHIQL_PACKAGES is not set",
+};
 
 pageTest("GraphiQL opens with its explorer, on a query that works", withPackages, async ({ page }) => {
   await page.route(`${CDN}**`, (route) => {

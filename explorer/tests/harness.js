@@ -24,7 +24,9 @@ export function database(...tables) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lanceql-explorer-"));
   cleanups.push(() => fs.rmSync(folder, { recursive: true }));
   for (const table of tables) {
-    fs.cpSync(path.join(ROOT, "testdata", `${table}.lance`), path.join(folder, `${path.basename(table)}.lance`), { recursive: true });
+    fs.cpSync(path.join(ROOT, "testdata", `${table}.lance`), path.join(folder, `${path.basename(table)}.lance`), {
+      recursive: true,
+    });
   }
   return folder;
 }
@@ -35,13 +37,20 @@ export function python(...args) {
 
 /** Commits a version with the official writer. */
 export function deleteRows(folder, table, condition) {
-  python("-c", "import lance, sys; lance.dataset(sys.argv[1]).delete(sys.argv[2])", path.join(folder, `${table}.lance`), condition);
+  python(
+    "-c",
+    "import lance, sys; lance.dataset(sys.argv[1]).delete(sys.argv[2])",
+    path.join(folder, `${table}.lance`),
+    condition,
+  );
 }
 
 /** Serves a folder until the file's tests end, and gives its URL. */
 export async function serve(folder, ...flags) {
   const binary = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
-  const server = spawn(binary, ["serve", folder, "--listen=127.0.0.1:0", "--log-level=error", ...flags], { stdio: ["ignore", "pipe", "inherit"] });
+  const server = spawn(binary, ["serve", folder, "--listen=127.0.0.1:0", "--log-level=error", ...flags], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   const exited = once(server, "exit");
   cleanups.push(() => (server.kill("SIGKILL"), exited));
   let output = "";
@@ -54,8 +63,14 @@ export async function serve(folder, ...flags) {
 
 function findChromium() {
   const folders = process.env.PATH.split(path.delimiter);
-  const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => path.join(folder, name)));
-  return process.env.CHROMIUM ?? candidates.find((candidate) => fs.existsSync(candidate)) ?? assert.fail("install Chromium, or set CHROMIUM");
+  const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+    folders.map((folder) => path.join(folder, name)),
+  );
+  return (
+    process.env.CHROMIUM ??
+    candidates.find((candidate) => fs.existsSync(candidate)) ??
+    assert.fail("install Chromium, or set CHROMIUM")
+  );
 }
 
 let launching;
@@ -84,13 +99,19 @@ export function browser() {
  */
 export function pageTest(name, { base, tolerate, skip, ...contextOptions }, body) {
   test(name, { skip }, async () => {
-    const context = await (await browser()).newContext({ viewport: { width: 1360, height: 860 }, reducedMotion: "reduce", ...contextOptions });
+    const context = await (
+      await browser()
+    ).newContext({ viewport: { width: 1360, height: 860 }, reducedMotion: "reduce", ...contextOptions });
     context.setDefaultTimeout(PATIENCE_MS);
     const faults = [];
     const responses = [];
     context.on("console", (message) => message.type() === "error" && faults.push(`console: ${message.text()}`));
     context.on("weberror", (fault) => faults.push(`uncaught: ${fault.error().stack}`));
-    context.on("request", (request) => request.url().startsWith(base) || request.url().startsWith("data:") || faults.push(`elsewhere: ${request.url()}`));
+    context.on(
+      "request",
+      (request) =>
+        request.url().startsWith(base) || request.url().startsWith("data:") || faults.push(`elsewhere: ${request.url()}`),
+    );
     context.on("response", (response) => responses.push(response));
     const page = await context.newPage();
     const visit = (route = {}) => page.goto(`${base}#${new URLSearchParams(route)}`);
@@ -147,7 +168,10 @@ export function decoded(image) {
 /** Waits until a player is playing, and has moved beyond a time. */
 export function playsPast(player, seconds) {
   return eventually(async () => {
-    const state = await player.evaluate(({ currentTime, paused, ended, seeking }) => ({ currentTime, moving: (!paused || ended) && !seeking }));
+    const state = await player.evaluate(({ currentTime, paused, ended, seeking }) => ({
+      currentTime,
+      moving: (!paused || ended) && !seeking,
+    }));
     assert.ok(state.moving && state.currentTime > seconds, JSON.stringify(state));
   });
 }

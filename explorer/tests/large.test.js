@@ -1,6 +1,18 @@
 import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";
-import { cells, database, decoded, eventually, expectColumn, expectText, pageTest, playsPast, python, serve, submit } from "./harness.js";
+import {
+  cells,
+  database,
+  decoded,
+  eventually,
+  expectColumn,
+  expectText,
+  pageTest,
+  playsPast,
+  python,
+  serve,
+  submit,
+} from "./harness.js";
 
 const folder = database();
 python(fileURLToPath(new URL("write_tables.py", import.meta.url)), folder);
@@ -19,7 +31,10 @@ pageTest("a video plays and seeks by range requests", { base }, async ({ page, v
     const [, start, total] = /^bytes (\d+)-\d+\/(\d+)$/.exec(response.headers()["content-range"]);
     return start / total;
   });
-  assert.ok(ranges.some((share) => share > 0.75 && share < 0.9), `ranges began at ${ranges}`);
+  assert.ok(
+    ranges.some((share) => share > 0.75 && share < 0.9),
+    `ranges began at ${ranges}`,
+  );
 });
 
 pageTest("a gallery of 5 MB photographs downloads only upright thumbnails", { base }, async ({ page, visit, responses }) => {

@@ -71,20 +71,28 @@ pageTest("a slow reply never overwrites a newer one", { base }, async ({ page, v
   assert.equal(await (await cells(page, "id")).first().innerText(), "280");
 });
 
-pageTest("nested values unfold, vectors are sparklines, and null is told from empty", { base, viewport: { width: 1900, height: 800 } }, async ({ page, visit }) => {
-  await visit({ table: "items" });
-  const size = (await cells(page, "size")).first();
-  await size.locator("summary").click();
-  await expectText(size.locator(".tree-entries"), /width\s+100\s+height\s+400/);
-  await (await cells(page, "vector")).first().getByRole("img", { name: "8 components" }).waitFor();
-  await expectColumn(page, "tags", ["[]"]);
+pageTest(
+  "nested values unfold, vectors are sparklines, and null is told from empty",
+  { base, viewport: { width: 1900, height: 800 } },
+  async ({ page, visit }) => {
+    await visit({ table: "items" });
+    const size = (await cells(page, "size")).first();
+    await size.locator("summary").click();
+    await expectText(size.locator(".tree-entries"), /width\s+100\s+height\s+400/);
+    await (await cells(page, "vector")).first().getByRole("img", { name: "8 components" }).waitFor();
+    await expectColumn(page, "tags", ["[]"]);
 
-  await visit([["table", "types_22"], ["only", "string"], ["only", "uint64"]]);
-  await eventually(async () => assert.equal(await page.locator("thead .column-name").count(), 2));
-  const strings = await (await cells(page, "string")).allTextContents();
-  assert.deepEqual([strings[1], strings[4]], ["null", '""']);
-  assert.ok((await (await cells(page, "uint64")).allTextContents()).includes("18446744073709551615"));
-});
+    await visit([
+      ["table", "types_22"],
+      ["only", "string"],
+      ["only", "uint64"],
+    ]);
+    await eventually(async () => assert.equal(await page.locator("thead .column-name").count(), 2));
+    const strings = await (await cells(page, "string")).allTextContents();
+    assert.deepEqual([strings[1], strings[4]], ["null", '""']);
+    assert.ok((await (await cells(page, "uint64")).allTextContents()).includes("18446744073709551615"));
+  },
+);
 
 pageTest("every type, odd names and an empty table are shown without an error", { base }, async ({ page, visit }) => {
   await visit({ table: "types_22", row: "2" });

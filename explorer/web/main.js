@@ -28,7 +28,11 @@ const TABLE_VIEWS = new Map([
   ["query", createQueryView],
 ]);
 
-const menuButton = iconButton("menu", "Tables", { class: "button quiet square menu-button", "aria-controls": "sidebar", onclick: () => setMenuOpen(true) });
+const menuButton = iconButton("menu", "Tables", {
+  class: "button quiet square menu-button",
+  "aria-controls": "sidebar",
+  onclick: () => setMenuOpen(true),
+});
 const sidebar = createSidebar();
 const header = createPageHeader(menuButton);
 const notices = h("div", { class: "notices" });
@@ -68,7 +72,8 @@ async function render() {
     table = await session.table;
   } catch (error) {
     if (session !== opened || !isCurrent()) return;
-    const latest = (route.version || route.branch) && button(undefined, "Open the latest version", { href: href({ table: route.table }) });
+    const latest =
+      (route.version || route.branch) && button(undefined, "Open the latest version", { href: href({ table: route.table }) });
     header.update(route);
     fill(outlet, errorState("This table cannot be opened", error, retryButton(), latest));
     return;
@@ -87,7 +92,9 @@ async function open(route, signal) {
   if (!route.table) return undefined;
   const { table } = await openTable(route, signal);
   if (!route.version && !route.branch) sidebar.refresh(table);
-  watchLatestVersion(table, signal, (latest) => fill(notices, latest !== table.version && versionNotice(table, latest, Boolean(route.version))));
+  watchLatestVersion(table, signal, (latest, isChange) => {
+    if (isChange || latest !== table.version) fill(notices, versionNotice(table, latest, Boolean(route.version)));
+  });
   return table;
 }
 
@@ -162,7 +169,9 @@ function versionNotice(table, latest, isPinned) {
       navigate(route);
     }
   }
-  const text = isPinned ? `You are browsing version ${table.version}. The latest is version ${latest}.` : `Version ${latest} has been committed. You are seeing version ${table.version}.`;
+  let text = `Version ${latest} has been committed. You are seeing version ${table.version}.`;
+  if (latest <= table.version) text = "This table has been replaced by a new one of the same name.";
+  else if (isPinned) text = `You are browsing version ${table.version}. The latest is version ${latest}.`;
   return notice(isPinned ? "warning" : "accent", "history", text, button(undefined, "Show the latest", { onclick }));
 }
 
@@ -186,7 +195,10 @@ document.body.append(
   main,
   detail.element,
 );
-sidebar.element.addEventListener("click", (event) => event.target instanceof Element && event.target.closest("a") && setMenuOpen(false));
+sidebar.element.addEventListener(
+  "click",
+  (event) => event.target instanceof Element && event.target.closest("a") && setMenuOpen(false),
+);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") setMenuOpen(false);
   const target = event.key === "/" && !isEditing(event) && document.querySelector(".query-box:not([hidden]) input");

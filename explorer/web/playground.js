@@ -12,9 +12,19 @@ const CDN_PATIENCE_MS = 6000;
 const root = document.getElementById("graphiql") ?? document.body;
 
 function showFallback() {
-  const text = "GraphiQL is loaded from cdn.jsdelivr.net, which this browser cannot reach. The explorer's Query view runs the same queries, and needs no internet.";
+  const text =
+    "GraphiQL is loaded from cdn.jsdelivr.net, which this browser cannot reach. The explorer's Query view runs the same queries, and needs no internet.";
   const queryView = button("code", "Open the Query view", { class: "button primary", href: `./${href({ view: "query" })}` });
-  fill(root, emptyState("alert", "The playground needs a CDN", text, queryView, button(undefined, "Try again", { onclick: () => location.reload() })));
+  fill(
+    root,
+    emptyState(
+      "alert",
+      "The playground needs a CDN",
+      text,
+      queryView,
+      button(undefined, "Try again", { onclick: () => location.reload() }),
+    ),
+  );
 }
 
 async function start() {
@@ -32,7 +42,9 @@ async function start() {
   const explorer = GraphiQLPluginExplorer.explorerPlugin();
   document.getElementById("explorer-styles")?.remove();
   for (const sheet of document.querySelectorAll("link[media]")) sheet.removeAttribute("media");
-  ReactDOM.createRoot(root).render(React.createElement(GraphiQL, { fetcher, defaultQuery, plugins: [explorer], visiblePlugin: explorer.title }));
+  ReactDOM.createRoot(root).render(
+    React.createElement(GraphiQL, { fetcher, defaultQuery, plugins: [explorer], visiblePlugin: explorer.title }),
+  );
 }
 
 fill(root, h("div", { class: "state", role: "status" }, h("p", {}, "Loading GraphiQL…")));

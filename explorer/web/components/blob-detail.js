@@ -80,7 +80,10 @@ function stage(media, label, autoplay, signal) {
   else if (kind === "file") fill(frame, media.base64 ? hex(media.base64) : fileLink(media));
   else if (kind === "image") {
     // Few browsers show a TIFF, so its download would be wasted.
-    fill(frame, picture(() => [media.mimeType !== "image/tiff" && media.url, media.thumbnailUrl], { signal, onerror, alt: label }));
+    fill(
+      frame,
+      picture(() => [media.mimeType !== "image/tiff" && media.url, media.thumbnailUrl], { signal, onerror, alt: label }),
+    );
   } else {
     const player = h(kind, { controls: true, playsinline: true, preload: "metadata", "aria-label": label, onerror });
     if (autoplay) player.addEventListener("loadedmetadata", () => play(player), { once: true });

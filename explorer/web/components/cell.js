@@ -53,7 +53,15 @@ export function cellContent(entry, field, { route, signal }) {
  * @param {Media} media
  */
 function caption(media) {
-  return kindOf(media) !== "file" && h("div", { class: "media-caption" }, h("span", {}, typeName(media)), media.size != null && h("span", {}, formatBytes(media.size)));
+  return (
+    kindOf(media) !== "file" &&
+    h(
+      "div",
+      { class: "media-caption" },
+      h("span", {}, typeName(media)),
+      media.size != null && h("span", {}, formatBytes(media.size)),
+    )
+  );
 }
 
 /**
@@ -62,5 +70,10 @@ function caption(media) {
  */
 function vectorCell({ values, dimension }, similarHref) {
   const title = values.length < dimension ? `The first ${values.length} of ${dimension} components` : values.join(", ");
-  return h("div", { class: "vector-cell" }, h("span", { title }, sparkline(values)), iconButton("similar", "More like this", { href: similarHref }));
+  return h(
+    "div",
+    { class: "vector-cell" },
+    h("span", { title }, sparkline(values)),
+    iconButton("similar", "More like this", { href: similarHref }),
+  );
 }

@@ -19,7 +19,9 @@ export function barChart(bars, { title, from, to, format }) {
     h(
       "div",
       { class: "bar", role: "img", "aria-label": label, onpointerenter: () => fill(readout, label) },
-      parts.map((part, series) => part > 0 && h("span", { class: `series-${series}`, style: { height: `${(100 * part) / highest}%` } })),
+      parts.map(
+        (part, series) => part > 0 && h("span", { class: `series-${series}`, style: { height: `${(100 * part) / highest}%` } }),
+      ),
     ),
   );
   return h(
@@ -44,12 +46,25 @@ export function splitChart(parts) {
   return h(
     "figure",
     { class: "split" },
-    h("div", { class: "split-bar", "aria-hidden": "true" }, parts.map(({ name, bytes }, i) => bytes > 0 && h("span", { class: `series-${i}`, title: name, style: { "flex-grow": String((1000 * bytes) / total) } }))),
+    h(
+      "div",
+      { class: "split-bar", "aria-hidden": "true" },
+      parts.map(
+        ({ name, bytes }, i) =>
+          bytes > 0 && h("span", { class: `series-${i}`, title: name, style: { "flex-grow": String((1000 * bytes) / total) } }),
+      ),
+    ),
     h(
       "dl",
       { class: "legend" },
       parts.map(({ name, bytes, note }, i) =>
-        h("div", {}, h("dt", {}, swatch(i), name), h("dd", {}, h("strong", {}, formatBytes(bytes)), bytes > 0 && ` · ${formatShare(bytes, total)}`), h("dd", { class: "note" }, note)),
+        h(
+          "div",
+          {},
+          h("dt", {}, swatch(i), name),
+          h("dd", {}, h("strong", {}, formatBytes(bytes)), bytes > 0 && ` · ${formatShare(bytes, total)}`),
+          h("dd", { class: "note" }, note),
+        ),
       ),
     ),
   );

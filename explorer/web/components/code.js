@@ -1,7 +1,8 @@
 import { h } from "../lib/dom.js";
 
 /** One group for each of `CLASSES`. */
-const TOKENS = /(#.*)|("(?:[^"\\\n]|\\.)*"?)|(-?\b\d[\d.eE+-]*|\b(?:true|false|null)\b)|(^(?:query|subscription|fragment)\b|\.\.\. ?(?:on\b)?)|(\$\w+|\w+(?=:))/gm;
+const TOKENS =
+  /(#.*)|("(?:[^"\\\n]|\\.)*"?)|(-?\b\d[\d.eE+-]*|\b(?:true|false|null)\b)|(^(?:query|subscription|fragment)\b|\.\.\. ?(?:on\b)?)|(\$\w+|\w+(?=:))/gm;
 const CLASSES = ["comment", "string", "number", "keyword", "argument"];
 const MAX_HIGHLIGHTED_CHARACTERS = 100_000;
 

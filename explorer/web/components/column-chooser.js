@@ -12,7 +12,14 @@ export function createColumnChooser(fields) {
   /** @type {Option[]} */
   const options = fields.map((field) => {
     const box = h("input", { type: "checkbox", onchange: () => choose((option) => option.box.checked) });
-    const label = h("label", { title: field.column.type }, box, h("span", { class: "option-name" }, field.path), field.costly && costlyBadge(), h("span", { class: "column-type" }, shortType(field)));
+    const label = h(
+      "label",
+      { title: field.column.type },
+      box,
+      h("span", { class: "option-name" }, field.path),
+      field.costly && costlyBadge(),
+      h("span", { class: "column-type" }, shortType(field)),
+    );
     return { field, box, label };
   });
 
@@ -29,13 +36,18 @@ export function createColumnChooser(fields) {
     placeholder: "Find a column",
     "aria-label": "Find a column",
     autofocus: true,
-    oninput: () => options.forEach(({ field, label }) => (label.hidden = !field.path.toLowerCase().includes(filter.value.toLowerCase()))),
+    oninput: () =>
+      options.forEach(({ field, label }) => (label.hidden = !field.path.toLowerCase().includes(filter.value.toLowerCase()))),
   });
   const menu = h(
     "div",
     { class: "menu", id: "column-menu", popover: true, role: "group", "aria-label": "Columns", onbeforetoggle: place },
     filter,
-    h("div", { class: "menu-options" }, options.map((option) => option.label)),
+    h(
+      "div",
+      { class: "menu-options" },
+      options.map((option) => option.label),
+    ),
     h(
       "div",
       { class: "actions" },

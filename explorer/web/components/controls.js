@@ -10,7 +10,9 @@ import { icon } from "./icons.js";
  */
 export function button(name, label, props) {
   const content = [name && icon(name), h("span", {}, label)];
-  return props.href ? h("a", { class: "button", ...props }, content) : h("button", { class: "button", type: "button", ...props }, content);
+  return props.href
+    ? h("a", { class: "button", ...props }, content)
+    : h("button", { class: "button", type: "button", ...props }, content);
 }
 
 /**
@@ -91,7 +93,11 @@ export const costlyBadge = () =>
  */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== false);
-  return h("dl", { class: "facts" }, known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    { class: "facts" },
+    known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
 /**

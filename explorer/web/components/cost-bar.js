@@ -67,7 +67,11 @@ function costSummary(replies, described) {
     against && shareBar(read, against.bytes),
     h(
       "span",
-      { class: "cost-main", title: "What this view's queries read from storage. The server's caches and the media that the browser loads are not counted." },
+      {
+        class: "cost-main",
+        title:
+          "What this view's queries read from storage. The server's caches and the media that the browser loads are not counted.",
+      },
       ["Read ", h("strong", {}, formatBytes(read))],
       against && [" to describe ", h("strong", {}, formatBytes(against.bytes)), ` ${against.what}`],
     ),

@@ -8,7 +8,15 @@ import { highlight } from "./code.js";
  */
 export function createEditor(label, placeholder) {
   const colours = h("pre", { class: "code", "aria-hidden": "true" });
-  const input = h("textarea", { class: "code", "aria-label": label, placeholder, spellcheck: "false", autocapitalize: "off", oninput: paint, onkeydown: keepIndent });
+  const input = h("textarea", {
+    class: "code",
+    "aria-label": label,
+    placeholder,
+    spellcheck: "false",
+    autocapitalize: "off",
+    oninput: paint,
+    onkeydown: keepIndent,
+  });
 
   function paint() {
     fill(colours, highlight(`${input.value}\n`));

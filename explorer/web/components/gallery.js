@@ -23,7 +23,8 @@ const APPEAL = { video: 4, image: 3, audio: 2, file: 1 };
  * @returns {Field | undefined}
  */
 export function coverField(rows, fields) {
-  const appeal = (/** @type {Field} */ field) => Math.max(0, ...rows.map((row) => mediaOf(row, [field])[0]).map((media) => (media ? APPEAL[kindOf(media)] : 0)));
+  const appeal = (/** @type {Field} */ field) =>
+    Math.max(0, ...rows.map((row) => mediaOf(row, [field])[0]).map((media) => (media ? APPEAL[kindOf(media)] : 0)));
   return fields.filter(isMediaField).sort((a, b) => appeal(b) - appeal(a))[0];
 }
 
@@ -56,6 +57,9 @@ export function gallery({ entries, scoreName }, fields, context) {
     const { row, score } = entry;
     const detail = { ...route, row: row.rowId };
     const [media, ...more] = cover ? mediaOf(row, [cover]) : [];
+    // A sound with a picture, such as its spectrogram, keeps its player.
+    const sound =
+      media && kindOf(media) === "image" ? mediaOf(row, fields).find((other) => kindOf(other) === "audio") : undefined;
     const heading = (title && cellOf(row, title)?.slice(0, 400)) || `Row ${formatCount(row.offset)}`;
     return h(
       "li",
@@ -64,16 +68,38 @@ export function gallery({ entries, scoreName }, fields, context) {
         h(
           "div",
           { class: "card-stage" },
-          media && !cellError(entry, cover) ? mediaPreview(media, { signal, alt: heading, href: href(detail) }) : cellContent(entry, cover, context),
+          media && !cellError(entry, cover)
+            ? mediaPreview(media, { signal, alt: heading, href: href(detail) })
+            : cellContent(entry, cover, context),
           more.length > 0 && badge(`+${formatCount(more.length)}`),
         ),
+      sound && mediaPreview(sound, { signal, alt: heading }),
       h("a", { class: "card-title", dir: "auto", href: href(detail), "data-row": row.rowId }, heading),
-      h("dl", { class: "card-facts" }, score !== undefined && h("div", { class: "score" }, h("dt", {}, scoreName), h("dd", {}, formatNumber(score))), others.map((field) => h("div", {}, h("dt", {}, field.path), h("dd", {}, cellError(entry, field) ? "unreadable" : oneLine(cellOf(row, field)))))),
+      h(
+        "dl",
+        { class: "card-facts" },
+        score !== undefined && h("div", { class: "score" }, h("dt", {}, scoreName), h("dd", {}, formatNumber(score))),
+        others.map((field) =>
+          h(
+            "div",
+            {},
+            h("dt", {}, field.path),
+            h("dd", {}, cellError(entry, field) ? "unreadable" : oneLine(cellOf(row, field))),
+          ),
+        ),
+      ),
       h(
         "div",
         { class: "card-foot" },
         h("span", {}, `#${formatCount(row.offset)}`, media && ` · ${describeMedia(media)}`),
-        vector && cellOf(row, vector) && button("similar", "Similar", { class: "button quiet", "aria-label": "More like this", title: "More like this", href: href(moreLikeThis(route, row, vector)) }),
+        vector &&
+          cellOf(row, vector) &&
+          button("similar", "Similar", {
+            class: "button quiet",
+            "aria-label": "More like this",
+            title: "More like this",
+            href: href(moreLikeThis(route, row, vector)),
+          }),
       ),
     );
   }

@@ -32,7 +32,15 @@ export function grid(page, fields, context) {
     h(
       "tr",
       { onclick: (event) => isPlainClick(event) && navigate({ ...route, row: row.rowId }) },
-      h("th", { scope: "row" }, h("a", { href: href({ ...route, row: row.rowId }), "data-row": row.rowId, "aria-label": `Open row ${row.offset}` }, formatCount(row.offset))),
+      h(
+        "th",
+        { scope: "row" },
+        h(
+          "a",
+          { href: href({ ...route, row: row.rowId }), "data-row": row.rowId, "aria-label": `Open row ${row.offset}` },
+          formatCount(row.offset),
+        ),
+      ),
       score !== undefined && h("td", { class: "numeric score" }, formatNumber(score)),
     ),
   );
@@ -51,8 +59,17 @@ export function grid(page, fields, context) {
   const kinds = new Set(entries.flatMap(({ row }) => mediaOf(row, fields)).map(kindOf));
   const table = h(
     "table",
-    { class: `grid ${kinds.has("image") || kinds.has("video") ? "tall" : ""}`, style: { width: `${sum(widths, (width) => width)}px` }, onkeydown: moveBetweenRows },
-    h("colgroup", {}, widths.map((width) => h("col", { style: { width: `${width}px` } })), h("col")),
+    {
+      class: `grid ${kinds.has("image") || kinds.has("video") ? "tall" : ""}`,
+      style: { width: `${sum(widths, (width) => width)}px` },
+      onkeydown: moveBetweenRows,
+    },
+    h(
+      "colgroup",
+      {},
+      widths.map((width) => h("col", { style: { width: `${width}px` } })),
+      h("col"),
+    ),
     h(
       "thead",
       {},
@@ -60,7 +77,17 @@ export function grid(page, fields, context) {
         "tr",
         {},
         h("th", { scope: "col", title: "The row's offset in this version" }, "#"),
-        scoreName && h("th", { scope: "col", class: "numeric" }, h("div", { class: "column-head" }, h("span", { class: "column-name" }, scoreName), h("span", { class: "column-type" }, scoreName === "Score" ? "BM25" : (route.metric ?? "L2")))),
+        scoreName &&
+          h(
+            "th",
+            { scope: "col", class: "numeric" },
+            h(
+              "div",
+              { class: "column-head" },
+              h("span", { class: "column-name" }, scoreName),
+              h("span", { class: "column-type" }, scoreName === "Score" ? "BM25" : (route.metric ?? "L2")),
+            ),
+          ),
         headers,
         h("td"),
       ),
@@ -77,7 +104,9 @@ export function grid(page, fields, context) {
  * @param {MouseEvent} event
  */
 export function isPlainClick(event) {
-  const onControl = event.target instanceof Element && (!event.target.isConnected || event.target.closest("a, button, input, details, video, .audio-player"));
+  const onControl =
+    event.target instanceof Element &&
+    (!event.target.isConnected || event.target.closest("a, button, input, details, video, .audio-player"));
   return !onControl && getSelection()?.isCollapsed !== false;
 }
 
@@ -101,7 +130,13 @@ function columnHeader(field, route, canSort) {
   const { column, path } = field;
   const direction = canSort && route.sort === path && (route.order === "desc" ? "descending" : "ascending");
   const content = [
-    h("span", { class: "column-name" }, h("span", {}, path), direction && icon(direction === "ascending" ? "up" : "down"), field.costly && costlyBadge()),
+    h(
+      "span",
+      { class: "column-name" },
+      h("span", {}, path),
+      direction && icon(direction === "ascending" ? "up" : "down"),
+      field.costly && costlyBadge(),
+    ),
     h("span", { class: "column-type" }, shortType(field)),
   ];
   const next = { sort: direction === "descending" ? undefined : path, order: direction === "ascending" ? "desc" : undefined };
@@ -109,7 +144,9 @@ function columnHeader(field, route, canSort) {
   return h(
     "th",
     { scope: "col", class: isNumeric(column) && !field.inList && "numeric", "aria-sort": direction },
-    canSort && isSortable(field) ? h("a", { ...props, href: href({ ...route, ...next, ...FIRST_PAGE }), "data-focus": `sort ${path}` }, content) : h("div", props, content),
+    canSort && isSortable(field)
+      ? h("a", { ...props, href: href({ ...route, ...next, ...FIRST_PAGE }), "data-focus": `sort ${path}` }, content)
+      : h("div", props, content),
   );
 }
 
@@ -123,7 +160,10 @@ function columnWidth(field, { entries }) {
   const least = CELL_PADDING + CHARACTER_WIDTH * heading;
   if (field.role === "vector") return Math.max(least, 236);
   if (isMediaField(field)) {
-    const widest = Math.max(MEDIA_WIDTHS.file, ...entries.flatMap(({ row }) => mediaOf(row, [field]).slice(0, 3)).map((media) => MEDIA_WIDTHS[kindOf(media)]));
+    const widest = Math.max(
+      MEDIA_WIDTHS.file,
+      ...entries.flatMap(({ row }) => mediaOf(row, [field]).slice(0, 3)).map((media) => MEDIA_WIDTHS[kindOf(media)]),
+    );
     return Math.max(least, field.role === "mediaList" ? widest + 160 : widest);
   }
   const widths = entries.map(({ row }) => {

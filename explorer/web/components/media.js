@@ -23,11 +23,15 @@ export function kindOf(media) {
 export function typeName({ mimeType }) {
   const subtype = /\/(?:x-|vnd\.)?([^;+]+)/.exec(mimeType ?? "")?.[1];
   if (!subtype || subtype === "octet-stream") return "Binary";
-  return { plain: "Text", mpeg: mimeType?.startsWith("audio") ? "MP3" : "MPEG" }[subtype] ?? (subtype.split(".").at(-1) ?? "").toUpperCase();
+  return (
+    { plain: "Text", mpeg: mimeType?.startsWith("audio") ? "MP3" : "MPEG" }[subtype] ??
+    (subtype.split(".").at(-1) ?? "").toUpperCase()
+  );
 }
 
 /** @param {Media} media */
-export const describeMedia = (media) => (media.size == null ? typeName(media) : `${typeName(media)} · ${formatBytes(media.size)}`);
+export const describeMedia = (media) =>
+  media.size == null ? typeName(media) : `${typeName(media)} · ${formatBytes(media.size)}`;
 
 /**
  * Keeps a link's target in step with a blob's renewals.
@@ -49,7 +53,14 @@ export function renewing(link, media, key = "url") {
 export function fileLink(media, why) {
   const content = [icon(kindOf(media)), h("span", {}, describeMedia(media))];
   if (!nearby(media.url)) return h("span", { class: "file-link" }, content);
-  return renewing(h("a", { class: "file-link", href: nearby(media.url), target: "_blank", rel: "noopener", title: why ?? media.mimeType }, content), media);
+  return renewing(
+    h(
+      "a",
+      { class: "file-link", href: nearby(media.url), target: "_blank", rel: "noopener", title: why ?? media.mimeType },
+      content,
+    ),
+    media,
+  );
 }
 
 /**
@@ -96,7 +107,11 @@ export function mediaPreview(media, { signal, alt, href, still }) {
   if (kind === "video") frame.append(videoPlayer(media, { signal, onerror, still }));
   else if (kind === "audio") frame.append(audioPlayer(media, { signal, onerror }));
   else {
-    const image = picture(() => [media.thumbnailUrl, (media.size ?? 0) <= PREVIEW_MAX_BYTES && media.url], { signal, onerror, alt });
+    const image = picture(() => [media.thumbnailUrl, (media.size ?? 0) <= PREVIEW_MAX_BYTES && media.url], {
+      signal,
+      onerror,
+      alt,
+    });
     frame.append(href ? h("a", { href, tabindex: -1 }, image) : image);
   }
   return frame;

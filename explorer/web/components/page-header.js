@@ -43,11 +43,25 @@ export function createPageHeader(menuButton) {
           h("span", {}, plural(table.rowCount, "row")),
           h("span", {}, plural(table.columns.length, "column")),
           h("span", {}, `format ${table.formatVersion}`),
-          h("a", { class: "badge", href: href({ ...tableRoute(route), view: "versions" }) }, icon(table.branch ? "branch" : "history"), `${table.branch ? `${table.branch} · ` : ""}version ${table.version}`),
+          h(
+            "a",
+            { class: "badge", href: href({ ...tableRoute(route), view: "versions" }) },
+            icon(table.branch ? "branch" : "history"),
+            `${table.branch ? `${table.branch} · ` : ""}version ${table.version}`,
+          ),
         ],
       );
       const links = TABS.map(([view, label, name]) =>
-        h("a", { href: href({ ...tableRoute(route), view, ...remembered?.get(view) }), "aria-current": view === tab[0] && "page", "data-focus": `tab ${label}` }, icon(name), label),
+        h(
+          "a",
+          {
+            href: href({ ...tableRoute(route), view, ...remembered?.get(view) }),
+            "aria-current": view === tab[0] && "page",
+            "data-focus": `tab ${label}`,
+          },
+          icon(name),
+          label,
+        ),
       );
       keepingFocus(() => fill(tabs, Boolean(route.table) && links));
     },

@@ -40,7 +40,8 @@ export function attachSource(player, frame, media, signal) {
   });
   signal.addEventListener("abort", unload);
   player.addEventListener("play", () => {
-    for (const other of document.querySelectorAll("audio, video")) if (other !== player && other instanceof HTMLMediaElement) other.pause();
+    for (const other of document.querySelectorAll("audio, video"))
+      if (other !== player && other instanceof HTMLMediaElement) other.pause();
   });
 }
 
@@ -64,9 +65,16 @@ export function play(player) {
 export function videoPlayer(media, { signal, onerror, still }) {
   const duration = h("span", { class: "duration" });
   /** @type {HTMLVideoElement} */
-  const video = h("video", { preload: "metadata", playsinline: true, onerror, onloadedmetadata: () => fill(duration, formatClock(video.duration)) });
+  const video = h("video", {
+    preload: "metadata",
+    playsinline: true,
+    onerror,
+    onloadedmetadata: () => fill(duration, formatClock(video.duration)),
+  });
   const disc = h("span", { class: "play-disc" }, icon("play"));
-  const cover = still ? h("span", { class: "video-cover" }, disc, duration) : h("button", { class: "video-cover", "aria-label": "Play video", onclick: start }, disc, duration);
+  const cover = still
+    ? h("span", { class: "video-cover" }, disc, duration)
+    : h("button", { class: "video-cover", "aria-label": "Play video", onclick: start }, disc, duration);
   const frame = h("div", { class: "video-frame" }, video, cover);
 
   function start() {
@@ -86,7 +94,14 @@ export function videoPlayer(media, { signal, onerror, still }) {
  * @param {{ signal: AbortSignal, onerror: () => void }} options
  */
 export function audioPlayer(media, { signal, onerror }) {
-  const audio = h("audio", { preload: "metadata", onerror, onplay: drawToggle, onpause: drawToggle, ontimeupdate: drawPosition, ondurationchange: drawPosition });
+  const audio = h("audio", {
+    preload: "metadata",
+    onerror,
+    onplay: drawToggle,
+    onpause: drawToggle,
+    ontimeupdate: drawPosition,
+    ondurationchange: drawPosition,
+  });
   const toggle = h("button", { class: "audio-toggle", onclick: () => (audio.paused ? play(audio) : audio.pause()) });
   const slider = h("input", { type: "range", min: 0, max: 1, step: 0.01, value: 0, "aria-label": "Position", oninput: seek });
   const clock = h("span", { class: "audio-clock" }, formatClock(NaN));

@@ -14,7 +14,9 @@ const UNFOLDED_ENTRIES = 600;
 function mediaIn(object) {
   if (Array.isArray(object)) return undefined;
   const isBlob = (/** @type {unknown} */ value) => isSignedUrl(value) && String(value).includes("/blobs/");
-  const url = [object.url, object.thumbnailUrl].find(isBlob) ?? Object.values(object).find((value) => isBlob(value) && nearby(value) === value);
+  const url =
+    [object.url, object.thumbnailUrl].find(isBlob) ??
+    Object.values(object).find((value) => isBlob(value) && nearby(value) === value);
   if (!url) return undefined;
   return {
     url,
@@ -45,8 +47,19 @@ export function resultTree(data, signal) {
     const frame = h("div", { class: "result-media" });
     const media = mediaIn(object);
     const inlined = Object.values(object).find((value) => typeof value === "string" && value.startsWith("data:image/"));
-    if (media) whenVisible(frame, signal, async () => fill(frame, mediaPreview(await withType(media, signal), { signal, alt: "A picture in the result" })));
-    else if (inlined) fill(frame, h("div", { class: "preview preview-image" }, picture(() => [inlined], { signal, alt: "A picture in the result", onerror: () => frame.remove() })));
+    if (media)
+      whenVisible(frame, signal, async () =>
+        fill(frame, mediaPreview(await withType(media, signal), { signal, alt: "A picture in the result" })),
+      );
+    else if (inlined)
+      fill(
+        frame,
+        h(
+          "div",
+          { class: "preview preview-image" },
+          picture(() => [inlined], { signal, alt: "A picture in the result", onerror: () => frame.remove() }),
+        ),
+      );
     return (media || inlined) && frame;
   }
   return valueTree(data, { budget: { nodes: UNFOLDED_ENTRIES }, adorn });
@@ -61,5 +74,9 @@ async function withType(media, signal) {
   if (media.mimeType) return media;
   const response = await fetch(nearby(media.url), { method: "HEAD", redirect: "manual", signal }).catch(() => undefined);
   if (!response?.ok) return media;
-  return { ...media, mimeType: response.headers.get("Content-Type"), size: media.size ?? (Number(response.headers.get("Content-Length")) || undefined) };
+  return {
+    ...media,
+    mimeType: response.headers.get("Content-Type"),
+    size: media.size ?? (Number(response.headers.get("Content-Length")) || undefined),
+  };
 }

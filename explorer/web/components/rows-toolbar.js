@@ -32,7 +32,13 @@ export function createRowsToolbar(fields) {
   where.input.setAttribute("aria-describedby", problem.id);
 
   return {
-    element: h("div", { class: "toolbar" }, h("div", { class: "toolbar-line" }, search.form, where.form, chooser.element, layouts), problem, chips),
+    element: h(
+      "div",
+      { class: "toolbar" },
+      h("div", { class: "toolbar-line" }, search.form, where.form, chooser.element, layouts),
+      problem,
+      chips,
+    ),
 
     /** @param {Route} route */
     update(route) {
@@ -42,8 +48,16 @@ export function createRowsToolbar(fields) {
       const isGallery = route.layout === "gallery";
       fill(
         layouts,
-        button("table", "Grid", { href: href({ ...route, layout: undefined }), "aria-current": !isGallery && "true", "data-focus": "grid" }),
-        button("gallery", "Gallery", { href: href({ ...route, layout: "gallery" }), "aria-current": isGallery && "true", "data-focus": "gallery" }),
+        button("table", "Grid", {
+          href: href({ ...route, layout: undefined }),
+          "aria-current": !isGallery && "true",
+          "data-focus": "grid",
+        }),
+        button("gallery", "Gallery", {
+          href: href({ ...route, layout: "gallery" }),
+          "aria-current": isGallery && "true",
+          "data-focus": "gallery",
+        }),
       );
       fill(problem);
       fill(chips, route.like && similarityChip(route));
@@ -57,7 +71,11 @@ export function createRowsToolbar(fields) {
     showProblem({ message, position }, route) {
       const blamed = route.where && (position !== undefined || !route.search) ? where : route.search ? search : undefined;
       blamed?.input.setAttribute("aria-invalid", "true");
-      fill(problem, icon("alert"), h("div", {}, h("p", {}, message), route.where && position !== undefined && pointAt(route.where, position)));
+      fill(
+        problem,
+        icon("alert"),
+        h("div", {}, h("p", {}, message), route.where && position !== undefined && pointAt(route.where, position)),
+      );
     },
 
     /**
@@ -67,8 +85,13 @@ export function createRowsToolbar(fields) {
     suggestFrom(row) {
       const usable = fields.filter((field) => field.role === "value" && !field.inList && /^[a-z_][a-z\d_.]*$/.test(field.path));
       const label = usable.find((field) => isText(field.column) && /^[\w -]{1,16}$/.test(cellOf(row, field) ?? ""));
-      const number = usable.find((field) => isNumeric(field.column) && typeof cellOf(row, field) === "number" && cellOf(row, field) !== 0);
-      const parts = [label && `${label.path} = '${cellOf(row, label)}'`, number && `${number.path} >= ${cellOf(row, number)}`].filter(Boolean);
+      const number = usable.find(
+        (field) => isNumeric(field.column) && typeof cellOf(row, field) === "number" && cellOf(row, field) !== 0,
+      );
+      const parts = [
+        label && `${label.path} = '${cellOf(row, label)}'`,
+        number && `${number.path} >= ${cellOf(row, number)}`,
+      ].filter(Boolean);
       if (parts.length > 0) where.input.placeholder = `Condition, such as ${parts.join(" AND ")}`;
     },
   };
@@ -84,15 +107,29 @@ function queryBox(name, label, change) {
   let applied = "";
   const apply = () => navigate({ ...currentRoute(), ...change(input.value.trim()), ...FIRST_PAGE });
   /** @type {HTMLInputElement} */
-  const input = h("input", { type: "search", "aria-label": label, spellcheck: "false", autocomplete: "off", autocapitalize: "off", oninput: () => applied && !input.value && apply() });
-  const form = h("form", { class: "query-box", onsubmit: (event) => (event.preventDefault(), apply()) }, icon(name), input, h("kbd", { "aria-hidden": "true" }, "Enter"));
+  const input = h("input", {
+    type: "search",
+    "aria-label": label,
+    spellcheck: "false",
+    autocomplete: "off",
+    autocapitalize: "off",
+    oninput: () => applied && !input.value && apply(),
+  });
+  const form = h(
+    "form",
+    { class: "query-box", onsubmit: (event) => (event.preventDefault(), apply()) },
+    icon(name),
+    input,
+    h("kbd", { "aria-hidden": "true" }, "Enter"),
+  );
   return {
     form,
     input,
     /** @param {string} text */
     show(text) {
       // Text that is still being typed outlasts a change to something else.
-      if (text !== applied && (text !== "" || document.activeElement !== input || input.value.trim() === applied)) input.value = text;
+      if (text !== applied && (text !== "" || document.activeElement !== input || input.value.trim() === applied))
+        input.value = text;
       applied = text;
       input.removeAttribute("aria-invalid");
     },
@@ -112,12 +149,24 @@ function pointAt(condition, position) {
 
 /** @param {Route} route */
 function similarityChip(route) {
-  const metric = select("Metric", METRICS.map((name) => [name, name]), route.metric ?? "L2", (name) => navigate({ ...route, metric: name, ...FIRST_PAGE }));
+  const metric = select(
+    "Metric",
+    METRICS.map((name) => [name, name]),
+    route.metric ?? "L2",
+    (name) => navigate({ ...route, metric: name, ...FIRST_PAGE }),
+  );
   return h(
     "div",
     { class: "chip" },
     icon("similar"),
-    h("span", {}, "Nearest to ", h("a", { href: href({ ...route, row: route.like }) }, `row id ${route.like}`), " by ", h("code", {}, route.by)),
+    h(
+      "span",
+      {},
+      "Nearest to ",
+      h("a", { href: href({ ...route, row: route.like }) }, `row id ${route.like}`),
+      " by ",
+      h("code", {}, route.by),
+    ),
     metric,
     iconButton("close", "Stop showing similar rows", { href: href({ ...route, ...UNLIKE, ...FIRST_PAGE }) }),
   );

@@ -42,13 +42,26 @@ export function createSidebar() {
       const describe = batchedDescriber(signal);
       items = names.map((name) => {
         const line = h("span", { class: "table-line" }, "\u00a0");
-        const item = { name, line, link: h("a", { class: "nav-link table-link", href: href({ table: name }), title: name }, icon("table"), h("span", { class: "table-name" }, name), line) };
+        const item = {
+          name,
+          line,
+          link: h(
+            "a",
+            { class: "nav-link table-link", href: href({ table: name }), title: name },
+            icon("table"),
+            h("span", { class: "table-name" }, name),
+            line,
+          ),
+        };
         whenVisible(item.link, signal, () => describe(item));
         return item;
       });
       filter.hidden = names.length < FILTER_FROM_TABLES;
       filter.value = "";
-      fill(list, items.map((item) => item.link));
+      fill(
+        list,
+        items.map((item) => item.link),
+      );
       fill(count, formatCount(names.length));
       fill(version, `LanceQL ${server.version}`);
       mark(route);
@@ -73,7 +86,13 @@ export function createSidebar() {
     "nav",
     { class: "sidebar", id: "sidebar", "aria-label": "Tables" },
     h("a", { class: "brand", href: href({}) }, h("img", { src: "assets/favicon.svg", alt: "" }), "LanceQL"),
-    h("div", { class: "nav-links" }, home, query, h("a", { class: "nav-link", href: "playground" }, icon("external"), "Playground")),
+    h(
+      "div",
+      { class: "nav-links" },
+      home,
+      query,
+      h("a", { class: "nav-link", href: "playground" }, icon("external"), "Playground"),
+    ),
     h("h2", {}, "Tables", count),
     filter,
     list,

@@ -16,7 +16,13 @@ export function sparkline(components) {
   const width = Math.max(values.length, 24);
   return svg(
     "svg",
-    { class: "sparkline", viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": `${values.length} components` },
+    {
+      class: "sparkline",
+      viewBox: `0 0 ${width} ${height}`,
+      preserveAspectRatio: "none",
+      role: "img",
+      "aria-label": `${values.length} components`,
+    },
     svg("path", { class: "sparkline-axis", d: `M0 ${y(0)}H${values.length}` }),
     svg("path", { d: bars.join("") }),
   );

@@ -20,7 +20,14 @@ export function loadingState(lines = 8) {
  * @param {Child[]} actions
  */
 export function emptyState(name, title, text, ...actions) {
-  return h("div", { class: "state" }, h("div", { class: "state-icon" }, icon(name)), h("h2", {}, title), h("p", {}, text), h("div", { class: "actions" }, ...actions));
+  return h(
+    "div",
+    { class: "state" },
+    h("div", { class: "state-icon" }, icon(name)),
+    h("h2", {}, title),
+    h("p", {}, text),
+    h("div", { class: "actions" }, ...actions),
+  );
 }
 
 /** @param {unknown} error */
@@ -48,7 +55,13 @@ export function errorState(title, error, ...actions) {
  * @param {Child[]} actions
  */
 export function notice(tone, name, text, ...actions) {
-  return h("div", { class: `notice ${tone}`, role: tone === "danger" ? "alert" : "status" }, icon(name), h("div", { class: "notice-text" }, text), ...actions);
+  return h(
+    "div",
+    { class: `notice ${tone}`, role: tone === "danger" ? "alert" : "status" },
+    icon(name),
+    h("div", { class: "notice-text" }, text),
+    ...actions,
+  );
 }
 
 /**
@@ -58,6 +71,13 @@ export function notice(tone, name, text, ...actions) {
 export function partialErrors(errors) {
   const [first, ...others] = new Set(errors.map((error) => error.message));
   if (first === undefined) return undefined;
-  const rest = others.length > 0 && h("details", {}, h("summary", {}, plural(others.length, "more error")), others.slice(0, 20).map((message) => h("p", {}, message)));
+  const rest =
+    others.length > 0 &&
+    h(
+      "details",
+      {},
+      h("summary", {}, plural(others.length, "more error")),
+      others.slice(0, 20).map((message) => h("p", {}, message)),
+    );
   return notice("warning", "alert", [first, rest]);
 }

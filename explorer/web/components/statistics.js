@@ -34,7 +34,9 @@ export const hasStatistics = (column) => column.kind === "SCALAR" || isSized(col
  * @param {Column} column
  */
 export function statisticsSelection(column) {
-  const shape = isOrdered(column) ? ["min max mean", "histogram(bins: 24) { from to count }"] : ["topValues(first: 10) { value count }"];
+  const shape = isOrdered(column)
+    ? ["min max mean", "histogram(bins: 24) { from to count }"]
+    : ["topValues(first: 10) { value count }"];
   return block(call("column", { path: column.path }), block("statistics", "count nullCount distinctCount exact", shape));
 }
 
@@ -44,14 +46,24 @@ export function statisticsSelection(column) {
  */
 export function statisticsPanel(column, { count, nullCount, distinctCount, exact, min, max, mean, histogram, topValues }) {
   /** @param {unknown} value */
-  const label = (value) => (typeof value === "number" ? (isSized(column) ? formatBytes : formatNumber)(value) : typeof value === "string" ? value : preview(value));
+  const label = (value) =>
+    typeof value === "number"
+      ? (isSized(column) ? formatBytes : formatNumber)(value)
+      : typeof value === "string"
+        ? value
+        : preview(value);
   const bins = histogram ?? [];
   const common = topValues ?? [];
   const chart =
     bins.length > 0 &&
     barChart(
       bins.map(({ from, to, count }) => ({ parts: [count], label: `${label(from)} to ${label(to)}: ${plural(count, "value")}` })),
-      { title: isSized(column) ? "Values by size" : "Distribution", from: label(bins[0].from), to: label(bins.at(-1)?.to), format: formatCount },
+      {
+        title: isSized(column) ? "Values by size" : "Distribution",
+        from: label(bins[0].from),
+        to: label(bins.at(-1)?.to),
+        format: formatCount,
+      },
     );
   const ranking =
     common.length > 0 &&
@@ -59,7 +71,9 @@ export function statisticsPanel(column, { count, nullCount, distinctCount, exact
       "figure",
       { class: "top-values" },
       h("figcaption", {}, exact ? "Most common values" : "Most common values, with the least that each count can be"),
-      common.map(({ value, count }) => h("div", {}, valueTree(value), shareBar(count, common[0].count), h("span", { class: "numeric" }, formatCount(count)))),
+      common.map(({ value, count }) =>
+        h("div", {}, valueTree(value), shareBar(count, common[0].count), h("span", { class: "numeric" }, formatCount(count))),
+      ),
     );
   return h(
     "div",

@@ -35,7 +35,11 @@ export function askForToken({ refused }) {
       h("button", { class: "button primary" }, "Continue"),
     );
     /** @type {HTMLDialogElement} Nothing works without the token, so Escape does not dismiss it. */
-    const dialog = h("dialog", { class: "token-dialog", "aria-labelledby": "token-title", onclose: () => dialog.isConnected && dialog.showModal() }, form);
+    const dialog = h(
+      "dialog",
+      { class: "token-dialog", "aria-labelledby": "token-title", onclose: () => dialog.isConnected && dialog.showModal() },
+      form,
+    );
     document.body.append(dialog);
     dialog.showModal();
   });

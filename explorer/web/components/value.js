@@ -30,7 +30,12 @@ export function valueTree(value, options = {}) {
   if (keys.length === 0) return h("span", { class: "blank", title: "Empty" }, Array.isArray(value) ? "[]" : "{}");
   const count = Array.isArray(value) && h("span", { class: "count" }, plural(keys.length, "item"));
   const entries = h("div", { class: "tree-entries" });
-  const tree = h("details", { class: "tree", ontoggle: unfold }, h("summary", {}, count, h("span", { class: "tree-preview" }, preview(value))), entries);
+  const tree = h(
+    "details",
+    { class: "tree", ontoggle: unfold },
+    h("summary", {}, count, h("span", { class: "tree-preview" }, preview(value))),
+    entries,
+  );
   let drawn = 0;
 
   function unfold() {
@@ -41,7 +46,14 @@ export function valueTree(value, options = {}) {
   }
   function drawMore() {
     for (const key of keys.slice(drawn, (drawn += CHILDREN_AT_ONCE))) {
-      entries.append(h("div", { class: "tree-entry" }, h("span", { class: "tree-key" }, key), valueTree(Reflect.get(Object(value), key), options)));
+      entries.append(
+        h(
+          "div",
+          { class: "tree-entry" },
+          h("span", { class: "tree-key" }, key),
+          valueTree(Reflect.get(Object(value), key), options),
+        ),
+      );
     }
     if (drawn < keys.length) entries.append(moreButton(`${formatCount(keys.length - drawn)} more`, drawMore));
   }
@@ -72,9 +84,16 @@ export function moreButton(label, reveal) {
 function text(value) {
   // A result cuts a URL or base64 to one line, until it is clicked.
   const isUnbroken = /^\S{80}/.test(value);
-  const element = h("span", { class: `value-string ${isUnbroken ? "unbroken" : ""}`, dir: "auto", tabindex: isUnbroken && -1 }, value.slice(0, TEXT_CHARACTERS));
+  const element = h(
+    "span",
+    { class: `value-string ${isUnbroken ? "unbroken" : ""}`, dir: "auto", tabindex: isUnbroken && -1 },
+    value.slice(0, TEXT_CHARACTERS),
+  );
   if (value.length > TEXT_CHARACTERS) {
-    element.append("… ", moreButton(`Show all ${formatCount(value.length)} characters`, () => element.replaceChildren(value)));
+    element.append(
+      "… ",
+      moreButton(`Show all ${formatCount(value.length)} characters`, () => element.replaceChildren(value)),
+    );
   }
   return element;
 }

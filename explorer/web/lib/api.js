@@ -67,7 +67,9 @@ export async function request(query, signal, variables) {
       continue;
     }
     if (!body?.data && !body?.errors) {
-      const message = response ? `The server answered ${response.status}, with no GraphQL result.` : "The server cannot be reached.";
+      const message = response
+        ? `The server answered ${response.status}, with no GraphQL result.`
+        : "The server cannot be reached.";
       throw new RequestError({ message, extensions: { code: "UNAVAILABLE" } });
     }
     const milliseconds = performance.now() - started;

@@ -120,4 +120,7 @@ export const cellOf = (row, field) => (field.role === "value" ? row.values?.[fie
  * @returns {Media[]}
  */
 export const mediaOf = (row, fields) =>
-  fields.filter(isMediaField).flatMap((field) => row[field.alias] ?? []).filter((media) => media);
+  fields
+    .filter(isMediaField)
+    .flatMap((field) => row[field.alias] ?? [])
+    .filter((media) => media);

@@ -56,7 +56,13 @@ export function formatClock(seconds) {
 export const formatInstant = (instant) => calendar.format(new Date(instant));
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const SPANS = [["year", 31_557_600], ["month", 2_629_800], ["day", 86_400], ["hour", 3600], ["minute", 60]];
+const SPANS = [
+  ["year", 31_557_600],
+  ["month", 2_629_800],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 
 /** @param {string} instant */
 export function formatAgo(instant) {
@@ -70,7 +76,10 @@ export function formatAgo(instant) {
  * @param {string} name
  */
 export function toSentence(name) {
-  const words = name.replace(/([a-z])([A-Z])/g, "$1 $2").replaceAll("_", " ").toLowerCase();
+  const words = name
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .replaceAll("_", " ")
+    .toLowerCase();
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 

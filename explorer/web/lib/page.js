@@ -31,13 +31,15 @@ export const METRICS = ["L2", "COSINE", "DOT", "HAMMING"];
 export const sourceOf = (route) => (route.like ? "nearest" : route.search ? "search" : "rows");
 
 /** @param {Route} route */
-export const orderOf = (route) => (route.sort ? [{ column: route.sort, descending: route.order === "desc" || undefined }] : undefined);
+export const orderOf = (route) =>
+  route.sort ? [{ column: route.sort, descending: route.order === "desc" || undefined }] : undefined;
 
 /**
  * @param {Route} route
  * @param {number} size
  */
-const skippedBy = (route, size) => size * (sourceOf(route) === "rows" ? (positiveInteger(route.page) ?? 1) - 1 : (route.after?.length ?? 0));
+const skippedBy = (route, size) =>
+  size * (sourceOf(route) === "rows" ? (positiveInteger(route.page) ?? 1) - 1 : (route.after?.length ?? 0));
 
 /**
  * @param {Table} table
@@ -77,7 +79,14 @@ export function readPage(reply, route, size) {
     entries[Number(index)]?.errors.push({ ...error, path: source === "rows" ? within : within.slice(1) });
   }
   const scoreName = /** @type {const} */ ({ rows: undefined, nearest: "Distance", search: "Score" })[source];
-  return { entries, size, skipped: skippedBy(route, size), hasNext: pageInfo.hasNextPage, endCursor: pageInfo.endCursor, scoreName };
+  return {
+    entries,
+    size,
+    skipped: skippedBy(route, size),
+    hasNext: pageInfo.hasNextPage,
+    endCursor: pageInfo.endCursor,
+    scoreName,
+  };
 }
 
 /**

@@ -77,7 +77,10 @@ export function columnTree(selection, depth = COLUMN_DEPTH) {
 export async function openTable(route, signal) {
   const at = { name: route.table ?? "", branch: route.branch, version: positiveInteger(route.version) };
   const columns = block("columns", columnTree("name path type kind nullable blobEncoding"));
-  const reply = await request(tableQuery("Table", at, "name branch version formatVersion rowCount", "storage { trackedBytes }", columns), signal);
+  const reply = await request(
+    tableQuery("Table", at, "name branch version formatVersion rowCount", "storage { trackedBytes }", columns),
+    signal,
+  );
   need(reply, "table", "columns");
   return { table: reply.data.table, reply };
 }
@@ -102,7 +105,13 @@ export const FULL_DETAIL = {
   vector: "dimension norm min max values",
   media: (field) => [
     "__typename",
-    block("... on Media", "size mimeType width height", "url urlExpiresAt", "downloadUrl: url(download: true)", "thumbnailUrl(size: 1600)"),
+    block(
+      "... on Media",
+      "size mimeType width height",
+      "url urlExpiresAt",
+      "downloadUrl: url(download: true)",
+      "thumbnailUrl(size: 1600)",
+    ),
     "... on BlobRef { placement position blobId externalUri }",
     field.column.blobEncoding === "LEGACY" && "... on LegacyBlob { position }",
     field.costly && "... on InlineMedia { base64 }",

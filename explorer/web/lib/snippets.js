@@ -23,7 +23,9 @@ export function asCurl({ query, variables }) {
 export function asPython({ query, variables }) {
   // A JSON string is also a Python string, and serves where a raw one cannot hold the text.
   const text = /"""|[\0\r]/.test(query) ? JSON.stringify(query) : `r"""\n${query}\n"""`;
-  const body = variables ? `{"query": query, "variables": json.loads(${JSON.stringify(JSON.stringify(variables))})}` : '{"query": query}';
+  const body = variables
+    ? `{"query": query, "variables": json.loads(${JSON.stringify(JSON.stringify(variables))})}`
+    : '{"query": query}';
   const bearer = needsToken() ? ', "Authorization": "Bearer " + os.environ["LANCEQL_TOKEN"]' : "";
   return `import json
 ${needsToken() ? "import os\n" : ""}import urllib.request

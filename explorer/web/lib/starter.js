@@ -12,10 +12,18 @@ const COLUMNS_TO_SHOW = 3;
  */
 export function starterFor(table) {
   const fields = fieldsOf(table.columns);
-  const columns = fields.filter((field) => field.role === "value" && field.shownByDefault).slice(0, COLUMNS_TO_SHOW).map((field) => field.path);
+  const columns = fields
+    .filter((field) => field.role === "value" && field.shownByDefault)
+    .slice(0, COLUMNS_TO_SHOW)
+    .map((field) => field.path);
   const media = fields.find(isMediaField);
   const blob = media && call(media.role === "media" ? "blob" : "blobs", { column: media.path });
-  const nodes = block("nodes", "rowId", columns.length > 0 && call("values", { columns }), blob && block(blob, "... on Media { size mimeType url thumbnailUrl }"));
+  const nodes = block(
+    "nodes",
+    "rowId",
+    columns.length > 0 && call("values", { columns }),
+    blob && block(blob, "... on Media { size mimeType url thumbnailUrl }"),
+  );
   return tableQuery("FirstRows", { name: table.name, branch: table.branch }, "rowCount", block("rows(first: 5)", nodes));
 }
 
@@ -28,7 +36,9 @@ export async function starterQuery(signal) {
   const listed = need(await request("{ tables { name } }", signal), "tables");
   const opened = await Promise.allSettled(listed.slice(0, TABLES_TO_TRY).map(({ name }) => openTable({ table: name }, signal)));
   signal?.throwIfAborted();
-  const tables = opened.flatMap((result) => (result.status === "fulfilled" && result.value.table.rowCount > 0 ? [result.value.table] : []));
+  const tables = opened.flatMap((result) =>
+    result.status === "fulfilled" && result.value.table.rowCount > 0 ? [result.value.table] : [],
+  );
   tables.sort((a, b) => b.rowCount - a.rowCount);
   const best = tables.find((table) => fieldsOf(table.columns).some(isMediaField)) ?? tables[0];
   return best ? starterFor(best) : "query Tables { tables { name } }";

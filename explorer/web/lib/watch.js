@@ -10,19 +10,19 @@ const [FIRST_RETRY_MS, LAST_RETRY_MS] = [1000, 30_000];
  * to connect also asks once, so behind a proxy that passes no WebSocket this becomes polling.
  * @param {Table} table
  * @param {AbortSignal} signal
- * @param {(version: number) => void} onLatest
+ * @param {(version: number, isChange: boolean) => void} onLatest A change with no higher version is a table made anew.
  */
 export function watchLatestVersion({ name, branch }, signal, onLatest) {
   let retryMs = FIRST_RETRY_MS;
   /** @type {WebSocket | undefined} */
   let socket;
 
-  /** @param {number | undefined} version */
-  const tell = (version) => version && !signal.aborted && onLatest(version);
+  /** @type {(version: number | undefined, isChange: boolean) => unknown} */
+  const tell = (version, isChange) => version && !signal.aborted && onLatest(version, isChange);
 
   async function ask() {
     const reply = await request(tableQuery("Latest", { name, branch }, "version"), signal).catch(() => undefined);
-    tell(reply?.data?.table?.version);
+    tell(reply?.data?.table?.version, false);
   }
 
   function connect() {
@@ -33,11 +33,15 @@ export function watchLatestVersion({ name, branch }, signal, onLatest) {
     opened.onmessage = (event) => {
       const { type, payload } = JSON.parse(event.data);
       if (type === "connection_ack") {
-        send({ id: "1", type: "subscribe", payload: { query: `subscription { ${call("tableChanged", { name, branch })} { version } }` } });
+        send({
+          id: "1",
+          type: "subscribe",
+          payload: { query: `subscription { ${call("tableChanged", { name, branch })} { version } }` },
+        });
         ask();
       } else if (type === "next" && payload.data?.tableChanged) {
         retryMs = FIRST_RETRY_MS;
-        tell(payload.data.tableChanged.version);
+        tell(payload.data.tableChanged.version, true);
       } else if (type === "ping") send({ type: "pong" });
       else if (type === "error" || type === "complete") opened.close();
     };

@@ -41,8 +41,24 @@ export function createHomeView(report) {
       report(replies, described);
     };
     report(replies);
-    if (names.length === 0) fill(element, emptyState("storage", "There are no tables here", "LanceQL serves the folders named *.lance in the location that it was given. Write one there, then reload."));
-    else fill(element, h("ul", { class: "table-cards" }, names.map((name) => tableCard(name, account, signal))));
+    if (names.length === 0)
+      fill(
+        element,
+        emptyState(
+          "storage",
+          "There are no tables here",
+          "LanceQL serves the folders named *.lance in the location that it was given. Write one there, then reload.",
+        ),
+      );
+    else
+      fill(
+        element,
+        h(
+          "ul",
+          { class: "table-cards" },
+          names.map((name) => tableCard(name, account, signal)),
+        ),
+      );
   }
 
   return { element, show };
@@ -54,17 +70,26 @@ export function createHomeView(report) {
  * @param {AbortSignal} signal
  */
 function tableCard(name, account, signal) {
-  const cover = h("div", { class: "table-cover skeleton" });
+  const cover = h("div", { class: "table-cover" });
   const line = h("p", { class: "muted" }, "\u00a0");
   const kinds = h("div", { class: "table-kinds" });
-  const card = h("li", { class: "card table-card" }, cover, h("a", { class: "table-card-text", href: href({ table: name }) }, h("div", {}, h("h2", {}, name), kinds), line));
+  const card = h(
+    "li",
+    { class: "card table-card" },
+    cover,
+    h("a", { class: "table-card-text", href: href({ table: name }) }, h("div", {}, h("h2", {}, name), kinds), line),
+  );
 
   whenVisible(card, signal, async () => {
+    cover.classList.add("skeleton");
     try {
       const { table, reply } = await openTable({ table: name }, signal);
       account(reply, table.storage?.trackedBytes);
       const fields = fieldsOf(table.columns);
-      fill(line, [plural(table.rowCount, "row"), plural(table.columns.length, "column"), `format ${table.formatVersion}`].join(" · "));
+      fill(
+        line,
+        [plural(table.rowCount, "row"), plural(table.columns.length, "column"), `format ${table.formatVersion}`].join(" · "),
+      );
       const { tiles, kind } = await sample(table, fields, account, signal);
       fill(kinds, kind && badge(kind, "accent"), fields.some((field) => field.role === "vector") && badge("vectors", "good"));
       cover.dataset.tiles = String(tiles.length);
@@ -90,19 +115,31 @@ async function sample(table, fields, account, signal) {
   const blobs = fields.filter((field) => isMediaField(field) && !field.costly);
   const sampled = (blobs.length > 0 ? blobs : fields.filter(isMediaField)).slice(0, FIELDS_SAMPLED);
   if (sampled.length === 0) return { tiles: [] };
-  const reply = await request(tableQuery("Sample", table, block(`rows(first: ${ROWS_SAMPLED})`, block("nodes", rowSelection(sampled, summary(256))))), signal);
+  const reply = await request(
+    tableQuery("Sample", table, block(`rows(first: ${ROWS_SAMPLED})`, block("nodes", rowSelection(sampled, summary(256))))),
+    signal,
+  );
   account(reply);
   keepUrlsFresh(reply, signal);
   /** @type {Row[]} */
   const rows = reply.data?.table?.rows?.nodes ?? [];
   const field = coverField(rows, sampled) ?? sampled[0];
-  const found = rows.flatMap((row) => mediaOf(row, [field]).slice(0, 1).map((media) => ({ row, media, kind: kindOf(media) }))).filter(({ media }) => media.size && !media.base64);
+  const found = rows
+    .flatMap((row) =>
+      mediaOf(row, [field])
+        .slice(0, 1)
+        .map((media) => ({ row, media, kind: kindOf(media) })),
+    )
+    .filter(({ media }) => media.size && !media.base64);
   // A video takes the whole cover, since its play button is the quickest way in.
   const video = found.find((item) => item.kind === "video");
   const chosen = video ? [video] : found.slice(0, found.length === MAX_TILES - 1 ? MAX_TILES - 2 : MAX_TILES);
   const tiles = chosen.map(({ row, media, kind }) => {
     const label = `${kind === "video" ? "Play" : "Open"} row ${row.offset} of ${table.name}`;
-    const face = kind === "video" || kind === "image" ? mediaPreview(media, { signal, alt: "", still: true }) : [icon(kind), h("strong", {}, typeName(media)), formatBytes(media.size ?? 0)];
+    const face =
+      kind === "video" || kind === "image"
+        ? mediaPreview(media, { signal, alt: "", still: true })
+        : [icon(kind), h("strong", {}, typeName(media)), formatBytes(media.size ?? 0)];
     return h("a", { class: `tile tile-${kind}`, href: href({ table: table.name, row: row.rowId }), "aria-label": label }, face);
   });
   const [kind, ...others] = new Set(found.map((item) => item.kind));
@@ -116,6 +153,7 @@ function columnList({ name, columns }) {
     "a",
     { class: "column-list", href: href({ table: name }), tabindex: -1 },
     listed.map((column) => h("div", {}, h("span", {}, column.name), h("span", { class: "column-type" }, column.type))),
-    listed.length < columns.length && h("div", { class: "muted" }, `and ${plural(columns.length - listed.length, "more column")}`),
+    listed.length < columns.length &&
+      h("div", { class: "muted" }, `and ${plural(columns.length - listed.length, "more column")}`),
   );
 }

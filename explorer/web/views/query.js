@@ -73,15 +73,36 @@ export function createQueryView(table, report) {
     const json = () => JSON.stringify({ data, errors: errors.length > 0 ? errors : undefined, extensions: { cost } }, null, 2);
     /** @type {(label: string, wantsJson: boolean) => HTMLElement} */
     const choice = (label, wantsJson) =>
-      button(undefined, label, { "aria-pressed": String(asJson === wantsJson), "data-focus": label, onclick: () => ((asJson = wantsJson), draw(reply, signal)) });
-    keepingFocus(() => fill(formats, h("div", { class: "segmented", role: "group", "aria-label": "Format" }, choice("Preview", false), choice("JSON", true)), copyButton("Copy", json)));
+      button(undefined, label, {
+        "aria-pressed": String(asJson === wantsJson),
+        "data-focus": label,
+        onclick: () => ((asJson = wantsJson), draw(reply, signal)),
+      });
+    keepingFocus(() =>
+      fill(
+        formats,
+        h("div", { class: "segmented", role: "group", "aria-label": "Format" }, choice("Preview", false), choice("JSON", true)),
+        copyButton("Copy", json),
+      ),
+    );
     if (asJson) {
       const text = json();
-      fill(output, text.length > JSON_MAX_CHARACTERS && notice("warning", "info", "Only the start is shown. Copy gives all of it."), codeBlock(text.slice(0, JSON_MAX_CHARACTERS)));
+      fill(
+        output,
+        text.length > JSON_MAX_CHARACTERS && notice("warning", "info", "Only the start is shown. Copy gives all of it."),
+        codeBlock(text.slice(0, JSON_MAX_CHARACTERS)),
+      );
       return;
     }
-    const unlisted = errors.length > ERRORS_LISTED && notice("danger", "alert", `${plural(errors.length - ERRORS_LISTED, "more error")}; see the JSON.`);
-    fill(output, errors.slice(0, ERRORS_LISTED).map(errorNotice), unlisted, data && h("div", { class: "result-tree" }, resultTree(data, signal)));
+    const unlisted =
+      errors.length > ERRORS_LISTED &&
+      notice("danger", "alert", `${plural(errors.length - ERRORS_LISTED, "more error")}; see the JSON.`);
+    fill(
+      output,
+      errors.slice(0, ERRORS_LISTED).map(errorNotice),
+      unlisted,
+      data && h("div", { class: "result-tree" }, resultTree(data, signal)),
+    );
   }
 
   /** @param {ApiError} error */
@@ -90,7 +111,15 @@ export function createQueryView(table, report) {
     return notice(
       "danger",
       "alert",
-      [h("p", {}, message), h("p", { class: "error-source" }, extensions?.code && badge(extensions.code, "danger"), path && h("code", {}, path.join(".")))],
+      [
+        h("p", {}, message),
+        h(
+          "p",
+          { class: "error-source" },
+          extensions?.code && badge(extensions.code, "danger"),
+          path && h("code", {}, path.join(".")),
+        ),
+      ],
       place && button(undefined, `Line ${place.line}`, { onclick: () => editor.moveTo(place) }),
     );
   }
@@ -115,7 +144,12 @@ export function createQueryView(table, report) {
         "header",
         {},
         button("play", "Run", { class: "button primary", title: "Ctrl+Enter or ⌘+Enter", onclick: submit }),
-        h("div", { class: "actions" }, copyButton("Copy as curl", snippet(asCurl)), copyButton("Copy as Python", snippet(asPython))),
+        h(
+          "div",
+          { class: "actions" },
+          copyButton("Copy as curl", snippet(asCurl)),
+          copyButton("Copy as Python", snippet(asPython)),
+        ),
       ),
       editor.element,
       variablesFold,

@@ -66,7 +66,8 @@ export function createRowDetail(rowIds) {
   }
 
   function updateSteps() {
-    if (dialog.open && (document.activeElement === previous ? !neighbour(-1) : document.activeElement === next && !neighbour(1))) dialog.focus();
+    if (dialog.open && (document.activeElement === previous ? !neighbour(-1) : document.activeElement === next && !neighbour(1)))
+      dialog.focus();
     previous.toggleAttribute("disabled", !neighbour(-1));
     next.toggleAttribute("disabled", !neighbour(1));
   }
@@ -91,23 +92,52 @@ export function createRowDetail(rowIds) {
       const chosen = new Set(shownFields(all, route));
       // A costly column that was hidden from the rows stays unread here too.
       const fields = all.filter((field) => chosen.has(field) || !field.costly);
-      const reply = await request(tableQuery("Row", table, block(call("row", { rowId: route.row }), "address", rowSelection(fields, FULL_DETAIL))), signal);
+      const reply = await request(
+        tableQuery("Row", table, block(call("row", { rowId: route.row }), "address", rowSelection(fields, FULL_DETAIL))),
+        signal,
+      );
       costBar.report([reply]);
       if (!reply.data?.table?.row && reply.errors.length === 0) {
         fill(title, h("h2", {}, "Row"));
-        fill(body, emptyState("search", "There is no such row", `Version ${table.version} has no row with the id ${route.row}. An update or a compaction can give a row a new id.`));
+        fill(
+          body,
+          emptyState(
+            "search",
+            "There is no such row",
+            `Version ${table.version} has no row with the id ${route.row}. An update or a compaction can give a row a new id.`,
+          ),
+        );
       } else {
         const row = need(reply, "table", "row");
         const entry = { row, errors: reply.errors.map((error) => ({ ...error, path: error.path?.slice(2) })) };
         costBar.report([reply], { bytes: sum(mediaOf(row, fields), (media) => media.size), what: "of media" });
-        fill(title, h("h2", {}, `Row ${formatCount(row.offset)}`), h("span", { class: "muted" }, `${table.name} · version ${table.version} · row id ${row.rowId} · fragment ${BigInt(row.address) >> 32n}`));
-        fill(body, mediaPane(entry, fields, signal), h("dl", { class: "detail-fields" }, fields.map((field) => fieldDetail(entry, field, route))));
+        fill(
+          title,
+          h("h2", {}, `Row ${formatCount(row.offset)}`),
+          h(
+            "span",
+            { class: "muted" },
+            `${table.name} · version ${table.version} · row id ${row.rowId} · fragment ${BigInt(row.address) >> 32n}`,
+          ),
+        );
+        fill(
+          body,
+          mediaPane(entry, fields, signal),
+          h(
+            "dl",
+            { class: "detail-fields" },
+            fields.map((field) => fieldDetail(entry, field, route)),
+          ),
+        );
         keepUrlsFresh(reply, signal);
       }
     } catch (error) {
       if (signal.aborted) return;
       fill(title, h("h2", {}, "Row"));
-      fill(body, errorState("This row could not be read", error, button(undefined, "Try again", { onclick: () => open(table, route) })));
+      fill(
+        body,
+        errorState("This row could not be read", error, button(undefined, "Try again", { onclick: () => open(table, route) })),
+      );
     }
     body.ariaBusy = null;
     if (document.activeElement === document.body) dialog.focus();
@@ -136,7 +166,9 @@ function mediaPane({ row }, fields, signal) {
   const blobs = fields.filter(isMediaField).flatMap((field) => {
     /** @type {(Media | null)[]} */
     const values = [row[field.alias]].flat();
-    return values.flatMap((media, i) => (media ? [{ media, field, label: field.inList ? `${field.path}[${i}]` : field.path }] : []));
+    return values.flatMap((media, i) =>
+      media ? [{ media, field, label: field.inList ? `${field.path}[${i}]` : field.path }] : [],
+    );
   });
   if (blobs.length === 0) return undefined;
   const rank = (/** @type {Media} */ media) => ["video", "image", "audio", "file"].indexOf(kindOf(media));
@@ -174,7 +206,13 @@ function fieldDetail(entry, field, route) {
   return h(
     "div",
     {},
-    h("dt", {}, h("span", {}, field.path), field.costly && costlyBadge(), h("span", { class: "column-type", title: field.column.type }, shortType(field))),
+    h(
+      "dt",
+      {},
+      h("span", {}, field.path),
+      field.costly && costlyBadge(),
+      h("span", { class: "column-type", title: field.column.type }, shortType(field)),
+    ),
     h("dd", {}, content, error && errorMark(error)),
   );
 }
@@ -184,6 +222,15 @@ function fieldDetail(entry, field, route) {
  * @param {string} similarHref
  */
 function vectorDetail({ values, norm, min, max }, similarHref) {
-  const figures = Object.entries({ norm, min, max }).flatMap(([name, figure]) => (figure == null ? [] : [`${name} ${formatNumber(figure)}`]));
-  return h("div", { class: "vector-detail" }, sparkline(values), h("p", { class: "muted" }, figures.join(" · ")), valueTree(values), button("similar", "More like this", { href: similarHref }));
+  const figures = Object.entries({ norm, min, max }).flatMap(([name, figure]) =>
+    figure == null ? [] : [`${name} ${formatNumber(figure)}`],
+  );
+  return h(
+    "div",
+    { class: "vector-detail" },
+    sparkline(values),
+    h("p", { class: "muted" }, figures.join(" · ")),
+    valueTree(values),
+    button("similar", "More like this", { href: similarHref }),
+  );
 }

@@ -69,11 +69,17 @@ export function createRowsView(table, report) {
 
     const drawPager = () => {
       const total = isPlain ? totals.get(route.where) : undefined;
-      fill(paging, hasRows && [pager(page, { table, route, total, maxPageSize }), isPlain && exportButton(fields, route, signal)]);
+      fill(
+        paging,
+        hasRows && [pager(page, { table, route, total, maxPageSize }), isPlain && exportButton(fields, route, signal)],
+      );
     };
     keepingFocus(() => {
       fill(warnings, partialErrors(reply.errors));
-      fill(results, hasRows ? (route.layout === "gallery" ? gallery : grid)(page, fields, { route, signal }) : noRows(page, route));
+      fill(
+        results,
+        hasRows ? (route.layout === "gallery" ? gallery : grid)(page, fields, { route, signal }) : noRows(page, route),
+      );
       drawPager();
     });
     results.ariaBusy = null;
@@ -81,7 +87,10 @@ export function createRowsView(table, report) {
 
     // Counting scans the table, so the rows do not wait for it, and are not lost if it fails.
     if (!isPlain || !hasRows || totals.has(route.where)) return;
-    const count = await request(tableQuery("Count", table, block(call("rows", { where: route.where }), "totalCount")), signal).catch(() => undefined);
+    const count = await request(
+      tableQuery("Count", table, block(call("rows", { where: route.where }), "totalCount")),
+      signal,
+    ).catch(() => undefined);
     if (count?.data?.table?.rows?.totalCount == null) return;
     totals.set(route.where, count.data.table.rows.totalCount);
     report([reply, count], described);
@@ -100,11 +109,22 @@ export function createRowsView(table, report) {
     fill(paging);
     if (error instanceof RequestError && INPUT_CODES.includes(error.code ?? "") && isNarrowed(route)) {
       toolbar.showProblem(error, route);
-      fill(results, emptyState("filter", "No rows to show yet", "Correct what the message above points to, and press Enter.", showAllButton(route)));
+      fill(
+        results,
+        emptyState(
+          "filter",
+          "No rows to show yet",
+          "Correct what the message above points to, and press Enter.",
+          showAllButton(route),
+        ),
+      );
       return;
     }
     const isTooMuch = error instanceof RequestError && (error.code === "LIMIT_EXCEEDED" || error.code === "TIMEOUT");
-    const smaller = isTooMuch && route.size !== "10" && button(undefined, "Show 10 rows a page", { href: href({ ...route, size: "10", ...FIRST_PAGE }) });
+    const smaller =
+      isTooMuch &&
+      route.size !== "10" &&
+      button(undefined, "Show 10 rows a page", { href: href({ ...route, size: "10", ...FIRST_PAGE }) });
     fill(results, errorState("These rows could not be read", error, button(undefined, "Try again", { onclick: retry }), smaller));
   }
 
@@ -123,7 +143,11 @@ export function createRowsView(table, report) {
         if (!signal.aborted) fill(warnings, notice("danger", "alert", messageOf(error)));
       }
     }
-    return button("download", "Export", { class: "button quiet export", title: "Download every page of these rows as Arrow", onclick });
+    return button("download", "Export", {
+      class: "button quiet export",
+      title: "Download every page of these rows as Arrow",
+      onclick,
+    });
   }
 
   return { element: h("div", { class: "rows-view" }, toolbar.element, warnings, results, paging), show, rowIds: () => rowIds };
@@ -133,16 +157,31 @@ export function createRowsView(table, report) {
 const isNarrowed = (route) => Boolean(route.where || route.search || route.like || route.sort);
 
 /** @param {Route} route */
-const showAllButton = (route) => button(undefined, "Show all rows", { href: href({ ...tableRoute(route), layout: route.layout, only: route.only, toggle: route.toggle }) });
+const showAllButton = (route) =>
+  button(undefined, "Show all rows", {
+    href: href({ ...tableRoute(route), layout: route.layout, only: route.only, toggle: route.toggle }),
+  });
 
 /**
  * @param {Page} page
  * @param {Route} route
  */
 function noRows(page, route) {
-  if (page.skipped > 0) return emptyState("table", "This page is past the end", "There are fewer rows than that.", button(undefined, "Go to the first page", { href: href({ ...route, ...FIRST_PAGE }) }));
-  if (route.where || route.search || route.like) return emptyState("search", "No rows match", "Try other words, or a wider condition.", showAllButton(route));
-  return emptyState("table", "This table has no rows", "It has a schema, and earlier versions may have rows.", button(undefined, "See the schema", { href: href({ ...tableRoute(route), view: "schema" }) }));
+  if (page.skipped > 0)
+    return emptyState(
+      "table",
+      "This page is past the end",
+      "There are fewer rows than that.",
+      button(undefined, "Go to the first page", { href: href({ ...route, ...FIRST_PAGE }) }),
+    );
+  if (route.where || route.search || route.like)
+    return emptyState("search", "No rows match", "Try other words, or a wider condition.", showAllButton(route));
+  return emptyState(
+    "table",
+    "This table has no rows",
+    "It has a schema, and earlier versions may have rows.",
+    button(undefined, "See the schema", { href: href({ ...tableRoute(route), view: "schema" }) }),
+  );
 }
 
 /**
@@ -152,7 +191,10 @@ function noRows(page, route) {
  * @returns {Described}
  */
 function describe(table, { entries }, fields) {
-  const mediaBytes = sum(entries.flatMap(({ row }) => mediaOf(row, fields)), (media) => media.size);
+  const mediaBytes = sum(
+    entries.flatMap(({ row }) => mediaOf(row, fields)),
+    (media) => media.size,
+  );
   const trackedBytes = table.storage?.trackedBytes ?? 0;
   // A few hashes or keys in a binary column are not what a page is about.
   const isMostlyMedia = mediaBytes > (trackedBytes * entries.length) / table.rowCount / 2;

@@ -23,7 +23,16 @@ export function createSchemaView(table, report) {
   /** @type {View["show"]} */
   async function show(_route, signal) {
     const selection = columnTree("name path type kind nullable blobEncoding metadata storedBytes", depthOf(table.columns));
-    const reply = await request(tableQuery("Schema", table, "metadata hasStableRowIds", block("columns", selection), "indices { name type columns unindexedRowCount }"), signal);
+    const reply = await request(
+      tableQuery(
+        "Schema",
+        table,
+        "metadata hasStableRowIds",
+        block("columns", selection),
+        "indices { name type columns unindexedRowCount }",
+      ),
+      signal,
+    );
     /** @type {SizedColumn[]} */
     const columns = need(reply, "table", "columns");
     const { indices, metadata, hasStableRowIds } = reply.data.table;
@@ -41,7 +50,10 @@ export function createSchemaView(table, report) {
     }
 
     /** @type {(column: SizedColumn, depth: number) => HTMLElement[]} */
-    const rowsOf = (column, depth) => [...columnRows(column, depth, largest, scan), ...(column.children ?? []).flatMap((child) => rowsOf(child, depth + 1))];
+    const rowsOf = (column, depth) => [
+      ...columnRows(column, depth, largest, scan),
+      ...(column.children ?? []).flatMap((child) => rowsOf(child, depth + 1)),
+    ];
     const rowIdNote = hasStableRowIds ? "Row ids are stable." : "Row ids are not stable: an update or a compaction changes them.";
     fill(
       element,
@@ -49,10 +61,16 @@ export function createSchemaView(table, report) {
       panel(
         plural(columns.length, "column"),
         `Stored size counts a column's pages in the data files, without blob payloads. ${rowIdNote}`,
-        dataTable(["Column", "Kind", "Type", "Stored size", ""], columns.flatMap((column) => rowsOf(column, 0)), "schema-table"),
+        dataTable(
+          ["Column", "Kind", "Type", "Stored size", ""],
+          columns.flatMap((column) => rowsOf(column, 0)),
+          "schema-table",
+        ),
       ),
-      indices?.length > 0 && panel("Indices", "", dataTable(["Name", "Type", "Columns", "Rows not indexed"], indices.map(indexRow), "")),
-      Object.keys(metadata ?? {}).length > 0 && panel("Metadata", "", h("div", { class: "panel-body" }, valueTree(metadata, { budget: { nodes: 1 } }))),
+      indices?.length > 0 &&
+        panel("Indices", "", dataTable(["Name", "Type", "Columns", "Rows not indexed"], indices.map(indexRow), "")),
+      Object.keys(metadata ?? {}).length > 0 &&
+        panel("Metadata", "", h("div", { class: "panel-body" }, valueTree(metadata, { budget: { nodes: 1 } }))),
     );
   }
 
@@ -68,18 +86,34 @@ const depthOf = (columns) => (columns?.length ? 1 + Math.max(...columns.map((col
  * @param {string} className
  */
 function dataTable(headings, rows, className) {
-  const head = h("tr", {}, headings.map((heading) => (heading ? h("th", { scope: "col" }, heading) : h("td"))));
-  return h("div", { class: "table-scroll" }, h("table", { class: `data-table ${className}` }, h("thead", {}, head), h("tbody", {}, rows)));
+  const head = h(
+    "tr",
+    {},
+    headings.map((heading) => (heading ? h("th", { scope: "col" }, heading) : h("td"))),
+  );
+  return h(
+    "div",
+    { class: "table-scroll" },
+    h("table", { class: `data-table ${className}` }, h("thead", {}, head), h("tbody", {}, rows)),
+  );
 }
 
 /** @param {Index} index */
 function indexRow({ name, type, columns, unindexedRowCount }) {
-  return h("tr", {}, h("th", { scope: "row" }, name), h("td", {}, type), h("td", {}, h("code", {}, columns.join(", "))), h("td", {}, unindexedRowCount == null ? "unknown" : formatCount(unindexedRowCount)));
+  return h(
+    "tr",
+    {},
+    h("th", { scope: "row" }, name),
+    h("td", {}, type),
+    h("td", {}, h("code", {}, columns.join(", "))),
+    h("td", {}, unindexedRowCount == null ? "unknown" : formatCount(unindexedRowCount)),
+  );
 }
 
 /** @param {Column} column */
 function kindBadges({ kind, blobEncoding }) {
-  if (kind === "BLOB") return badge(blobEncoding === "LEGACY" ? "legacy blob" : "blob v2", "accent", "Selecting it reads only descriptors");
+  if (kind === "BLOB")
+    return badge(blobEncoding === "LEGACY" ? "legacy blob" : "blob v2", "accent", "Selecting it reads only descriptors");
   return [badge(kind.toLowerCase(), kind === "VECTOR" ? "good" : ""), kind === "BINARY" && costlyBadge()];
 }
 
@@ -110,7 +144,13 @@ function columnRows(column, depth, largest, scan) {
     }
   }
 
-  const toggle = button("chart", "Histogram", { class: "button quiet", "aria-expanded": "false", "aria-label": `Histogram of ${column.path}`, title: "Scans the column", onclick });
+  const toggle = button("chart", "Histogram", {
+    class: "button quiet",
+    "aria-expanded": "false",
+    "aria-label": `Histogram of ${column.path}`,
+    title: "Scans the column",
+    onclick,
+  });
   // The type already names an extension.
   const metadata = Object.entries(column.metadata ?? {}).filter(([key]) => !key.startsWith("ARROW:extension:"));
   const row = h(
@@ -118,8 +158,19 @@ function columnRows(column, depth, largest, scan) {
     {},
     h("th", { scope: "row", class: depth > 0 && "nested", title: column.path, style: { "--depth": String(depth) } }, column.name),
     h("td", { class: "kinds" }, kindBadges(column)),
-    h("td", { class: "type" }, h("code", {}, column.type), !column.nullable && h("span", { class: "muted" }, " not null"), metadata.length > 0 && valueTree(Object.fromEntries(metadata))),
-    h("td", {}, column.storedBytes != null && h("div", { class: "stored" }, h("span", {}, formatBytes(column.storedBytes)), shareBar(column.storedBytes, largest))),
+    h(
+      "td",
+      { class: "type" },
+      h("code", {}, column.type),
+      !column.nullable && h("span", { class: "muted" }, " not null"),
+      metadata.length > 0 && valueTree(Object.fromEntries(metadata)),
+    ),
+    h(
+      "td",
+      {},
+      column.storedBytes != null &&
+        h("div", { class: "stored" }, h("span", {}, formatBytes(column.storedBytes)), shareBar(column.storedBytes, largest)),
+    ),
     h("td", { class: "row-action" }, hasStatistics(column) && toggle),
   );
   return [row, drawerRow];

@@ -29,14 +29,22 @@ export function createStorageView(table, report) {
   async function show(route, signal) {
     const page = positiveInteger(route.page) ?? 1;
     const first = Math.min(FRAGMENTS_PER_CHART, (await catalog()).server.maxPageSize);
-    const onDisk = block("onDisk", "totalBytes", "dataFileBytes sideFileBytes indexBytes metadataBytes otherBytes", "sideFileCount unreferencedBytes measuredAt");
+    const onDisk = block(
+      "onDisk",
+      "totalBytes",
+      "dataFileBytes sideFileBytes indexBytes metadataBytes otherBytes",
+      "sideFileCount unreferencedBytes measuredAt",
+    );
     const query = tableQuery(
       "Storage",
       table,
       "fragmentCount",
       block("storage", "trackedBytes", onDisk),
       "findings { code severity message caveat evidence }",
-      block(call("fragments", { first, offset: (page - 1) * first || undefined }), "fragmentId rowCount deletedRowCount dataFileBytes sideFileBytes"),
+      block(
+        call("fragments", { first, offset: (page - 1) * first || undefined }),
+        "fragmentId rowCount deletedRowCount dataFileBytes sideFileBytes",
+      ),
     );
     const reply = await request(query, signal);
     const { storage, findings, fragments, fragmentCount } = need(reply, "table");
@@ -44,8 +52,15 @@ export function createStorageView(table, report) {
 
     const hasMore = page * first < fragmentCount;
     /** @type {(name: "left" | "right", label: string, to: number | false) => HTMLElement} */
-    const turn = (name, label, to) => iconButton(name, label, { "data-focus": name, ...(to ? { href: href({ ...route, page: String(to) }) } : { disabled: true }) });
-    const paging = (page > 1 || hasMore) && [turn("left", "Earlier fragments", page > 1 && page - 1), turn("right", "Later fragments", hasMore && page + 1)];
+    const turn = (name, label, to) =>
+      iconButton(name, label, {
+        "data-focus": name,
+        ...(to ? { href: href({ ...route, page: String(to) }) } : { disabled: true }),
+      });
+    const paging = (page > 1 || hasMore) && [
+      turn("left", "Earlier fragments", page > 1 && page - 1),
+      turn("right", "Later fragments", hasMore && page + 1),
+    ];
     keepingFocus(() =>
       fill(
         element,
@@ -69,13 +84,25 @@ function figures({ trackedBytes, onDisk }) {
       "section",
       { class: "panel figure" },
       h("h2", {}, title),
-      h("div", { class: "figure-value" }, h("strong", { title: bytes !== undefined && `${formatCount(bytes)} bytes` }, bytes === undefined ? "Unknown" : formatBytes(bytes))),
+      h(
+        "div",
+        { class: "figure-value" },
+        h(
+          "strong",
+          { title: bytes !== undefined && `${formatCount(bytes)} bytes` },
+          bytes === undefined ? "Unknown" : formatBytes(bytes),
+        ),
+      ),
       h("p", {}, text),
     );
   return h(
     "div",
     { class: "figures" },
-    figure("The manifest's figure", trackedBytes, "The data files that this version lists. It is cheap to get, and cannot see blob side files, indices or older versions."),
+    figure(
+      "The manifest's figure",
+      trackedBytes,
+      "The data files that this version lists. It is cheap to get, and cannot see blob side files, indices or older versions.",
+    ),
     figure(
       "The true figure",
       onDisk?.totalBytes,
@@ -86,7 +113,10 @@ function figures({ trackedBytes, onDisk }) {
 
 /** @param {DiskUsage} disk */
 function splitPanel(disk) {
-  const unused = disk.unreferencedBytes > 0 ? `${formatBytes(disk.unreferencedBytes)} of the data and side files is not used by this version.` : "This version uses every data and side file.";
+  const unused =
+    disk.unreferencedBytes > 0
+      ? `${formatBytes(disk.unreferencedBytes)} of the data and side files is not used by this version.`
+      : "This version uses every data and side file.";
   return panel(
     "What is on disk",
     unused,
@@ -102,7 +132,12 @@ function splitPanel(disk) {
 
 /** @param {Finding[]} findings */
 function findingsPanel(findings) {
-  if (findings.length === 0) return panel("Findings", "", h("p", { class: "panel-body all-clear" }, icon("check"), "Nothing about this table's storage needs attention."));
+  if (findings.length === 0)
+    return panel(
+      "Findings",
+      "",
+      h("p", { class: "panel-body all-clear" }, icon("check"), "Nothing about this table's storage needs attention."),
+    );
   return panel("Findings", "", findings.map(findingCard));
 }
 
@@ -113,15 +148,33 @@ function findingsPanel(findings) {
 function findingCard({ code, severity, message, caveat, evidence }) {
   const tone = /** @type {const} */ ({ INFO: "accent", WARNING: "warning", ERROR: "danger" })[severity];
   /** @type {(name: string, value: unknown) => string | HTMLElement} */
-  const figure = (name, value) => (typeof value !== "number" ? valueTree(value) : /bytes/i.test(name) ? formatBytes(value) : formatNumber(value));
+  const figure = (name, value) =>
+    typeof value !== "number" ? valueTree(value) : /bytes/i.test(name) ? formatBytes(value) : formatNumber(value);
   return h(
     "article",
     { class: "finding" },
     h(
       "div",
       { class: "finding-parts" },
-      h("div", { class: `finding-part ${tone}` }, h("h3", { title: code }, icon(severity === "INFO" ? "info" : "alert"), toSentence(code), badge(severity.toLowerCase(), tone)), h("p", {}, message)),
-      caveat && h("div", { class: "finding-part caveat warning" }, h("h3", {}, icon("alert"), "Before you act on it"), h("p", {}, caveat)),
+      h(
+        "div",
+        { class: `finding-part ${tone}` },
+        h(
+          "h3",
+          { title: code },
+          icon(severity === "INFO" ? "info" : "alert"),
+          toSentence(code),
+          badge(severity.toLowerCase(), tone),
+        ),
+        h("p", {}, message),
+      ),
+      caveat &&
+        h(
+          "div",
+          { class: "finding-part caveat warning" },
+          h("h3", {}, icon("alert"), "Before you act on it"),
+          h("p", {}, caveat),
+        ),
     ),
     facts(Object.entries(evidence ?? {}).map(([name, value]) => [toSentence(name), figure(name, value)])),
   );
@@ -153,7 +206,12 @@ function fragmentsPanel(fragments, total, paging) {
       h(
         "div",
         { class: "fragment-charts" },
-        h("div", {}, barChart(bytes, { title: "Bytes in each", format: formatBytes, ...ends }), key(0, "Data files", "Side files")),
+        h(
+          "div",
+          {},
+          barChart(bytes, { title: "Bytes in each", format: formatBytes, ...ends }),
+          key(0, "Data files", "Side files"),
+        ),
         h("div", {}, barChart(rows, { title: "Rows in each", format: formatCount, ...ends }), key(2, "Live", "Deleted")),
       ),
   );

@@ -29,7 +29,17 @@ export function createVersionsView(table, report) {
     // One more than is listed tells whether there are older ones, and how the last one changed the row count.
     const first = Math.min(VERSIONS_PER_PAGE + 1, (await catalog()).server.maxPageSize);
     const history = block(call("versions", { first, before }), "version createdAt operation rowCount");
-    const reply = await request(tableQuery("Versions", { name: table.name, branch: table.branch }, "version", history, "tags { name version branch }", "branches"), signal);
+    const reply = await request(
+      tableQuery(
+        "Versions",
+        { name: table.name, branch: table.branch },
+        "version",
+        history,
+        "tags { name version branch }",
+        "branches",
+      ),
+      signal,
+    );
     report([reply], { bytes: table.storage?.trackedBytes ?? 0, what: "of data files" });
     /** @type {Version[]} */
     const versions = need(reply, "table", "versions");
@@ -44,13 +54,18 @@ export function createVersionsView(table, report) {
       panel(
         "History",
         "Choose a version to browse the table as it was then.",
-        h("ol", { class: "history" }, listed.map((version, i) => versionRow(version, versions[i + 1], context))),
+        h(
+          "ol",
+          { class: "history" },
+          listed.map((version, i) => versionRow(version, versions[i + 1], context)),
+        ),
         (before || listed.length < versions.length) &&
           h(
             "div",
             { class: "actions panel-body" },
             before && button("left", "Newest", { href: href({ ...route, before: undefined }) }),
-            listed.length < versions.length && button(undefined, "Older versions", { href: href({ ...route, before: String(listed.at(-1)?.version) }) }),
+            listed.length < versions.length &&
+              button(undefined, "Older versions", { href: href({ ...route, before: String(listed.at(-1)?.version) }) }),
           ),
       ),
     );
@@ -66,7 +81,10 @@ export function createVersionsView(table, report) {
  */
 function branchLinks(table, branches) {
   const links = [undefined, ...branches.filter((name) => name !== "main")].map((branch) =>
-    button("branch", branch ?? "main", { href: href({ table: table.name, branch, view: "versions" }), "aria-current": branch === (table.branch ?? undefined) && "true" }),
+    button("branch", branch ?? "main", {
+      href: href({ table: table.name, branch, view: "versions" }),
+      "aria-current": branch === (table.branch ?? undefined) && "true",
+    }),
   );
   return h("nav", { class: "segmented branches", "aria-label": "Branches" }, links);
 }
@@ -77,7 +95,8 @@ function branchLinks(table, branches) {
  * @param {{ table: Table, latest: number, tags: Tag[] }} context
  */
 function versionRow({ version, createdAt, operation, rowCount }, earlier, { table, latest, tags }) {
-  const change = rowCount != null && earlier?.rowCount != null && earlier.version === version - 1 ? rowCount - earlier.rowCount : 0;
+  const change =
+    rowCount != null && earlier?.rowCount != null && earlier.version === version - 1 ? rowCount - earlier.rowCount : 0;
   /** @type {Route} */
   const route = { table: table.name, branch: table.branch ?? undefined, version: String(version) };
   return h(
@@ -93,9 +112,15 @@ function versionRow({ version, createdAt, operation, rowCount }, earlier, { tabl
         operation && h("span", {}, toSentence(operation)),
         version === latest && badge("latest", "good"),
         version === table.version && version !== latest && badge("viewing", "accent"),
-        tags.filter((tag) => tag.version === version && tag.branch === table.branch).map((tag) => h("span", { class: "badge" }, icon("tag"), tag.name)),
+        tags
+          .filter((tag) => tag.version === version && tag.branch === table.branch)
+          .map((tag) => h("span", { class: "badge" }, icon("tag"), tag.name)),
       ),
-      h("span", { class: `history-change ${change > 0 ? "gain" : "loss"}` }, change !== 0 && `${change > 0 ? "+" : "−"}${formatCount(Math.abs(change))}`),
+      h(
+        "span",
+        { class: `history-change ${change > 0 ? "gain" : "loss"}` },
+        change !== 0 && `${change > 0 ? "+" : "−"}${formatCount(Math.abs(change))}`,
+      ),
       h("span", { class: "history-rows" }, rowCount != null && plural(rowCount, "row")),
       h("time", { datetime: createdAt, title: createdAt && formatAgo(createdAt) }, createdAt && formatInstant(createdAt)),
       icon("right"),
