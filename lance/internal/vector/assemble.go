@@ -86,7 +86,7 @@ func (v *Vector) Complete(n int) error {
 func (v *Vector) checkValues() error {
 	switch v.Field.Read.Type.ID() {
 	case arrow.STRING, arrow.LARGE_STRING:
-		if !v.Field.JSON && !utf8.Valid(v.Data) {
+		if !v.Field.JSON && !v.isText() {
 			return fault.Corrupt("it holds text that is not UTF-8")
 		}
 	case arrow.MAP:
@@ -96,6 +96,15 @@ func (v *Vector) checkValues() error {
 	default:
 	}
 	return nil
+}
+
+func (v *Vector) isText() bool {
+	for _, end := range v.Ends {
+		if int(end) < len(v.Data) && !utf8.RuneStart(v.Data[end]) {
+			return false
+		}
+	}
+	return utf8.Valid(v.Data)
 }
 
 // InheritNulls marks v, a child of the struct parent, null wherever the parent is.
