@@ -17,6 +17,8 @@ var (
 	ErrUnsupported = fault.ErrUnsupported
 	// ErrForbidden is a file that [Options.Allow] or the store refuses.
 	ErrForbidden = fault.ErrForbidden
+	// ErrNotAllowed is the ErrForbidden of [Options.Allow].
+	ErrNotAllowed = fault.New(ErrForbidden, "it is outside the folders that may be read")
 	// ErrUnavailable is a failure of the disk or the store, which may pass.
 	ErrUnavailable = fault.ErrUnavailable
 	// ErrTooLarge is a call that would decode more than [Options.MaxReadBytes].

@@ -27,7 +27,7 @@ func (t *Table) checkAllowed(location string) error {
 	case location == "":
 		return fault.Corrupt("it is under a base path that the manifest does not list")
 	case !t.MayRead(location):
-		return fault.New(ErrForbidden, "it is outside the folders that may be read")
+		return ErrNotAllowed
 	}
 	return nil
 }
@@ -57,30 +57,41 @@ func withCached[V any](ctx context.Context, t *Table, key cache.Key, open func()
 
 // withDataFile calls use with the open file, and a second time if the file was replaced meanwhile.
 func (t *Table) withDataFile(ctx context.Context, d *dataFile, use func(*datafile.File) error) error {
-	size := int64(d.message.GetSize())
 	open := func() (*datafile.File, int, error) {
-		if size <= 0 && store.IsRemote(d.location) {
-			info, err := t.reader.fs.Stat(ctx, d.location)
-			if err != nil {
-				return nil, 0, err
-			}
-			size = info.Size
-		}
-		bytes, err := t.reader.fs.File(d.location, size)
-		if err != nil {
-			return nil, 0, err
-		}
-		if bytes.Size < size {
-			return nil, 0, fault.Corrupt("it is %d bytes long where the manifest says %d; it may be truncated", bytes.Size, size)
-		}
-		file, err := datafile.Open(ctx, bytes)
+		file, err := t.openDataFile(ctx, d.location, int64(d.message.GetSize()))
 		if err != nil {
 			return nil, 0, err
 		}
 		return file, file.Size(), nil
 	}
-	err := withCached(ctx, t, cache.Key{Kind: cache.DataFile, A: size, Name: d.location}, open, use)
+	err := withCached(ctx, t, cache.Key{Kind: cache.DataFile, A: int64(d.message.GetSize()), Name: d.location}, open, use)
 	return t.inFile(ctx, d.location, err)
+}
+
+// openDataFile takes the size that the manifest lists as a hint, which saves a remote file a round
+// trip. Old writers left it out, or got it wrong.
+func (t *Table) openDataFile(ctx context.Context, location string, listed int64) (*datafile.File, error) {
+	open := func(size int64) (*datafile.File, error) {
+		bytes, err := t.reader.fs.File(location, size)
+		if err != nil {
+			return nil, err
+		}
+		return datafile.Open(ctx, bytes)
+	}
+	if listed > 0 {
+		if file, err := open(listed); !errors.Is(err, ErrCorrupt) {
+			return file, err
+		}
+	}
+	info, err := t.reader.fs.Stat(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	file, err := open(info.Size)
+	if errors.Is(err, ErrCorrupt) && info.Size < listed {
+		err = fault.Corrupt("it is %d bytes long where the manifest says %d; it may be truncated", info.Size, listed)
+	}
+	return file, err
 }
 
 // inFile names the file that an error concerns. If that file is missing, it asks whether the version

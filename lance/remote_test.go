@@ -1,6 +1,7 @@
 package lance_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -20,8 +21,11 @@ func TestSettingsDoNotChangeAnswers(t *testing.T) {
 	corpus := testtables.Testdata(t, "corpus")
 	for _, location := range must(filepath.Glob(corpus + "/*/table.lance"))(t) {
 		want, err := readAll(t.Context(), newReader(t, lance.Options{Allow: allowAll}), location)
-		if err != nil {
-			t.Fatal(err)
+		if errors.Is(err, lance.ErrUnsupported) { // a column that pylance cannot read either
+			continue
+		} else if err != nil {
+			t.Error(location, err)
+			continue
 		}
 		remote := newReader(t, lance.Options{Allow: allowAll, Remote: loadStore(t, filepath.Dir(location))})
 		if must(readAll(t.Context(), remote, bucket+"/table.lance"))(t) != want {

@@ -87,6 +87,9 @@ func Message(err error) string {
 	if Of(err) == Internal {
 		return "internal error; the server's log has the cause"
 	}
+	if errors.Is(err, lance.ErrNotAllowed) {
+		return err.Error() + "; to serve it, start the server with --allow-external PREFIX"
+	}
 	return err.Error()
 }
 

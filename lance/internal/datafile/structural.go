@@ -176,11 +176,14 @@ func (r *leafReading) newPage(stored *page, layout *pb.PageLayout) (structuralPa
 	case *pb.PageLayout_Constant_:
 		return r.newConstantPage(stored, kind.Constant)
 	case *pb.PageLayout_Blob_:
-		descriptors, err := r.newPage(stored, kind.Blob.GetDescriptors())
+		l, err := newLayers(kind.Blob.GetLayers())
 		if err != nil {
 			return nil, err
 		}
-		l, err := newLayers(kind.Blob.GetLayers())
+		if l.maxRepetition > 0 { // the writer loses where the lists start, and cannot read them itself
+			return nil, fault.Unsupported("legacy blobs inside a list are not supported from format 2.1")
+		}
+		descriptors, err := r.newPage(stored, kind.Blob.GetDescriptors())
 		return &legacyBlobPage{descriptors, l}, err
 	}
 	return nil, fault.Corrupt("a page has no layout")
@@ -200,9 +203,6 @@ func (p *legacyBlobPage) read(r *leafReading, rows []vector.Span) error {
 	outer, out := r.path, r.path.leaf()
 	if out.Field != schema.StoredLegacyDescriptor {
 		return fault.Corrupt("it holds blobs for the type %s", out.Field.Read.Type)
-	}
-	if p.layers.maxRepetition > 0 {
-		return fault.Unsupported("legacy blobs inside a list are not supported in this format")
 	}
 	first := out.Len
 	r.path = outer[len(outer)-1:]

@@ -11,6 +11,7 @@ package jsonb
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"strconv"
 	"unicode/utf8"
@@ -42,7 +43,11 @@ func AppendText(out, document []byte) ([]byte, error) {
 	if len(document) == 0 { // what stands under a null parent in format 2.0
 		return append(out, "null"...), nil
 	}
-	return appendContainer(out, document, 0)
+	text, err := appendContainer(out, document, 0)
+	if err != nil && json.Valid(document) && utf8.Valid(document) { // some older writers left nested JSON as text
+		return append(out, document...), nil
+	}
+	return text, err
 }
 
 // items walks entries and their bytes together.
