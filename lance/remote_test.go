@@ -1,9 +1,10 @@
 package lance_test
 
 import (
-	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,23 +19,26 @@ func allowAll(string) bool { return true }
 
 // Remote reads take other paths than local ones, and tiny caches reload everything.
 func TestSettingsDoNotChangeAnswers(t *testing.T) {
-	corpus := testtables.Testdata(t, "corpus")
-	for _, location := range must(filepath.Glob(corpus + "/*/table.lance"))(t) {
-		want, err := readAll(t.Context(), newReader(t, lance.Options{Allow: allowAll}), location)
-		if errors.Is(err, lance.ErrUnsupported) { // a column that pylance cannot read either
-			continue
-		} else if err != nil {
-			t.Error(location, err)
-			continue
+	readable := 0
+	for _, location := range must(filepath.Glob(testtables.Testdata(t, "corpus") + "/*/table.lance"))(t) {
+		read := func(options lance.Options, location string) string {
+			options.Allow = allowAll
+			return fmt.Sprint(readAll(t.Context(), newReader(t, options), location))
 		}
-		remote := newReader(t, lance.Options{Allow: allowAll, Remote: loadStore(t, filepath.Dir(location))})
-		if must(readAll(t.Context(), remote, bucket+"/table.lance"))(t) != want {
+		// A few tables have a column that their writer spoiled, and then the errors must agree.
+		want := read(lance.Options{}, location)
+		if strings.HasSuffix(want, "<nil>") {
+			readable++
+		}
+		if read(lance.Options{Remote: loadStore(t, filepath.Dir(location))}, bucket+"/table.lance") != want {
 			t.Errorf("%s reads differently from a bucket", location)
 		}
-		starved := newReader(t, lance.Options{Allow: allowAll, CacheBytes: 1, MaxOpenFiles: 1})
-		if must(readAll(t.Context(), starved, location))(t) != want {
+		if read(lance.Options{CacheBytes: 1, MaxOpenFiles: 1}, location) != want {
 			t.Errorf("%s reads differently without a cache", location)
 		}
+	}
+	if readable < 80 {
+		t.Errorf("only %d tables could be read", readable)
 	}
 }
 
