@@ -33,7 +33,8 @@ func playgroundPage() string {
 	page = strings.NewReplacer("<script", "<script defer", `rel="stylesheet"`, `rel="stylesheet" media="not all"`).Replace(page)
 	return page + `<meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="assets/favicon.svg">
-<link rel="stylesheet" href="assets/styles/base.css" id="explorer-styles">
+<link rel="stylesheet" href="assets/styles/base.css" class="fallback">
+<link rel="stylesheet" href="assets/styles/states.css" class="fallback">
 <script async type="module" src="assets/playground.js"></script>
 </body>
 </html>

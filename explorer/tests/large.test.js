@@ -61,12 +61,26 @@ pageTest("a million rows: the last page, a sort and a count", { base }, async ({
   await expectColumn(page, "id", [999_999, 999_998]);
 });
 
-pageTest("200 columns are drawn as they near the view", { base }, async ({ page, visit }) => {
+pageTest("of 200 columns, only those near the view are drawn", { base }, async ({ page, visit }) => {
   await visit({ table: "wide" });
   await expectColumn(page, "c000", ["r0c0", "r1c0"]);
-  assert.ok((await page.locator(".grid td:not(:empty)").count()) < 50 * 30);
   await page.locator(".results").evaluate((results) => (results.scrollLeft = results.scrollWidth));
   await expectColumn(page, "c199", ["r0c199", "r1c199"]);
+  await page.getByRole("link", { name: "Next page" }).click();
+  await expectColumn(page, "c199", ["r50c199"]);
+  for (const left of [9000, 8400, 9300, 0]) {
+    await page.locator(".results").evaluate((results, x) => (results.scrollLeft = x), left);
+    await eventually(async () => {
+      const texts = await page.evaluate(() => [320, 1350].map((x) => document.elementFromPoint(x, 220).closest("td").innerText));
+      const drawn = await page.locator("thead .column-name").allTextContents();
+      const first = Number(drawn[0].slice(1));
+      assert.ok(texts.every((text) => text.startsWith("r50c")) && drawn.length < 40, `${texts} among ${drawn}`);
+      assert.deepEqual(
+        drawn.map((name) => Number(name.slice(1))),
+        drawn.map((_, i) => first + i),
+      );
+    });
+  }
 
   await page.getByRole("button", { name: /Columns/ }).click();
   await page.getByRole("button", { name: "None" }).click();

@@ -40,7 +40,7 @@ async function start() {
     enableIncrementalDelivery: false,
   });
   const explorer = GraphiQLPluginExplorer.explorerPlugin();
-  document.getElementById("explorer-styles")?.remove();
+  for (const sheet of document.querySelectorAll("link.fallback")) sheet.remove();
   for (const sheet of document.querySelectorAll("link[media]")) sheet.removeAttribute("media");
   ReactDOM.createRoot(root).render(
     React.createElement(GraphiQL, { fetcher, defaultQuery, plugins: [explorer], visiblePlugin: explorer.title }),

@@ -2,18 +2,17 @@
 /** @import { Page } from "../lib/page.js" */
 /** @import { Route } from "../lib/route.js" */
 /** @import { CellContext } from "./cell.js" */
-import { fill, h, whenVisible } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { cellOf, isMediaField, isNumeric, isSortable, mediaOf, shortType } from "../lib/fields.js";
 import { formatCount, formatNumber, sum } from "../lib/format.js";
 import { FIRST_PAGE, href, navigate } from "../lib/route.js";
 import { cellContent } from "./cell.js";
+import { drawColumns } from "./column-window.js";
 import { costlyBadge } from "./controls.js";
 import { icon } from "./icons.js";
 import { kindOf } from "./media.js";
 import { preview } from "./value.js";
 
-/** These fill any screen's first paint. The others are drawn as they near the view. */
-const EAGER_COLUMNS = 16;
 const CHARACTER_WIDTH = 7.4;
 const CELL_PADDING = 28;
 const MAX_TEXT_WIDTH = 360;
@@ -24,8 +23,9 @@ const MEDIA_WIDTHS = { image: 200, video: 264, audio: 300, file: 180 };
  * @param {Page} page
  * @param {Field[]} fields
  * @param {CellContext} context
+ * @param {HTMLElement} scroller What the grid will be put in.
  */
-export function grid(page, fields, context) {
+export function grid(page, fields, context, scroller) {
   const { route, signal } = context;
   const { entries, scoreName } = page;
   const rows = entries.map(({ row, score }) =>
@@ -45,58 +45,50 @@ export function grid(page, fields, context) {
     ),
   );
 
-  const headers = fields.map((field, index) => {
-    const header = columnHeader(field, route, !scoreName);
-    const cells = rows.map((row) => row.appendChild(h("td", { class: isNumeric(field.column) && !field.inList && "numeric" })));
-    const draw = () => cells.forEach((cell, i) => fill(cell, cellContent(entries[i], field, context)));
-    if (index < EAGER_COLUMNS) draw();
-    else whenVisible(header, signal, draw);
-    return header;
-  });
+  const scoreHeader =
+    scoreName &&
+    h(
+      "th",
+      { scope: "col", class: "numeric" },
+      h(
+        "div",
+        { class: "column-head" },
+        h("span", { class: "column-name" }, scoreName),
+        h("span", { class: "column-type" }, scoreName === "Score" ? "BM25" : (route.metric ?? "L2")),
+      ),
+    );
+  const headers = h("tr", {}, h("th", { scope: "col", title: "The row's offset in this version" }, "#"), scoreHeader);
 
   const indexWidth = CELL_PADDING + CHARACTER_WIDTH * Math.max(3, ...entries.map(({ row }) => formatCount(row.offset).length));
-  const widths = [indexWidth, ...(scoreName ? [SCORE_WIDTH] : []), ...fields.map((field) => columnWidth(field, page))];
+  const leadingWidths = scoreName ? [indexWidth, SCORE_WIDTH] : [indexWidth];
+  const widths = fields.map((field) => Math.ceil(columnWidth(field, page)));
+  const columns = h(
+    "colgroup",
+    {},
+    leadingWidths.map((width) => h("col", { style: { width: `${width}px` } })),
+  );
+
+  /** @param {number} index */
+  function makeCells(index) {
+    const field = fields[index];
+    const props = { class: isNumeric(field.column) && !field.inList && "numeric" };
+    return [
+      columnHeader(field, route, !scoreName),
+      ...entries.map((entry) => h("td", props, cellContent(entry, field, context))),
+    ];
+  }
+  drawColumns([columns, headers, ...rows], { widths, makeCells, scroller, signal });
+
   const kinds = new Set(entries.flatMap(({ row }) => mediaOf(row, fields)).map(kindOf));
-  const table = h(
+  const style = { width: `${sum([...leadingWidths, ...widths], (width) => width)}px` };
+  const isTall = kinds.has("image") || kinds.has("video");
+  return h(
     "table",
-    {
-      class: `grid ${kinds.has("image") || kinds.has("video") ? "tall" : ""}`,
-      style: { width: `${sum(widths, (width) => width)}px` },
-      onkeydown: moveBetweenRows,
-    },
-    h(
-      "colgroup",
-      {},
-      widths.map((width) => h("col", { style: { width: `${width}px` } })),
-      h("col"),
-    ),
-    h(
-      "thead",
-      {},
-      h(
-        "tr",
-        {},
-        h("th", { scope: "col", title: "The row's offset in this version" }, "#"),
-        scoreName &&
-          h(
-            "th",
-            { scope: "col", class: "numeric" },
-            h(
-              "div",
-              { class: "column-head" },
-              h("span", { class: "column-name" }, scoreName),
-              h("span", { class: "column-type" }, scoreName === "Score" ? "BM25" : (route.metric ?? "L2")),
-            ),
-          ),
-        headers,
-        h("td"),
-      ),
-    ),
+    { class: isTall ? "grid tall" : "grid", style, onkeydown: moveBetweenRows },
+    columns,
+    h("thead", {}, headers),
     h("tbody", {}, rows),
   );
-  // A last column takes the spare width, so that the others keep theirs.
-  for (const row of rows) row.append(h("td"));
-  return table;
 }
 
 /**

@@ -10,7 +10,10 @@ const PREVIEW_MAX_BYTES = 1 << 20;
 /** A picture no larger than this is enlarged without smoothing. */
 const PIXEL_ART_MAX_SIDE = 64;
 
-/** @param {Media} media */
+/**
+ * @param {Media} media
+ * @returns {"image" | "video" | "audio" | "file"}
+ */
 export function kindOf(media) {
   const [family] = (media.mimeType ?? "").split("/");
   return media.url && (family === "image" || family === "video" || family === "audio") ? family : "file";

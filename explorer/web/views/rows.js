@@ -76,10 +76,9 @@ export function createRowsView(table, report) {
     };
     keepingFocus(() => {
       fill(warnings, partialErrors(reply.errors));
-      fill(
-        results,
-        hasRows ? (route.layout === "gallery" ? gallery : grid)(page, fields, { route, signal }) : noRows(page, route),
-      );
+      if (!hasRows) fill(results, noRows(page, route));
+      else if (route.layout === "gallery") fill(results, gallery(page, fields, { route, signal }));
+      else fill(results, grid(page, fields, { route, signal }, results));
       drawPager();
     });
     results.ariaBusy = null;
