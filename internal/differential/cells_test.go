@@ -75,7 +75,11 @@ func cellReader(ctx context.Context, table *lance.Table, field arrow.Field, valu
 		return recordReader(ctx, table, values)
 	}
 	width, data := values.DataType().(arrow.FixedWidthDataType).Bytes(), values.Data()
-	return func(i int) cell { return bits(data.Buffers()[1].Bytes()[(data.Offset()+i)*width:][:width]) }, nil
+	if values.NullN() == values.Len() {
+		return nil, nil
+	}
+	stored := bits(data.Buffers()[1].Bytes()[data.Offset()*width:][:values.Len()*width])
+	return func(i int) cell { return stored[i*width:][:width] }, nil
 }
 
 const extensionKey = "ARROW:extension:name"
@@ -249,4 +253,28 @@ func descend(value cell, path []*lance.Column) cell {
 		return items
 	}
 	return nil
+}
+
+// without gives a column's value less one of the struct fields under it.
+func without(value cell, column, dropped *lance.Column) cell {
+	switch value := value.(type) {
+	case record:
+		kept := record{}
+		for _, child := range column.Children {
+			if child != dropped {
+				kept[child.Name] = without(value[child.Name], child, dropped)
+			}
+		}
+		return kept
+	case list:
+		if len(column.Children) == 0 {
+			return value
+		}
+		items := make(list, len(value))
+		for i, item := range value {
+			items[i] = without(item, column.Children[0], dropped)
+		}
+		return items
+	}
+	return value
 }

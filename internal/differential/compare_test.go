@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -49,7 +50,7 @@ func loadAnswer(ctx context.Context, path string) (answer, error) {
 // selection is a column at any depth, and the cell that each live row should give for it.
 type selection struct {
 	column *lance.Column
-	want   []cell
+	want   func(row int) cell
 }
 
 // comparison reads one version in every way that the reader offers.
@@ -60,7 +61,11 @@ type comparison struct {
 	ids, addresses []uint64
 }
 
-const absent = -1
+const (
+	absent = -1
+	// recoveredPanic is how the reader words a panic that it caught.
+	recoveredPanic = "fail unexpectedly"
+)
 
 func newComparison(table *lance.Table, expected answer, seed uint64) *comparison {
 	numbers := func(name string) (out []uint64) {
@@ -88,21 +93,53 @@ func (c *comparison) run(ctx context.Context) error {
 			errs = append(errs, fmt.Errorf("%s: pylance reads type %s, we read %s", field.Name, want, got))
 			continue
 		}
-		whole := selection{column, c.answer.columns[field.Name]}
+		values := c.answer.columns[field.Name]
+		whole := selection{column, func(row int) cell { return values[row] }}
 		family := append([]selection{whole}, descendants(whole, nil)...)
-		for _, one := range family {
-			if err := c.read(ctx, []selection{one}); err != nil {
-				errs = append(errs, fmt.Errorf("%w\n\tin %s %s", err, field.Name, shape(field.Type)))
-				break
-			}
+		family = append(family, c.pruned(family)...)
+		err = c.scan(ctx, family[:1], lance.ScanOptions{Columns: []*lance.Column{column}})
+		for i := 0; err == nil && i < len(family); i++ {
+			err = c.sample(ctx, family[i:i+1])
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%w\n\tin %s %s", err, field.Name, shape(field.Type)))
 		}
 		all = append(all, family...)
 	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
+	if err := errors.Join(append(errs, c.scanUnanswered(ctx))...); err != nil {
+		return err
 	}
 	c.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	return c.read(ctx, all)
+	return c.sample(ctx, all)
+}
+
+// scanUnanswered reads the columns on which pylance failed, most of them badly written. Values or a proper error will do.
+func (c *comparison) scanUnanswered(ctx context.Context) error {
+	for _, column := range c.table.Columns() {
+		if c.answer.schema.HasField(column.Name) {
+			continue
+		}
+		for _, err := range c.table.Scan(ctx, lance.ScanOptions{Columns: []*lance.Column{column}}) {
+			coded := errors.Is(err, lance.ErrCorrupt) || errors.Is(err, lance.ErrUnsupported)
+			if err != nil && (!coded || strings.Contains(err.Error(), recoveredPanic)) {
+				return fmt.Errorf("%s, which pylance cannot read: %w", column.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// pruned is a column less one of its struct fields, if it has any such field beside another.
+func (c *comparison) pruned(family []selection) []selection {
+	whole, dropped := family[0], family[c.random.IntN(len(family))].column
+	if dropped.Parent == nil || len(dropped.Parent.Children) < 2 {
+		return nil
+	}
+	if grandparent := dropped.Parent.Parent; grandparent != nil && grandparent.Type.ID() == arrow.MAP {
+		return nil
+	}
+	want := func(row int) cell { return without(whole.want(row), whole.column, dropped) }
+	return []selection{{whole.column.Without(func(column *lance.Column) bool { return column == dropped }), want}}
 }
 
 // descendants lists the columns under the end of a path that starts below root.
@@ -113,16 +150,14 @@ func descendants(root selection, path []*lance.Column) (found []selection) {
 	}
 	for _, child := range parent.Children {
 		longer := append(slices.Clone(path), child)
-		want := make([]cell, len(root.want))
-		for row, value := range root.want {
-			want[row] = descend(value, longer)
-		}
+		want := func(row int) cell { return descend(root.want(row), longer) }
 		found = append(append(found, selection{child, want}), descendants(root, longer)...)
 	}
 	return found
 }
 
-func (c *comparison) read(ctx context.Context, selections []selection) error {
+// sample scans a random window, and takes random rows by each kind of key.
+func (c *comparison) sample(ctx context.Context, selections []selection) error {
 	columns := make([]*lance.Column, len(selections))
 	for i, one := range selections {
 		columns[i] = one.column
@@ -131,13 +166,11 @@ func (c *comparison) read(ctx context.Context, selections []selection) error {
 	window := lance.ScanOptions{
 		Columns:   columns,
 		Offset:    c.random.Int64N(int64(rows) + 1),
-		Limit:     c.random.Int64N(int64(rows)/2 + 1),
-		BatchRows: 1 + c.random.IntN(rows/8+1) + rows/200,
+		Limit:     1 + c.random.Int64N(200),
+		BatchRows: 1 + c.random.IntN(80),
 	}
-	for _, options := range []lance.ScanOptions{{Columns: columns}, window} {
-		if err := c.scan(ctx, selections, options); err != nil {
-			return fmt.Errorf("scan (offset %d, limit %d, batches of %d): %w", options.Offset, options.Limit, options.BatchRows, err)
-		}
+	if err := c.scan(ctx, selections, window); err != nil {
+		return fmt.Errorf("scan (offset %d, limit %d, batches of %d): %w", window.Offset, window.Limit, window.BatchRows, err)
 	}
 	offsets := make([]uint64, rows)
 	for i := range offsets {
@@ -225,7 +258,7 @@ func (c *comparison) match(ctx context.Context, selections []selection, batch ar
 		for j, row := range rows {
 			var want cell
 			if row != absent {
-				want = one.want[row]
+				want = one.want(row)
 			}
 			if found := difference(want, got[j]); found != "" {
 				return fmt.Errorf("%s of row %d%s", one.column.Path, row, found)

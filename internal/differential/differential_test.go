@@ -32,7 +32,8 @@ type description struct {
 
 // TestCorpus needs only Go: the tables and pylance's answers are committed.
 func TestCorpus(t *testing.T) {
-	checkCases(t, testtables.Testdata(t, "corpus"))
+	t.Parallel()
+	checkCases(t, testtables.Testdata(t, "corpus"), nil)
 }
 
 func TestGenerated(t *testing.T) {
@@ -41,10 +42,11 @@ func TestGenerated(t *testing.T) {
 		folder = t.TempDir()
 		t.Log(testtables.Python(t, "generator/generate.py", folder, "--count", "60"))
 	}
-	checkCases(t, folder)
+	checkCases(t, folder, nil)
 }
 
-func checkCases(t *testing.T, folder string) {
+// checkCases checks each case in the folder. With a remote store, it reads the tables from there.
+func checkCases(t *testing.T, folder string, remote lance.Store) {
 	t.Helper()
 	folder, err := lance.CleanLocation(folder)
 	if err != nil {
@@ -57,12 +59,12 @@ func checkCases(t *testing.T, folder string) {
 	for _, entry := range entries {
 		t.Run(entry.Name(), func(t *testing.T) {
 			t.Parallel()
-			checkCase(t, folder+"/"+entry.Name())
+			checkCase(t, folder+"/"+entry.Name(), remote)
 		})
 	}
 }
 
-func checkCase(t *testing.T, folder string) {
+func checkCase(t *testing.T, folder string, remote lance.Store) {
 	t.Helper()
 	var described description
 	text, err := os.ReadFile(filepath.Join(folder, "case.json"))
@@ -72,9 +74,13 @@ func checkCase(t *testing.T, folder string) {
 	if err != nil || len(described.Snapshots) == 0 {
 		t.Fatalf("%s has no answers: %v", folder, err)
 	}
-	location := folder + "/" + described.Table
+	database := folder
+	if remote != nil {
+		database = bucket + "/" + filepath.Base(folder)
+	}
+	location := database + "/" + described.Table
 	t.Logf("%s: format %s by pylance %v, then %v", location, described.Format, described.Writers, described.Steps)
-	reader := lance.NewReader(lance.Options{Allow: func(file string) bool { return lance.Within(file, folder) }})
+	reader := lance.NewReader(lance.Options{Remote: remote, Allow: func(file string) bool { return lance.Within(file, database) }})
 	defer reader.Close()
 
 	for _, snapshot := range described.Snapshots {

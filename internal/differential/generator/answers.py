@@ -31,8 +31,18 @@ def read(dataset: Any, case: Case) -> pa.Table:
         if name != "id":
             with attempt(case.refused, f"reading {dataset.schema.field(name).type}"):
                 column = scan([name])
-                table = table.append_column(column.field(0), column.column(0))
+                table = table.append_column(column.field(0), restore_nulls(dataset, name, column.column(0)))
     return table
+
+
+def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The one deliberate difference: see docs/testing.md."""
+    field = dataset.schema.field(name)
+    if b"lance-encoding:blob" not in (field.metadata or {}) or field.type != pa.large_binary():
+        return values
+    null = {"position": 1 << 16, "size": 0}  # definition level 1, in the position's high bits
+    pairs = zip(dataset.to_table([name], scan_in_order=True).column(0).to_pylist(), values.to_pylist(), strict=True)
+    return pa.chunked_array([[None if descriptor == null else value for descriptor, value in pairs]], values.type)
 
 
 def views(case: Case, rng: Random) -> Iterator[tuple[dict[str, Any], Any]]:
