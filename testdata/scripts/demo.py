@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import lance
 import numpy as np
 import pyarrow as pa
 from database import LEGACY_BLOB, Writer, vectors, write_database
@@ -11,6 +10,8 @@ from media import Pixels, Samples, image_file, mp3_file, mp4_file, pdf_file, wav
 from numpy.typing import NDArray
 from PIL import Image
 from scenes import PALETTES, SCENES, Canvas, paint
+
+import lance
 
 SAMPLE_RATE = 22_050
 
@@ -110,7 +111,9 @@ def melody(seed: int, scale: list[int], overtones: list[tuple[float, float]], de
         since = np.maximum(time - beat / 4, 0)
         phase = 2 * np.pi * 262 * 2 ** (scale[step] / 12) * since
         for ratio, loudness in overtones:
-            samples += loudness * np.sin(phase * ratio) * np.exp(-since * decay * ratio**0.5) * np.minimum(since * 200, 1)
+            samples += (
+                loudness * np.sin(phase * ratio) * np.exp(-since * decay * ratio**0.5) * np.minimum(since * 200, 1)
+            )
     return np.asarray(0.7 * samples / np.abs(samples).max() * np.minimum((4 - time) * 4, 1))
 
 

@@ -114,7 +114,9 @@ def forest(c: Canvas) -> str:
             tall = c.rng.uniform(0.12, 0.22) * (1 + near * 1.7)
             for tier in np.linspace(0, 0.62, 6):
                 top, half = ground - tall * (1 - tier), tall * (0.07 + tier * 0.24)
-                trees.append([(x, top), (x + half, top + tall * (0.2 + tier / 3)), (x - half, top + tall * (0.2 + tier / 3))])
+                trees.append(
+                    [(x, top), (x + half, top + tall * (0.2 + tier / 3)), (x - half, top + tall * (0.2 + tier / 3))]
+                )
         c.polygons(0.55 - near * 0.55 + np.clip(c.y - ground + 0.1, 0, 1) * 0.6, [*trees, box(0, ground, c.right, 1)])
     return f"a misty pine forest {light}"
 

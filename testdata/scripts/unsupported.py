@@ -2,9 +2,10 @@
 
 import os
 
-import lance
 import pyarrow as pa
 from database import write_database
+
+import lance
 
 
 def write_format_23(uri: str) -> None:

@@ -7,9 +7,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import pytest
-
 import lanceql
+import pytest
 
 TESTDATA = Path(__file__).resolve().parents[3] / "testdata"
 

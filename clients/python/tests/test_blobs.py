@@ -6,12 +6,11 @@ import shutil
 from html.parser import HTMLParser
 
 import av
+import lanceql
 import numpy as np
 import pytest
 from conftest import TESTDATA
 from PIL import Image
-
-import lanceql
 
 PATTERN = bytes(i % 251 for i in range(70_000))
 
@@ -64,8 +63,11 @@ def test_blob_lists(fixtures):
     assert [row and [blob and blob.size for blob in row] for row in rows] == [[], None, [208, None, 0], None]
 
 
-def test_a_forbidden_blob_spoils_no_other(fixtures):
-    allowed, forbidden = fixtures.table("blobs_external").take_blobs("blob", offsets=[2, 4])
+def test_a_forbidden_blob_is_an_error_that_spoils_no_frame(fixtures):
+    table = fixtures.table("blobs_external")
+    with pytest.raises(lanceql.Error, match="FORBIDDEN"):
+        table.take_blobs("blob", offsets=[2, 4])
+    allowed, forbidden = table.to_pandas()["blob"][[2, 4]]
     assert len(allowed.read()) == 208
     with pytest.raises(lanceql.Error) as raised:
         forbidden.read()
@@ -129,7 +131,9 @@ def elements(shown):
 
 def test_each_kind_of_media_gets_its_element(fixtures):
     blobs = fixtures.table("blobs_v2").take_blobs("blob", offsets=[0, 3, 7, 8, 1])
-    links = [(tag, at.get("src") or at["href"]) for tag, at in elements(lanceql.show(blobs)) if "src" in at or tag == "a"]
+    links = [
+        (tag, at.get("src") or at["href"]) for tag, at in elements(lanceql.show(blobs)) if "src" in at or tag == "a"
+    ]
     assert links == list(zip(["img", "video", "audio", "a"], [blob.url for blob in blobs[:4]], strict=True))
     assert "img" in dict(elements(blobs[0]))
     assert dict(elements(lanceql.show(blobs[0], embed=True)))["img"]["src"].startswith("data:image/png;base64,iVBOR")

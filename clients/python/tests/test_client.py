@@ -1,10 +1,9 @@
 import pickle
 from datetime import datetime, timezone
 
+import lanceql
 import pytest
 from conftest import TESTDATA, free_address
-
-import lanceql
 
 
 def test_query_takes_variables(fixtures):

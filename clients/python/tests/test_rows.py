@@ -2,20 +2,22 @@ import shutil
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
-import lance
+import lanceql
 import numpy as np
 import pyarrow as pa
 import pytest
 from conftest import TESTDATA
 
-import lanceql
+import lance
 
 
 def official(name):
     return lance.dataset(TESTDATA / "tables" / f"{name}.lance")
 
 
-@pytest.mark.parametrize("name", ["items", "deletions", "deletions_stable", "empty", "types_20", "types_21", "types_22"])
+@pytest.mark.parametrize(
+    "name", ["items", "deletions", "deletions_stable", "empty", "types_20", "types_21", "types_22"]
+)
 def test_to_arrow_equals_pylance(fixtures, name):
     want, got = official(name).to_table(with_row_id=True), fixtures.table(name).to_arrow()
     assert sorted(got.column_names) == sorted(want.column_names)

@@ -6,10 +6,11 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import lance
 import pyarrow as pa
 from case import SOURCE, TABLE, Case, attempt
 from lance.file import LanceFileReader
+
+import lance
 
 # pylance shows a page's encoding as Rust's debug text, in which a variant is "Name(" and a layer "RepdefName".
 ENCODING_NAME = re.compile(r"\b(?!Some)([A-Z]\w+)\(|\b(Repdef\w+|CompressionAlgorithm\w+)|scheme: \"(\w+)\"")

@@ -38,5 +38,5 @@ def attempt(log: list[str], what: str) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         raise
-    except BaseException as error:  # noqa: BLE001 (a Rust panic is no Exception)
+    except BaseException as error:  # a Rust panic is no Exception
         log.append(f"{what[:200]}: {type(error).__name__}: {str(error)[:200]}")

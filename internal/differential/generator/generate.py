@@ -61,7 +61,7 @@ def main() -> None:
         each_case(folders, partial(history.write, small=options.small))
         return
 
-    import answers  # noqa: PLC0415 (it needs the current release)
+    import answers  # it needs the current release
 
     for seed, folder in zip(seeds, folders, strict=True):
         folder.mkdir(parents=True)

@@ -12,13 +12,13 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import lance
 import pyarrow as pa
 from case import SOURCE, TABLE, Case, attempt
-from schemas import Fields
+from schemas import RELEASE, Fields
 from values import EXTERNAL_FOLDER, Values
 
-RELEASE = tuple(int(part) for part in lance.__version__.split(".")[:2])
+import lance
+
 # The first release whose files of each format the current one still reads.
 FORMATS = {"0.1": (0, 0), "2.0": (0, 16), "2.1": (0, 38), "2.2": (4, 0)}
 CONFIGS = [
@@ -320,7 +320,7 @@ class History:
 
     def replace_data_file(self) -> None:
         """Gives a fragment a new file for a column that has one to itself, or none."""
-        from lance.file import LanceFileWriter  # noqa: PLC0415 (the oldest releases lack it)
+        from lance.file import LanceFileWriter  # the oldest releases lack it
 
         self.rng.choice([self.add_by_udf, self.add_without_data])()
         fragment, name = self.some_fragments()[0], f"{uuid.uuid4().hex}.lance"

@@ -3,9 +3,11 @@
 import itertools
 from random import Random
 
-import lance
 import pyarrow as pa
 
+import lance
+
+RELEASE = tuple(int(part) for part in lance.__version__.split(".")[:2])
 ENCODING = "lance-encoding:"
 
 INTEGERS = [pa.type_for_alias(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -34,7 +36,7 @@ SETTINGS = {
 
 
 def bfloat16() -> pa.DataType:
-    from lance.arrow import BFloat16Type  # noqa: PLC0415 (the oldest releases lack it)
+    from lance.arrow import BFloat16Type  # the oldest releases lack it
 
     return BFloat16Type()
 
@@ -52,7 +54,7 @@ class Fields:
 
     def field(self, name: str, depth: int) -> pa.Field:
         rng = self.rng
-        if depth == 0 and self.version != "0.1" and rng.random() < 0.12:
+        if depth == 0 and self.version != "0.1" and RELEASE >= (0, 19) and rng.random() < 0.12:
             return self.blob(name)
         metadata = self.settings()
         if depth > 0 and self.version != "0.1" and rng.random() < 0.12:

@@ -5,10 +5,11 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import lance
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+import lance
 
 WORDS = ["the", "quick", "brown", "lance", "column", "https://example.com/", "żółć", "猫", "🐈", '"', "\\", "\n", "0"]
 EXTERNAL_FOLDER = "external"
@@ -115,7 +116,9 @@ class Values:
         starts = self.numpy.integers(0, len(source), count)
         source *= int(lengths.max(initial=0)) // len(source) + 2
         picks = self.picks(count, max(count, 1))
-        spans = zip(starts[picks].tolist(), np.minimum(lengths[picks], lengths.sum() * 4 // repeats(picks)), strict=True)
+        spans = zip(
+            starts[picks].tolist(), np.minimum(lengths[picks], lengths.sum() * 4 // repeats(picks)), strict=True
+        )
         return [source[start : start + length] for start, length in spans]
 
     def fixed_width(self, kind: pa.DataType, count: int) -> NDArray[Any]:

@@ -60,6 +60,6 @@ def to_frame(table: pa.Table, blob_paths: list[str], timeout: float) -> "pd.Data
 
 
 def _objects(values: list[Any]) -> "pd.Series":
-    import pandas as pd  # noqa: PLC0415 (an optional dependency)
+    import pandas as pd  # an optional dependency
 
     return pd.Series(values, dtype=object)

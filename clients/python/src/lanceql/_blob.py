@@ -67,6 +67,6 @@ class Blob:
         return f"Blob(size={self._size})"
 
     def _repr_html_(self) -> str:
-        from lanceql._display import show  # noqa: PLC0415 (it imports this module)
+        from lanceql._display import show  # it imports this module
 
         return show(self, size=480).html

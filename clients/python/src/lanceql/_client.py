@@ -26,7 +26,7 @@ class Response:
     cost: dict[str, int]
 
 
-def _to_json(value: Any) -> Any:  # noqa: PLR0911 (one return for each kind of value)
+def _to_json(value: Any) -> Any:
     """A variable in the form that docs/values.md gives it."""
     if hasattr(value, "as_py"):  # a pyarrow scalar
         value = value.as_py()

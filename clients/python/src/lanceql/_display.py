@@ -79,7 +79,9 @@ class _Renderer:
         cells = iter(self.all(cell for row in frame.itertuples(index=False, name=None) for cell in row))
         head = "".join(f"<th>{escape(str(name))}</th>" for name in frame.columns)
         rows = ("".join(f"<td>{next(cells)}</td>" for _ in frame.columns) for _ in range(len(frame)))
-        return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbody></table>"
+        return (
+            f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbody></table>"
+        )
 
 
 def _holds_blob(value: Any) -> bool:

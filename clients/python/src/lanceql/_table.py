@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from lanceql import _arrow
 from lanceql._blob import Blob
-from lanceql._errors import Error, from_graphql
+from lanceql._errors import Error
 from lanceql._http import PARALLEL_REQUESTS
 
 if TYPE_CHECKING:
@@ -105,11 +105,7 @@ class Table:
     def _ask(self, selection: str, **variables: Any) -> Any:
         """The value of the one field of this table that the selection names."""
         at = {"name": self.name, "branch": self.branch, "version": self.version}
-        response = self._client.execute(_document(selection, at | variables, at), at | variables)
-        # An external blob that is out of reach has no size, and fails when it is read. It spoils no other.
-        if errors := [error for error in response.errors if error.get("path", [None])[-1] != "size"]:
-            raise from_graphql(errors)
-        (value,) = (response.data or {})["table"].values()
+        (value,) = self._client.query(_document(selection, at | variables, at), at | variables)["table"].values()
         return value
 
     def count_rows(self, where: str | None = None, *, filter: Filter | None = None) -> int:
@@ -119,9 +115,8 @@ class Table:
         return int(self._ask(selection, where=where, filter=filter)["totalCount"])
 
     def _export_url(self, columns: Sequence[str] | None, blobs: BlobForm, **rows: Any) -> str:
-        selection = (
-            "exportUrl(columns: $columns, blobs: $blobs, where: $where, filter: $filter, orderBy: $orderBy, first: $limit)"
-        )
+        chosen_rows = "where: $where, filter: $filter, orderBy: $orderBy, first: $limit"
+        selection = f"exportUrl(columns: $columns, blobs: $blobs, {chosen_rows})"
         chosen = dict.fromkeys(("where", "filter", "orderBy", "limit")) | rows
         return str(self._ask(selection, columns=_names(columns), blobs=blobs.upper(), **chosen))
 
