@@ -25,6 +25,8 @@ def read(dataset: Any, case: Case) -> pa.Table:
         return table
 
     table = scan(["id"], with_row_id=True, with_row_address=True)
+    if table.num_rows != dataset.count_rows():
+        raise ValueError("pylance's scan and count disagree")
     for fragment in dataset.get_fragments():
         if (recorded := fragment.metadata.physical_rows) != fragment.physical_rows:
             case.features.append("wrong row count" if recorded else "missing row count")

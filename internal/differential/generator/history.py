@@ -4,6 +4,7 @@ Any release of pylance can run this. What a release lacks or refuses is left out
 """
 
 import inspect
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -333,7 +334,9 @@ class History:
         self.commit(lance.LanceOperation.DataReplacement([group]))
 
     def drop_column(self) -> None:
-        self.dataset.drop_columns([self.some_field()[0]])
+        path, _ = self.some_field()
+        if not re.search(r"\.p\d$", path):  # pylance misreads a packed struct that has lost a field
+            self.dataset.drop_columns([path])
 
     def rename_column(self) -> None:
         self.dataset.alter_columns({"path": self.some_field()[0], "name": next(self.fields.names)})
