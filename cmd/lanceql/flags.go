@@ -50,6 +50,16 @@ func listTables(ctx context.Context, tables *catalog.Catalog) ([]string, error) 
 	return names, nil
 }
 
+// decodeString keeps every byte. kong's own decoder replaces those that are not UTF-8, which would silently change
+// a path or a query.
+func decodeString(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err == nil {
+		target.SetString(token.String())
+	}
+	return err
+}
+
 // decodeBytes reads "65536", "64KiB" or "1 GB" into an integer.
 func decodeBytes(ctx *kong.DecodeContext, target reflect.Value) error {
 	var text string

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -89,6 +90,7 @@ func newParser(line *commandLine, c console) *kong.Kong {
 		kong.DefaultEnvars("LANCEQL"),
 		kong.PostBuild(ignoreEmptyVariables),
 		kong.NamedMapper("bytes", kong.MapperFunc(decodeBytes)),
+		kong.KindMapper(reflect.String, kong.MapperFunc(decodeString)),
 		kong.ConfigureHelp(kong.HelpOptions{WrapUpperBound: 120}),
 		kong.Writers(c.out, c.err),
 		kong.Exit(func(status int) { panic(exitRequest(status)) }),

@@ -149,7 +149,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"it is a JSON array":      {"query", database, "{ __typename }", "--variables", "[{}]"},
 		"line 1 has an invalid":   {"query", database, "{ __typename }", "--variables", "{a: 1}"},
 		"--max-body-bytes":        {"query", database, "{ __typename }", "--max-body-bytes", "5"},
-		"nonsense":                {"query", database, "{ nonsense }"},
+		"line 1, column 3":        {"query", database, "{ nonsense }"},
 		`closest: "items"`:        {"inspect", database, "item"},
 		"holds no Lance table":    {"inspect", t.TempDir()},
 	} {

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
 	"github.com/lanceql/lanceql/internal/api"
 	"github.com/lanceql/lanceql/internal/server"
 	"github.com/lanceql/lanceql/internal/signing"
@@ -72,16 +74,21 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 
 // firstError repeats a response's error on standard error, where a script's user will see it.
 func firstError(response []byte) error {
-	var parsed struct {
-		Errors []struct{ Message string }
-	}
+	var parsed struct{ Errors gqlerror.List }
 	if json.Unmarshal(response, &parsed) != nil || len(parsed.Errors) == 0 {
 		return errors.New("the query failed")
 	}
-	if more := len(parsed.Errors) - 1; more > 0 {
-		return fmt.Errorf("%s (and %d more in the output)", parsed.Errors[0].Message, more)
+	first := parsed.Errors[0]
+	line := first.Message
+	if len(first.Path) > 0 {
+		line = first.Path.String() + ": " + line
+	} else if len(first.Locations) > 0 {
+		line = fmt.Sprintf("line %d, column %d: %s", first.Locations[0].Line, first.Locations[0].Column, line)
 	}
-	return errors.New(parsed.Errors[0].Message)
+	if more := len(parsed.Errors) - 1; more > 0 {
+		line += fmt.Sprintf(" (and %d more in the output)", more)
+	}
+	return errors.New(line)
 }
 
 // requestBody matches the JSON that an HTTP client would send. No query starts so.

@@ -50,6 +50,8 @@ type Catalog struct {
 	latest atomic.Pointer[listing]
 	// resolved remembers a bucket's tables (typed name → entry), so that a query starts with no round trip.
 	resolved sync.Map
+	// signedFor remembers where OpenSnapshot last found each table (name → location).
+	signedFor sync.Map
 }
 
 // New opens PATH as people type it. It contacts no bucket: Names is the first call that does.
@@ -108,8 +110,17 @@ func (c *Catalog) Open(ctx context.Context, name string, at lance.At) (*lance.Ta
 
 // OpenSnapshot opens exactly what a URL was signed for. If that is no longer there, the error is errcode.Gone.
 func (c *Catalog) OpenSnapshot(ctx context.Context, s signing.Snapshot) (*lance.Table, error) {
-	t, err := c.Open(ctx, s.Table, lance.At{Branch: s.Branch, Version: s.Version})
+	at := lance.At{Branch: s.Branch, Version: s.Version}
+	// A player asks many times a second. The fingerprint makes it safe to skip resolving the name.
+	if location, ok := c.signedFor.Load(s.Table); ok && !c.remote {
+		if t, err := c.reader.Open(ctx, location.(string), at); err == nil && t.Fingerprint() == s.Fingerprint {
+			return t, nil
+		}
+		c.signedFor.Delete(s.Table)
+	}
+	t, err := c.Open(ctx, s.Table, at)
 	if err == nil && t.Fingerprint() == s.Fingerprint {
+		c.signedFor.Store(s.Table, t.Location())
 		return t, nil
 	}
 	if err != nil {

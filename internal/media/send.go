@@ -12,9 +12,6 @@ import (
 	"github.com/lanceql/lanceql/internal/signing"
 )
 
-// coalescedBytes is the size below which a body shares one write with its headers.
-const coalescedBytes = 4 << 10
-
 // send answers 200 for no range and 206 for some. The first part is opened before the status is sent, so that
 // a missing file or a store that is down is an error that the client can read.
 func (h *Handler) send(w http.ResponseWriter, r *http.Request, claim signing.BlobClaim, v *value, ranges []byteRange) error {
@@ -79,14 +76,7 @@ func sendParts(ctx context.Context, w http.ResponseWriter, v *value, kind conten
 // copyPart sends and closes body. For a local file the copy is sendfile, as long as w passes ReadFrom on.
 func copyPart(ctx context.Context, w http.ResponseWriter, body io.ReadCloser, length int64) {
 	defer body.Close()
-	var to io.Writer = w
-	if length < coalescedBytes {
-		to = struct{ io.Writer }{w}
-	} else {
-		// Until the headers have gone, net/http would read and send the first 512 bytes by itself.
-		_ = http.NewResponseController(w).Flush()
-	}
-	sent, err := io.Copy(to, body)
+	sent, err := io.Copy(w, body)
 	if err == nil && sent != length {
 		err = io.ErrUnexpectedEOF
 	}

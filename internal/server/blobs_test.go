@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"image"
@@ -134,25 +135,28 @@ func TestWindowsConfineAURL(t *testing.T) {
 
 func TestBlobsUnderListsAndStructs(t *testing.T) {
 	s := start(t, testtables.Dir(t))
-	_, png := s.checkedBlob("png_v2", 0, "image")
+	png := []byte("\x89PNG")
 	get(t, s.blobURL("blobs_nested", 3, "download.image_bytes")).wantBody(t, pattern(0, 2000))
 	for _, c := range []struct {
 		column       string
 		row, element int
-		want         []byte
+		starts       []byte
 	}{
 		{"gallery", 0, 0, png}, {"gallery", 0, 2, nil}, {"gallery", 3, 0, pattern(1, 2000)}, {"gallery", 3, 1, pattern(2, 20000)},
 		{"frames.image", 3, 0, png}, {"raws", 0, 0, png}, {"raws", 0, 2, nil}, {"raws", 3, 0, []byte("abc")},
 	} {
-		url := s.query(`{ table(name: "blobs_nested") { rows { nodes { blobs(column: %q) { ... on Media { url } } } } } }`, c.column).
-			at(fmt.Sprintf("data.table.rows.nodes.%d.blobs.%d.url", c.row, c.element))
-		get(t, url).want(t, http.StatusOK).wantBody(t, c.want)
+		page := s.query(`{ table(name: "blobs_nested") { rows { nodes { blobs(column: %q) { ... on InlineMedia { url base64 } } } } } }`, c.column)
+		element := fmt.Sprintf("data.table.rows.nodes.%d.blobs.%d.", c.row, c.element)
+		body := get(t, page.at(element+"url")).want(t, http.StatusOK).body
+		if !bytes.HasPrefix(body, c.starts) || base64.StdEncoding.EncodeToString(body) != page.at(element+"base64") {
+			t.Errorf("%s of row %d, element %d: %.40q", c.column, c.row, c.element, body)
+		}
 	}
 }
 
 func TestMarkupIsSandboxedAndMediaIsNot(t *testing.T) {
 	s := start(t, testtables.Dir(t))
-	for row, kind := range []string{"image/svg+xml", "text/html", "text/xml"} {
+	for row, kind := range []string{"image/svg+xml", "text/html", "application/xhtml+xml"} {
 		for _, asked := range []string{"", "bytes=1-"} {
 			h := get(t, s.blobURL("markup", row, "blob"), "Range", asked).header
 			if !strings.HasPrefix(h.Get("Content-Type"), kind) || h.Get("X-Content-Type-Options") != "nosniff" ||

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -30,6 +31,14 @@ type patientConn struct {
 	patience time.Duration
 	// deadline is the one that a handler asked for, in Unix nanoseconds; 0 for none.
 	deadline atomic.Int64
+	// fileFollows is set while the headers of a file are flushed.
+	fileFollows bool
+}
+
+type connKey struct{}
+
+func withConn(ctx context.Context, c net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, c)
 }
 
 func (c *patientConn) SetWriteDeadline(t time.Time) error {
@@ -49,25 +58,34 @@ func (c *patientConn) SetDeadline(t time.Time) error {
 }
 
 func (c *patientConn) Write(p []byte) (int, error) {
-	written, err := c.persist(func(done int64) (int64, error) {
-		n, err := c.TCPConn.Write(p[done:])
-		return int64(n), err
-	})
-	return int(written), err
-}
-
-// ReadFrom keeps sendfile for a window of a file. Windows is left out: a TransmitFile that times out does not say
-// how much it sent.
-func (c *patientConn) ReadFrom(r io.Reader) (int64, error) {
-	if part, ok := r.(*io.LimitedReader); ok && runtime.GOOS != "windows" {
-		if file, ok := part.R.(*os.File); ok {
-			return c.sendFile(file, part)
+	queued := 0
+	if c.fileFollows {
+		if queued = c.sendAhead(p); queued == len(p) {
+			return queued, nil
 		}
 	}
-	return io.Copy(struct{ io.Writer }{c}, r)
+	written, err := c.persist(func(done int64) (int64, error) {
+		n, err := c.TCPConn.Write(p[queued:][done:])
+		return int64(n), err
+	})
+	return queued + int(written), err
 }
 
-func (c *patientConn) sendFile(file *os.File, part *io.LimitedReader) (int64, error) {
+// fileWindow recognises what sendfile can send. Windows is left out: a TransmitFile that times out does not say how
+// much it sent.
+func fileWindow(r io.Reader) (file *os.File, part *io.LimitedReader, ok bool) {
+	if part, ok = r.(*io.LimitedReader); !ok || part.N <= 0 || runtime.GOOS == "windows" {
+		return nil, nil, false
+	}
+	file, ok = part.R.(*os.File)
+	return file, part, ok
+}
+
+func (c *patientConn) ReadFrom(r io.Reader) (int64, error) {
+	file, part, ok := fileWindow(r)
+	if !ok {
+		return io.Copy(struct{ io.Writer }{c}, r)
+	}
 	length := part.N
 	return c.persist(func(done int64) (int64, error) {
 		// Where a file system has no sendfile, net copies instead, and a timeout leaves it having read more than it sent.

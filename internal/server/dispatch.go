@@ -20,7 +20,8 @@ const statusClientLeft = 499
 
 func (s *Server) ServeHTTP(raw http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	w := &response{ResponseWriter: raw}
+	conn, _ := r.Context().Value(connKey{}).(*patientConn)
+	w := &response{ResponseWriter: raw, conn: conn}
 	found, r := s.route(r)
 	found.series.Begin()
 	defer func() {

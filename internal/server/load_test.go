@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -209,6 +210,8 @@ func TestShutdownDoesNotWaitForEver(t *testing.T) {
 
 func TestPanicIsAnInternalError(t *testing.T) {
 	s := start(t, testtables.Dir(t))
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	s.routes.health.handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("/a/server/path") })
 	recorded := httptest.NewRecorder()
 	s.ServeHTTP(recorded, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost/healthz", nil))

@@ -10,6 +10,7 @@ import (
 // response records a reply's status and size. It passes on ReadFrom, without which sendfile would be lost.
 type response struct {
 	http.ResponseWriter
+	conn   *patientConn // nil for a request that came by no listener of ours
 	status int
 	bytes  int64
 }
@@ -36,6 +37,12 @@ func (w *response) Write(p []byte) (int, error) {
 
 func (w *response) ReadFrom(r io.Reader) (n int64, err error) {
 	w.begin()
+	if _, _, ok := fileWindow(r); ok && w.conn != nil {
+		// Left alone, net/http would read the first 512 bytes, and send them in a packet of their own with the headers.
+		w.conn.fileFollows = true
+		w.Flush()
+		w.conn.fileFollows = false
+	}
 	if direct, ok := w.ResponseWriter.(io.ReaderFrom); ok {
 		n, err = direct.ReadFrom(r)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/lanceql/lanceql/explorer"
@@ -161,8 +162,9 @@ func (s *Server) meterBlobs(series *metrics.Route, next http.Handler) http.Handl
 		ctx := r.Context()
 		share := &lease{memory: s.memory}
 		defer share.Release()
+		var needed atomic.Int64
 		meter := routeMeter{series, func(bytes int64) error {
-			if bytes < queryBaseBytes {
+			if needed.Add(bytes) < queryBaseBytes {
 				return nil
 			}
 			return share.Reserve(ctx, bytes)

@@ -152,6 +152,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	settings := &s.config.Settings
 	web := &http.Server{
 		Handler:        s,
+		ConnContext:    withConn,
 		ReadTimeout:    settings.ClientTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
