@@ -64,7 +64,9 @@ def batches(rows: int) -> Iterator[pa.RecordBatch]:
 
 def request(base: str, query: str) -> None:
     body = json.dumps({"query": query}).encode()
-    with urllib.request.urlopen(urllib.request.Request(f"{base}/graphql", body, {"Content-Type": "application/json"})) as reply:
+    with urllib.request.urlopen(
+        urllib.request.Request(f"{base}/graphql", body, {"Content-Type": "application/json"})
+    ) as reply:
         answer: dict[str, Any] = json.load(reply)
     if "errors" in answer:
         raise RuntimeError(answer["errors"])

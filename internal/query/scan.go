@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -222,7 +223,7 @@ func (s *scanner) take(ctx context.Context, offsets []uint64, columns []*lance.C
 	for len(offsets) > 0 {
 		part := offsets[:min(cmp.Or(s.takeRows, firstTakeRows), len(offsets))]
 		offsets = offsets[len(part):]
-		record, err := s.table.Take(ctx, lance.Offsets(part...), columns...)
+		record, err := s.table.Take(cost.Transient(ctx), lance.Offsets(part...), columns...)
 		if err != nil {
 			return err
 		}

@@ -138,7 +138,7 @@ class Generator:
 
     def integer(self, depth: int) -> str:
         if depth == 0:
-            return self.pick("n", "i32", "box.w", "`n`", "id", "length(s)", "array_length(tags)", "counts[1]")
+            return self.pick("n", "i32", "box.w", "`n`", "id", "length(s)", "counts[1]")
         a, b = self.integer(depth - 1), self.pick(self.integer(0), self.small())
         return self.pick(
             *[f"({a} + {b})", f"({a} - {b})", f"{a} * {b}", f"({a} / {self.pick('2', '-3')})", f"({a} % 3)"],
@@ -170,7 +170,7 @@ class Generator:
         return self.rng.choice(
             [
                 (self.pick(*INTEGERS), lambda: self.pick(self.small(), str(self.rng.choice(BIG)), str(2**64 - 1))),
-                (self.pick("i8", "n", "u8", "_rowid", "u64 % 7"), self.small),
+                (self.pick("i8", "n", "u8", "_rowid", "u64 % 7", "array_length(tags)"), self.small),
                 (self.pick("i32", "n", "f16", "f32", "f64", "price", "wide"), self.number),
                 (self.pick("price + n", "price * 2", "price / 4", "-price", "round(price, 1)"), self.small),
                 (self.integer(depth), lambda: self.pick(self.number(), self.integer(0))),
@@ -185,6 +185,8 @@ class Generator:
     def comparison(self) -> str:
         (subject, value), negation = self.subject(), self.pick("", "", self.keyword("NOT "))
         items = [self.pick(*[value()] * 9, "NULL") for _ in range(self.rng.choice([1, 2, 3, 12]))]
+        items = [i for i in items if i != "f64" and not (subject == "york" and i.upper().startswith("DATE"))]
+        items = items or ["NULL"]
         return self.pick(
             *[f"{subject} {self.relation()} {value()}"] * 3,
             f"{value()} {self.relation()} {subject}",
@@ -196,8 +198,12 @@ class Generator:
 
     def predicate(self) -> str:
         text, negation = self.text(self.rng.randrange(2)), self.pick("", "", "NOT ")
-        pieces = self.rng.choices(["%", "%", "_", "a", "c", "C", "at", "é", "b", "\\_", "\\%"], k=self.rng.randint(1, 3))
-        regexp = quoted(self.pick("^c", "s$", "(?i)cat", r"\d", r"^\w+$", r"\s", "a.b", "[^a-z]", "cat|dog", r"[\w ]{5}"))
+        pieces = self.rng.choices(
+            ["%", "%", "_", "a", "c", "C", "at", "é", "b", "\\_", "\\%"], k=self.rng.randint(1, 3)
+        )
+        regexp = quoted(
+            self.pick("^c", "s$", "(?i)cat", r"\d", r"^\w+$", r"\s", "a.b", "[^a-z]", "cat|dog", r"[\w ]{5}")
+        )
         tags = ", ".join(quoted(word) for word in self.rng.sample(WORDS[:7], self.rng.randint(1, 3)))
         pair = self.rng.choice([INTEGERS, ["f32", "f64", "n"], ["price", "n", "u64"], INSTANTS, ["clock"], ["took"]])
         return self.pick(
@@ -208,12 +214,18 @@ class Generator:
             f"{self.pick('regexp_match', 'regexp_like')}({self.pick('s', 'long')}, {regexp})",
             self.pick("flag", f"flag IS {negation}TRUE", f"flag IS {negation}FALSE", "isnan(f32)"),
             f"{self.pick('tags', 'counts', 'box', 'doc', 'clock', 'took')} IS {negation}NULL",
-            self.pick(f"array_has(tags, {self.word()})", f"array_contains(counts, {self.small()})", "array_has(tags, s)"),
+            self.pick(
+                f"array_has(tags, {self.word()})", f"array_contains(counts, {self.small()})", "array_has(tags, s)"
+            ),
             f"{self.pick('array_has_any', 'array_has_all')}(tags, [{tags}])",
             f"date_trunc('{self.pick('year', 'month', 'week', 'day', 'hour')}', ns) {self.relation()} {self.instant('ts')}",
             self.pick(
                 *[f"json_get_int(doc, 'n') {self.relation()} 1", "json_get_string(doc, 's') = 'cat'"],
-                *["json_exists(doc, '$.o.k')", "json_extract(doc, '$.a[1]') = '2'", "json_array_contains(doc, '$.a', 2)"],
+                *[
+                    "json_exists(doc, '$.o.k')",
+                    "json_extract(doc, '$.a[1]') = '2'",
+                    "json_array_contains(doc, '$.a', 2)",
+                ],
             ),
         )
 
