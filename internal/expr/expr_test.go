@@ -263,6 +263,41 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+// The fuzzer seldom spells a well-formed call, so this puts every kind of value in every place.
+func TestAnyOperandGivesRowsOrAClientError(t *testing.T) {
+	table := open(t, "testdata/mixed.lance")
+	values := strings.Fields(`n u64 f16 wide s raw flag day york clock took tags box doc
+		NULL 0 -2.5 1e300 99999999999999999999 'a' '2024-02-29' "x" X'00' true [] [1,NULL] [['a']] now() interval'1month' nullif(1,1) 'NaN'::double`)
+	for _, form := range []string{
+		"A < B", "A = B", "A + B", "A - B", "A * B", "A / B", "A % B", "A || B", "A IN (B, B)", "A LIKE B", "A[B]", "coalesce(A, B)",
+		"round(A, B)", "power(abs(A), -B)", "substr(A, B, 2)", "split_part(A, 'a', B)", "concat(A, length(B))", "date_trunc('day', A) = B",
+		"array_has(A, B)", "array_has_any(A, B)", "array_has_all(A, B)", "json_get(A, B)", "CASE WHEN flag THEN A ELSE B END",
+		"TRY_CAST(A AS decimal(9, 2)) = B", "TRY_CAST(A AS int) = B", "TRY_CAST(A AS time) = B", "to_timestamp(A) = B", "A::date = B::string",
+	} {
+		for _, a := range values {
+			for _, b := range values {
+				where := "(" + strings.NewReplacer("CASE", "CASE", "CAST", "CAST", "AS", "AS", "A", a, "B", b).Replace(form) + ") IS NULL"
+				if err := countOrPanic(table, where); err != nil && errcode.Of(err) != errcode.BadInput {
+					t.Errorf("%s: %v", where, err)
+				}
+			}
+		}
+	}
+}
+
+func countOrPanic(table *lance.Table, where string) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	cond, err := expr.Compile(table, where, nil)
+	if err == nil {
+		_, err = query.Count(context.Background(), table, cond)
+	}
+	return err
+}
+
 // firstBatch compiles where, and gives a function that evaluates it for the table's first batch.
 func firstBatch(t testing.TB, table *lance.Table, where string) (evaluate func(), rows int) {
 	cond, err := expr.Compile(table, where, nil)

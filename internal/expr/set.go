@@ -92,6 +92,9 @@ func (s *set) size() int { return len(s.ints.few) + len(s.strings.few) }
 
 // find gives the place in the set of value i of v, which is not null, or -1.
 func (s *set) find(v *vector.Vector, i int) int {
+	if s.size() == 0 { // which is so for every type that has no values to look at
+		return -1
+	}
 	switch s.kind {
 	case vector.Bool:
 		return s.ints.find(int64(v.Bools[i]))

@@ -218,7 +218,8 @@ class Generator:
                 f"array_has(tags, {self.word()})", f"array_contains(counts, {self.small()})", "array_has(tags, s)"
             ),
             f"{self.pick('array_has_any', 'array_has_all')}(tags, [{tags}])",
-            f"date_trunc('{self.pick('year', 'month', 'week', 'day', 'hour')}', ns) {self.relation()} {self.instant('ts')}",
+            f"date_trunc('{self.pick('year', 'month', 'week', 'day', 'hour')}', ns) "
+            f"{self.relation()} {self.instant('ts')}",
             self.pick(
                 *[f"json_get_int(doc, 'n') {self.relation()} 1", "json_get_string(doc, 's') = 'cat'"],
                 *[
