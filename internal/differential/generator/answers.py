@@ -39,7 +39,7 @@ def read(dataset: Any, case: Case) -> pa.Table:
 
 
 def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The one deliberate difference: see docs/testing.md."""
+    """Undoes a misreading of null legacy blobs: see the deliberate differences in docs/testing.md."""
     field = dataset.schema.field(name)
     if b"lance-encoding:blob" not in (field.metadata or {}) or field.type != pa.large_binary():
         return values
