@@ -49,7 +49,7 @@ const frameRows = 2048
 
 // frame is one goroutine's state while it evaluates a run of rows. It is reused, so a warm one allocates nothing.
 type frame struct {
-	ctx        context.Context //nolint:containedctx // it is set for one call of Select
+	ctx        context.Context // it is set for one call of Select
 	arrays     []arrow.Array
 	start, end int
 	// live is 1 for the rows whose value can still matter. Costly kernels skip the others, and so

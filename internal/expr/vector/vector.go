@@ -186,7 +186,7 @@ func (v *Vector) loadDecimals(a arrow.Array, start, end int) {
 
 // View is b as a string, without a copy. It changes when b does.
 func View(b []byte) string {
-	return unsafe.String(unsafe.SliceData(b), len(b)) //nolint:gosec // copying each value would allocate for every row
+	return unsafe.String(unsafe.SliceData(b), len(b)) // copying each value would allocate for every row
 }
 
 func (v *Vector) loadStrings(a arrow.Array, start, end int) {
