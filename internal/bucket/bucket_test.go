@@ -128,7 +128,10 @@ func TestListPages(t *testing.T) {
 			t.Errorf("recursive: %v in %d requests, %v", got, len(b.Proxy.Requests()), err)
 		}
 		b.Proxy.Forget()
-		for range s.List(t.Context(), b.URL+"/t", true) {
+		for _, err := range s.List(t.Context(), b.URL+"/t", true) {
+			if err != nil {
+				t.Error(err)
+			}
 			break
 		}
 		if n := len(b.Proxy.Requests()); n != 1 {
