@@ -112,7 +112,9 @@ test("graphql-codegen writes TypeScript that compiles", async () => {
      export const read = ({ table }: PageQuery): [number?, string?] => [table?.rowCount ?? 0, table?.rows?.nodes[0].rowId];`,
   );
   await run(join(here, "node_modules/.bin/graphql-codegen"), ["--config", "codegen.json"], { cwd: scratch });
-  await run(join(here, "node_modules/.bin/tsc"), ["--strict", "--noEmit", "--types", "", "src/use.ts"], { cwd: scratch });
+  const compilerOptions = { strict: true, noEmit: true, skipLibCheck: true, types: [], lib: ["es2020"] };
+  await writeFile(join(scratch, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["src/use.ts"] }));
+  await run(join(here, "node_modules/.bin/tsc"), [], { cwd: scratch }).catch(({ stdout }) => assert.fail(stdout));
 });
 
 test("the fetch example gives thumbnails", async () => {

@@ -38,6 +38,16 @@ func TestRequestsThatDoNotRun(t *testing.T) {
 	}
 }
 
+func TestMistakesInARequestAreNamed(t *testing.T) {
+	s := serveFixtures(t)
+	const query = `query($n: Int!) { table(name: "items") { rows(first: $n) { nodes { offset } } } }`
+	s.ask(query, `{"n": 2.0}`).succeeds().has("table.rows.nodes.*.offset", "[0, 1]")
+	s.ask(query, `{"n": 2.5}`).fails("GRAPHQL_VALIDATION_FAILED", "$n", "whole number")
+	s.ask(query).fails("GRAPHQL_VALIDATION_FAILED", "$n")
+	s.ask("{\n table(name: “items”) { name } }").fails("GRAPHQL_PARSE_FAILED", "U+201C")
+	s.ask("{ \x1b }").fails("GRAPHQL_PARSE_FAILED", "U+001B")
+}
+
 func TestPersistedQueriesOverGET(t *testing.T) {
 	s := serveFixtures(t)
 	const query = `query($n: String!) { table(name: $n) { rowCount } }`

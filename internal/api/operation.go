@@ -20,12 +20,14 @@ const maxRequestErrors = 100
 // prepare parses, validates and prices a request. It returns an operation to run, or else the refusal.
 func (h *Handler) prepare(ctx context.Context, params *graphql.RawParams) (_ *graphql.OperationContext, refusal *graphql.Response) {
 	defer recoverInto(ctx, &refusal)
+	acceptWholeFloats(params.Variables)
 	operation, errs := h.executor.CreateOperationContext(graphql.StartOperationTrace(ctx), params)
 	if len(errs) == 0 {
 		return operation, nil
 	}
 	errs = errs[:min(len(errs), maxRequestErrors)]
 	for i, err := range errs {
+		clarify(err, params.Query)
 		errs[i] = resolvers.PresentError(ctx, err)
 	}
 	return nil, resolvers.Refusal(errs...)
