@@ -30,7 +30,9 @@ func UnmarshalLong(v any) (int64, error) {
 }
 
 // MarshalUInt64 writes a UInt64 as a decimal string.
-func MarshalUInt64(n uint64) graphql.Marshaler { return graphql.MarshalString(strconv.FormatUint(n, 10)) }
+func MarshalUInt64(n uint64) graphql.Marshaler {
+	return graphql.MarshalString(strconv.FormatUint(n, 10))
+}
 
 // UnmarshalUInt64 reads a UInt64 from a number or a decimal string.
 func UnmarshalUInt64(v any) (uint64, error) {

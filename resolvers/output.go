@@ -20,7 +20,7 @@ import (
 // rowsField is the value of a field that yields rows. gqlgen spends microseconds on every field that it
 // resolves, so this writes the whole subtree itself, by the same rules for errors and nulls.
 type rowsField struct {
-	ctx   context.Context //nolint:containedctx // MarshalGQL takes none
+	ctx   context.Context // MarshalGQL takes none
 	write func(*output) error
 }
 
@@ -89,7 +89,7 @@ func recycle(buffer []byte) {
 // output is one rowsField being written.
 type output struct {
 	*request
-	fieldCtx context.Context //nolint:containedctx // where errors are reported
+	fieldCtx context.Context // where errors are reported
 	buf      []byte
 	path     []step // from the rowsField down to what is being written
 	// The fields written, and the length of buf, since and at the last settle.

@@ -20,7 +20,7 @@ const concurrentScans = 4
 // request is the state of one response: to a query, or to one event of a subscription.
 type request struct {
 	*Config
-	ctx    context.Context //nolint:containedctx // rows are read and written after their resolver has returned
+	ctx    context.Context // rows are read and written after their resolver has returned
 	cancel context.CancelFunc
 	meter  *cost.Meter
 	scans  chan struct{}

@@ -28,7 +28,7 @@ func (tableResolver) RowCount(ctx context.Context, table *graph.Table) (*int64, 
 	return describe(ctx, table, func(t *lance.Table) *int64 { return new(t.RowCount()) })
 }
 
-func (tableResolver) HasStableRowIds(ctx context.Context, table *graph.Table) (*bool, error) { //nolint:revive // gqlgen's spelling
+func (tableResolver) HasStableRowIds(ctx context.Context, table *graph.Table) (*bool, error) { // gqlgen's spelling
 	return describe(ctx, table, func(t *lance.Table) *bool { return new(t.HasStableRowIDs()) })
 }
 

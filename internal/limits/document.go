@@ -22,7 +22,7 @@ func (l Limits) CheckText(query string) error {
 	}
 	document, err := parser.ParseQuery(source)
 	if err != nil {
-		return nil //nolint:nilerr // reported, with its position, by gqlgen
+		return nil // reported, with its position, by gqlgen
 	}
 	e := expansion{Limits: l, fragments: map[string]*ast.FragmentDefinition{}, open: map[string]bool{}}
 	for _, fragment := range document.Fragments {
@@ -50,7 +50,7 @@ func (l Limits) checkTokens(source *ast.Source) error {
 	for tokens := lexer.New(source); ; {
 		token, err := tokens.ReadToken()
 		if err != nil || token.Kind == lexer.EOF {
-			return nil //nolint:nilerr // reported, with its position, by gqlgen
+			return nil // reported, with its position, by gqlgen
 		}
 		switch token.Kind {
 		case lexer.BraceL, lexer.BracketL:
