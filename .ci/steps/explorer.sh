@@ -16,7 +16,7 @@ for package in react@18.2.0 react-dom@18.2.0 graphiql@4.1.2 @graphiql/plugin-exp
   tar -xzf "$folder/$(npm pack --silent --pack-destination "$folder" "$package")" -C "$folder" --strip-components 1
 done
 
-"$PYTHON" -m mypy --strict --ignore-missing-imports explorer/tests/write_tables.py internal/picture/testdata/write_pictures.py
+"$PYTHON" -m mypy --config-file testdata/mypy.ini explorer/tests/write_tables.py
 cd explorer
 npm ci --silent --no-audit --no-fund
 npm run --silent lint

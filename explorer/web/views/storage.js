@@ -122,7 +122,11 @@ function splitPanel(disk) {
     unused,
     splitChart([
       { name: "Data files", bytes: disk.dataFileBytes, note: "Columns and small blobs" },
-      { name: "Side files", bytes: disk.sideFileBytes, note: `Blobs, in ${plural(disk.sideFileCount, "file")}` },
+      {
+        name: "Side files",
+        bytes: disk.sideFileBytes,
+        note: disk.sideFileCount > 0 ? `Blobs, in ${plural(disk.sideFileCount, "file")}` : "Large blobs",
+      },
       { name: "Indices", bytes: disk.indexBytes, note: "Vector, text and scalar" },
       { name: "Metadata", bytes: disk.metadataBytes, note: "Manifests and deletions" },
       { name: "Other", bytes: disk.otherBytes, note: "Anything else" },
