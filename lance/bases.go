@@ -39,7 +39,7 @@ func (b base) join(folder, name string) string {
 }
 
 // resolveBases works out where each base is now. A manifest spells it as its writer did, perhaps
-// relative to a working directory, and the table may have moved since. Data files have random
+// relative to a working directory, and the table may have moved since. Its files have random
 // names, so finding one in a candidate folder proves that it is the base.
 func (t *Table) resolveBases(ctx context.Context) error {
 	t.bases = make(map[uint32]base, len(t.manifest.GetBasePaths()))
@@ -84,27 +84,35 @@ func (t *Table) baseCandidates(described *pb.BasePath) (candidates []string, fal
 	return slices.Compact(candidates), fallback
 }
 
+// findBase returns the first candidate that has a file of the base, or "".
 func (t *Table) findBase(ctx context.Context, described *pb.BasePath, candidates []string) (string, error) {
-	for _, fragment := range t.manifest.GetFragments() {
-		for _, file := range fragment.GetFiles() {
-			if file.BaseId == nil || file.GetBaseId() != described.GetId() {
-				continue
-			}
-			for _, candidate := range candidates {
-				location := base{candidate, described.GetIsTableRoot()}.join("data", file.GetPath())
-				if !t.MayRead(location) {
-					continue
-				}
-				_, err := t.reader.fs.Stat(ctx, location)
-				if err == nil {
-					return candidate, nil
-				}
-				if errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
-					return "", err
-				}
-			}
-			return "", nil
+	folder, name := t.anyFileOf(described.GetId())
+	for _, candidate := range candidates {
+		location := base{candidate, described.GetIsTableRoot()}.join(folder, name)
+		if name == "" || !t.MayRead(location) {
+			continue
+		}
+		_, err := t.reader.fs.Stat(ctx, location)
+		if err == nil {
+			return candidate, nil
+		}
+		if errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
+			return "", err
 		}
 	}
 	return "", nil
+}
+
+func (t *Table) anyFileOf(baseID uint32) (folder, name string) {
+	for _, fragment := range t.manifest.GetFragments() {
+		for _, file := range fragment.GetFiles() {
+			if file.BaseId != nil && file.GetBaseId() == baseID {
+				return "data", file.GetPath()
+			}
+		}
+		if file := fragment.GetDeletionFile(); file != nil && file.Inline == nil && file.BaseId != nil && file.GetBaseId() == baseID {
+			return "_deletions", deletionFileName(fragment)
+		}
+	}
+	return "", ""
 }

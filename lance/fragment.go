@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"sync/atomic"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
@@ -52,6 +51,17 @@ func (t *Table) recount(ctx context.Context, f *fragment) error {
 	return err
 }
 
+// The types of deletion file.
+const arrowDeletions, bitmapDeletions = 0, 1
+
+func deletionFileName(fragment *pb.Fragment) string {
+	file, extension := fragment.GetDeletionFile(), "arrow"
+	if file.GetType() == bitmapDeletions {
+		extension = "bin"
+	}
+	return fmt.Sprintf("%d-%d-%d.%s", fragment.GetId(), file.GetReadVersion(), file.GetId(), extension)
+}
+
 // deletions returns the positions of a fragment's deleted rows.
 func (t *Table) deletions(ctx context.Context, f *fragment) (deletion.Set, error) {
 	return t.readDeletions(ctx, f, &f.deleted)
@@ -63,18 +73,17 @@ func (t *Table) readDeletions(ctx context.Context, f *fragment, count *int64) (s
 	if file == nil {
 		return nil, nil
 	}
-	extension, parse := "bin", deletion.FromBitmap
+	parse := deletion.FromBitmap
 	switch {
-	case file.Inline != nil || file.GetType() == 1:
-	case file.GetType() == 0:
-		extension, parse = "arrow", deletion.FromArrow
+	case file.Inline != nil || file.GetType() == bitmapDeletions:
+	case file.GetType() == arrowDeletions:
+		parse = deletion.FromArrow
 	default:
 		return nil, fault.Unsupported("deletion files of type %d are not supported", file.GetType())
 	}
 	key := cache.Key{Kind: cache.Deletions, Name: t.file.Location, Owner: t.owner, A: int64(f.id)}
 	if file.Inline == nil {
-		name := fmt.Sprintf("%d-%d-%d.%s", f.id, file.GetReadVersion(), file.GetId(), extension)
-		key = cache.Key{Kind: cache.Deletions, Name: t.locate(file.BaseId, "_deletions", name)}
+		key = cache.Key{Kind: cache.Deletions, Name: t.locate(file.BaseId, "_deletions", deletionFileName(f.message))}
 	}
 	read := func() (_ deletion.Set, size int, err error) {
 		data, limit := file.GetInline(), t.reader.options.MaxReadBytes
@@ -130,10 +139,6 @@ func (t *Table) readRowIDs(ctx context.Context, f *fragment) (*rowids.Sequence, 
 		return nil, fault.Corrupt("its row ids are missing")
 	}
 	return rowids.FromIDs(vector.View[uint64](ids.Data))
-}
-
-func (f *fragment) holds(field *schema.Field) bool {
-	return slices.ContainsFunc(f.files, func(d *dataFile) bool { return d.contents.Holds(field) })
 }
 
 // Fragment is a run of a table's rows.

@@ -43,18 +43,17 @@ func (t *Table) topLevelField(c *Column) *schema.Field {
 
 // readColumn reads rows of a fragment, as a vector of c.top or of a system column's numbers.
 func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []vector.Span, budget *vector.Budget) (out *vector.Vector, err error) {
-	switch {
-	case c.field == nil:
+	if c.field == nil {
 		out, err = t.readSystemColumn(ctx, f, c, rows, budget)
-	case c.depth > 0 && c.ListDepth > 0 && !f.holds(c.field):
-		// The field was added inside a list after this fragment was written. It is null in each
-		// element, and only its siblings know how many elements there are.
-		if out, err = t.readField(ctx, f, t.topLevelField(c), rows, budget); err == nil {
+	} else {
+		stored := c.top
+		if c.ListDepth > 0 || !c.field.IsLeaf() {
+			stored = f.withStructure(c.top, t.topLevelField(c))
+		}
+		if out, err = t.readPages(ctx, f, stored, rows, budget); err == nil && stored != c.top {
 			out.Project(c.top)
 			err = out.Complete(out.Len)
 		}
-	default:
-		out, err = t.readPages(ctx, f, c.top, rows, budget)
 	}
 	if err == nil {
 		err = decodeJSON(out)
@@ -63,6 +62,38 @@ func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []v
 		return nil, c.inError(err)
 	}
 	return out, nil
+}
+
+// withStructure returns the field to read for wanted, which is a part of whole. Where a data file has
+// a struct or a list and none of its wanted fields, a sibling is read too: only that says which
+// structs are null, and how long the lists are.
+func (f *fragment) withStructure(wanted, whole *schema.Field) *schema.Field {
+	if wanted == whole || wanted.IsLeaf() {
+		return wanted
+	}
+	children := slices.Clone(wanted.Children)
+	for _, sibling := range whole.Children {
+		if at := slices.IndexFunc(children, func(child *schema.Field) bool { return child.ID == sibling.ID }); at >= 0 {
+			children[at] = f.withStructure(children[at], sibling)
+		}
+	}
+	for _, d := range f.files {
+		if at := slices.IndexFunc(whole.Children, d.contents.Holds); at >= 0 && !slices.ContainsFunc(children, d.contents.Holds) {
+			children = append(children, d.oneLeaf(whole.Children[at]))
+		}
+	}
+	if slices.Equal(children, wanted.Children) {
+		return wanted
+	}
+	return wanted.WithChildren(children)
+}
+
+// oneLeaf cuts a field that the file holds down to one of its columns.
+func (d *dataFile) oneLeaf(field *schema.Field) *schema.Field {
+	if at := slices.IndexFunc(field.Children, d.contents.Holds); at >= 0 && !field.Whole {
+		return field.WithChildren([]*schema.Field{d.oneLeaf(field.Children[at])})
+	}
+	return field
 }
 
 // readPages is readField, except that from a remote file it reads the pages concurrently.
