@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lanceql/lanceql/internal/engine"
 	"github.com/lanceql/lanceql/internal/expr"
@@ -108,20 +109,21 @@ func TestFallsBackToTheExactSearch(t *testing.T) {
 }
 
 func BenchmarkNearest(b *testing.B) {
-	for _, size := range [][2]string{{"100000", "128"}, {"200000", "768"}} {
-		const name = "IVF_PQ-l2"
-		b.Run(size[0]+"x"+size[1], func(b *testing.B) {
-			table := indexed(b, size[0], size[1], name)[name]
-			found := recall(b, table, name, 50)
-			for _, way := range []string{"exact", "index"} {
-				b.Run(way, func(b *testing.B) {
-					for number := 0; b.Loop(); number++ {
-						find(b, table, like(name, number%50), way == "index")
-					}
-					if way == "index" {
-						b.ReportMetric(found, "recall@10")
-					}
-				})
+	const name, queries = "IVF_PQ-l2", 50
+	table := indexed(b, "100000", "128", name)[name]
+	found := recall(b, table, name, queries)
+	for _, way := range []string{"exact", "index"} {
+		b.Run(way, func(b *testing.B) {
+			// The fastest of many is the figure that other work on the machine disturbs least.
+			fastest := time.Hour
+			for number := 0; b.Loop(); number++ {
+				start := time.Now()
+				find(b, table, like(name, number%queries), way == "index")
+				fastest = min(fastest, time.Since(start))
+			}
+			b.ReportMetric(fastest.Seconds()*1000, "fastest-ms")
+			if way == "index" {
+				b.ReportMetric(found, "recall@10")
 			}
 		})
 	}

@@ -26,18 +26,16 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-// people writes tables in format 2.0 with scalar indices and deletions. The first integer column tells no rows apart.
+// people writes a table in format 2.0 with scalar indices and deletions. The first integer column tells no rows apart.
 const people = `
 import sys, lance, pyarrow as pa
 rows = range(int(sys.argv[2]))
 table = pa.table({"kind": [i % 2 for i in rows], "n": rows, "name": [f"name {i % 7}" for i in rows]})
-for name, stable in ("plain", False), ("stable", True):
-    dataset = lance.write_dataset(table, f"{sys.argv[1]}/{name}.lance", data_storage_version="2.0",
-                                  max_rows_per_file=len(rows) // 3, enable_stable_row_ids=stable)
-    dataset.create_scalar_index("n", "BTREE")
-    dataset.create_scalar_index("name", "BITMAP")
-    dataset.delete("n % 10 = 3")
-    dataset.update({"name": "'renamed'"}, "n = 21")`
+dataset = lance.write_dataset(table, sys.argv[1] + "/plain.lance", data_storage_version="2.0", max_rows_per_file=len(rows) // 3)
+dataset.create_scalar_index("n", "BTREE")
+dataset.create_scalar_index("name", "BITMAP")
+dataset.delete("n % 10 = 3")
+dataset.update({"name": "'renamed'"}, "n = 21")`
 
 func writePeople(t *testing.T, rows int) string {
 	t.Helper()
@@ -86,27 +84,25 @@ func TestSQLThatWeLack(t *testing.T) {
 	database := writePeople(t, 300)
 	before := listFiles(t, database)
 	filter := expr.Filter{"column": "n", "ge": 20}
-	for _, name := range []string{"plain", "stable"} {
-		table := openAt(t, filepath.Join(database, name+".lance"))
-		for theirs, ours := range map[string]string{
-			"gcd(n, 15) = 15":                       "n % 15 = 0",
-			"reverse(name) = '2 eman' AND n < 100":  "name = 'name 2' AND n < 100",
-			"gcd(n, 1) = 1 AND name = 'renamed'":    "n = 21",
-			"gcd(n, 2) = 3":                         "n < 0",
-			"gcd(n, 2) = 2 AND kind = 0 AND n < 50": "kind = 0 AND n < 50",
-		} {
-			if _, err := expr.Compile(table, theirs, nil); !expr.IsUnsupported(err) {
-				t.Fatalf("%s no longer needs the engine: %v", theirs, err)
-			}
-			for _, f := range []expr.Filter{nil, filter} {
-				if got, want := offsetsWhere(t, table, theirs, f), offsetsWhere(t, table, ours, f); !slices.Equal(got, want) {
-					t.Errorf("%s, %s: got %v, want %v", name, theirs, got, want)
-				}
+	table := openAt(t, filepath.Join(database, "plain.lance"))
+	for theirs, ours := range map[string]string{
+		"gcd(n, 15) = 15":                       "n % 15 = 0",
+		"reverse(name) = '2 eman' AND n < 100":  "name = 'name 2' AND n < 100",
+		"gcd(n, 1) = 1 AND name = 'renamed'":    "n = 21",
+		"gcd(n, 2) = 3":                         "n < 0",
+		"gcd(n, 2) = 2 AND kind = 0 AND n < 50": "kind = 0 AND n < 50",
+	} {
+		if _, err := expr.Compile(table, theirs, nil); !expr.IsUnsupported(err) {
+			t.Fatalf("%s no longer needs the engine: %v", theirs, err)
+		}
+		for _, f := range []expr.Filter{nil, filter} {
+			if got, want := offsetsWhere(t, table, theirs, f), offsetsWhere(t, table, ours, f); !slices.Equal(got, want) {
+				t.Errorf("%s: got %v, want %v", theirs, got, want)
 			}
 		}
-		for _, where := range []string{"no_such_function(n) = 1", "gcd(m, 2) = 2", `reverse("name") = 'eman'`, "gcd(n, 2) = 2 LIMIT 1"} {
-			wantOwnError(t, table, where)
-		}
+	}
+	for _, where := range []string{"no_such_function(n) = 1", "gcd(m, 2) = 2", `reverse("name") = 'eman'`, "gcd(n, 2) = 2 LIMIT 1"} {
+		wantOwnError(t, table, where)
 	}
 	if !maps.Equal(listFiles(t, database), before) {
 		t.Error("the engine wrote to the database")
@@ -230,7 +226,8 @@ func compareCells(t *testing.T, table *lance.Table, rows []map[string]any) (comp
 		for i, column := range table.Columns() {
 			for row := range int(record.NumRows()) {
 				theirs := rows[row][column.Name]
-				if text, ok := theirs.(string); ok && strings.HasPrefix(text, "Unsupported type") || strings.Contains(fmt.Sprint(theirs), "[Unsupported type") {
+				// JSON is stored in binary, and each side spells its numbers in its own way.
+				if strings.Contains(fmt.Sprint(theirs), "Unsupported type") || column.Extension == lance.ExtensionJSON {
 					continue
 				}
 				if ours := asTheBinding(record.Column(i), row); fmt.Sprint(ours) != fmt.Sprint(theirs) {

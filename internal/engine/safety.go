@@ -21,8 +21,8 @@ import (
 // no --allow-external. It is called only for what these checks pass, which is what the tests have run it on.
 const (
 	safeFormat = "2.0"
-	// safeFeatures are the reader flags for deletion files and stable row ids.
-	safeFeatures     = 1 | 2
+	// safeFeatures is the reader flag for deletion files. With stable row ids, a scan with a limit loses rows.
+	safeFeatures     = 1
 	safeIndexVersion = 1
 	// safeTokens bounds the depth of an expression. The engine recurses over it, and ends the process when
 	// its stack overflows: an unoptimised library survives a depth of 48 and not of 96.
@@ -50,7 +50,7 @@ func checkTable(t *lance.Table) error {
 		return errors.New("the table is a branch")
 	case t.FormatVersion() != safeFormat:
 		return fmt.Errorf("the table's format is %s", t.FormatVersion())
-	case t.FeatureFlags()&^safeFeatures != 0:
+	case t.FeatureFlags()&^safeFeatures != 0 || t.HasStableRowIDs():
 		return fmt.Errorf("the table has the feature flags %#x", t.FeatureFlags())
 	}
 	for _, fragment := range t.Fragments() {

@@ -13,6 +13,7 @@ from typing import Any
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def holds_blob(field: pa.Field) -> bool:
@@ -32,7 +33,11 @@ def values_of(column: pa.ChunkedArray) -> list[str]:
 def differences(case: dict[str, Any]) -> list[str]:
     dataset = lance.dataset(case["location"])
     names = [field.name for field in dataset.schema if not holds_blob(field)] + ["_rowid"]
-    want = dataset.to_table(filter=case["where"] or None, with_row_id=True).select(names)
+    want = dataset.to_table(with_row_id=True).select(names)
+    if case["where"]:
+        # pylance misreads packed structs under a filter, so it only picks the rows.
+        picked = dataset.to_table(columns=[], filter=case["where"], with_row_id=True)["_rowid"]
+        want = want.take(pc.index_in(picked, want["_rowid"]))
     if case["order"]:
         keys = want.select([case["order"]]).append_column("place", pa.array(range(len(want)), pa.int64()))
         want = want.take(keys.sort_by([(case["order"], "descending")])["place"])
