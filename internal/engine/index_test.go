@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/engine"
 	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/internal/nearest"
 	"github.com/lanceql/lanceql/internal/rank"
@@ -24,7 +23,7 @@ func indexed(t testing.TB, rows, dimension string, names ...string) map[string]*
 	testtables.Python(t, "testdata/indexed.py", append([]string{database, rows, dimension}, names...)...)
 	tables := map[string]*lance.Table{}
 	for _, name := range names {
-		tables[name] = engine.OpenAt(t, filepath.Join(database, name+".lance"))
+		tables[name] = testtables.OpenAt(t, filepath.Join(database, name+".lance"))
 	}
 	return tables
 }
@@ -97,8 +96,8 @@ func TestConditionsAndPagesThroughAnIndex(t *testing.T) {
 
 func TestFallsBackToTheExactSearch(t *testing.T) {
 	tables := indexed(t, "400", "16", "IVF_FLAT-cosine", "IVF_RQ-l2")
-	tables["format 2.2, indexed"] = engine.OpenAt(t, testtables.Path(t, "indexed"))
-	tables["Blob v2"] = engine.OpenAt(t, testtables.Path(t, "videos"))
+	tables["format 2.2, indexed"] = testtables.OpenAt(t, testtables.Path(t, "indexed"))
+	tables["Blob v2"] = testtables.OpenAt(t, testtables.Path(t, "videos"))
 	for name, table := range tables {
 		request := like("-l2", 1)
 		exact, asked := find(t, table, request, false), find(t, table, request, true)

@@ -84,7 +84,7 @@ func TestSQLThatWeLack(t *testing.T) {
 	database := writePeople(t, 300)
 	before := listFiles(t, database)
 	filter := expr.Filter{"column": "n", "ge": 20}
-	table := openAt(t, filepath.Join(database, "plain.lance"))
+	table := testtables.OpenAt(t, filepath.Join(database, "plain.lance"))
 	for theirs, ours := range map[string]string{
 		"gcd(n, 15) = 15":                       "n % 15 = 0",
 		"reverse(name) = '2 eman' AND n < 100":  "name = 'name 2' AND n < 100",
@@ -110,7 +110,7 @@ func TestSQLThatWeLack(t *testing.T) {
 }
 
 func TestTheDeepestSQLAllowedIsSurvived(t *testing.T) {
-	table := openAt(t, filepath.Join(writePeople(t, 30), "plain.lance"))
+	table := testtables.OpenAt(t, filepath.Join(writePeople(t, 30), "plain.lance"))
 	const depth = safeTokens - 3
 	if got := offsetsWhere(t, table, fmt.Sprintf("gcd(n, 0)%s = %d", strings.Repeat("+1", depth), depth+2), nil); !slices.Equal(got, []uint64{2}) {
 		t.Errorf("got %v", got)
@@ -119,7 +119,7 @@ func TestTheDeepestSQLAllowedIsSurvived(t *testing.T) {
 }
 
 func TestTooManyMatches(t *testing.T) {
-	table := openAt(t, filepath.Join(writePeople(t, maxMatches*6/5), "plain.lance"))
+	table := testtables.OpenAt(t, filepath.Join(writePeople(t, maxMatches*6/5), "plain.lance"))
 	if _, err := Compile(t.Context(), table, "gcd(n, 1) = 1", nil); errcode.Of(err) != errcode.LimitExceeded {
 		t.Errorf("got %v", err)
 	}
@@ -131,7 +131,7 @@ func TestRowsThatNoColumnTellsApartAreRefused(t *testing.T) {
 import sys, lance, pyarrow as pa
 table = pa.table({"id": [2**53, 2**53 + 1], "label": ["same", "same"], "x": pa.array([1, 2], pa.int8())})
 lance.write_dataset(table, sys.argv[1] + "/t.lance", data_storage_version="2.0")`, database)
-	table := openAt(t, filepath.Join(database, "t.lance"))
+	table := testtables.OpenAt(t, filepath.Join(database, "t.lance"))
 	wantOwnError(t, table, "gcd(x, 2) = 2")
 	if got := offsetsWhere(t, table, "gcd(x, 1) = 1", nil); len(got) != 2 {
 		t.Errorf("got %v", got)
@@ -140,7 +140,7 @@ lance.write_dataset(table, sys.argv[1] + "/t.lance", data_storage_version="2.0")
 
 // When this fails, the binding has learnt uint64, and keys.go can give way to _rowid.
 func TestTheBindingCannotReturnRowIDs(t *testing.T) {
-	rows, err := ask(t.Context(), openAt(t, testtables.Path(t, "types_20")), question{limit: 1}, "_rowid")
+	rows, err := ask(t.Context(), testtables.OpenAt(t, testtables.Path(t, "types_20")), question{limit: 1}, "_rowid")
 	if err != nil || rows[0]["_rowid"] != "Unsupported type: UInt64" {
 		t.Errorf("got %v, %v", rows, err)
 	}
@@ -151,9 +151,9 @@ func TestAnswersBelongToTheVersionBeingRead(t *testing.T) {
 	const where = "gcd(n, 4) = 4"
 	commit := func(deleted string) *lance.Table {
 		testtables.Python(t, "import sys, lance\nlance.dataset(sys.argv[1]).delete(sys.argv[2])", location, deleted)
-		return openAt(t, location)
+		return testtables.OpenAt(t, location)
 	}
-	neverOpened := openAt(t, location)
+	neverOpened := testtables.OpenAt(t, location)
 	opened := commit("n = 0")
 	before := offsetsWhere(t, opened, where, nil)
 	latest := commit("n = 4")
@@ -171,14 +171,14 @@ func TestAnswersBelongToTheVersionBeingRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantOwnError(t, neverOpened, where)
-	if got := offsetsWhere(t, openAt(t, location), where, nil); len(got) != 15 {
+	if got := offsetsWhere(t, testtables.OpenAt(t, location), where, nil); len(got) != 15 {
 		t.Errorf("the new table gave %v", got)
 	}
 }
 
 func TestNewerTablesNeverReachTheEngine(t *testing.T) {
 	for _, name := range []string{"types_21", "types_22", "blobs_v2"} {
-		table := openAt(t, testtables.Path(t, name))
+		table := testtables.OpenAt(t, testtables.Path(t, name))
 		wantOwnError(t, table, "gcd(id, 2) = 2")
 		if _, opened := handles.GetIfPresent(snapshot{table.Location(), table.Fingerprint()}); opened {
 			t.Errorf("the engine opened %s", name)
@@ -189,7 +189,7 @@ func TestNewerTablesNeverReachTheEngine(t *testing.T) {
 func TestCancellationIsNotMistakenForBadSQL(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Compile(ctx, openAt(t, testtables.Path(t, "types_20")), "gcd(id, 2) = 2", nil); !errors.Is(err, context.Canceled) {
+	if _, err := Compile(ctx, testtables.OpenAt(t, testtables.Path(t, "types_20")), "gcd(id, 2) = 2", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -199,7 +199,7 @@ func TestAgreesWithOurReaderOnEverySafeTable(t *testing.T) {
 	locations, _ := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("LANCEQL_TEST_DATABASE"), testtables.Dir(t)), "*.lance"))
 	tables, cells := 0, 0
 	for _, location := range locations {
-		table := openAt(t, location)
+		table := testtables.OpenAt(t, location)
 		if checkTable(table) != nil {
 			continue
 		}

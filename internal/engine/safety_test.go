@@ -22,9 +22,9 @@ func TestWhichFixturesAreSafe(t *testing.T) {
 	for name, says := range map[string]string{
 		"types_20": "", "blobs_legacy_20": "", "types_21": "format is 2.1", "types_22": "format is 2.2", "blobs_v2": "format is 2.2",
 	} {
-		wantRefusal(t, name, checkTable(openAt(t, testtables.Path(t, name))), says)
+		wantRefusal(t, name, checkTable(testtables.OpenAt(t, testtables.Path(t, name))), says)
 	}
-	wantRefusal(t, "Blob v2", checkColumns(openAt(t, testtables.Path(t, "blobs_nested")).Columns()), "download.image_bytes")
+	wantRefusal(t, "Blob v2", checkColumns(testtables.OpenAt(t, testtables.Path(t, "blobs_nested")).Columns()), "download.image_bytes")
 
 	database := testtables.Copy(t, "types_20")
 	location := filepath.Join(database, "types_20.lance")
@@ -34,7 +34,7 @@ func TestWhichFixturesAreSafe(t *testing.T) {
 			t.Fatal(err)
 		}
 		location = renamed
-		wantRefusal(t, folder, checkTable(openAt(t, location)), "folder")
+		wantRefusal(t, folder, checkTable(testtables.OpenAt(t, location)), "folder")
 	}
 }
 
@@ -76,7 +76,7 @@ func TestWhichIndicesAreSafe(t *testing.T) {
 		{testtables.Path(t, "indexed"), "l2", "format 2.0"},
 		{testtables.Path(t, "items"), "l2", "no index"},
 	} {
-		table := openAt(t, test.location)
+		table := testtables.OpenAt(t, test.location)
 		column, err := table.Column("vector")
 		if err != nil {
 			t.Fatal(err)
@@ -97,21 +97,3 @@ func TestWhichSQLIsSafe(t *testing.T) {
 		wantRefusal(t, where, checkSQL(where), says)
 	}
 }
-
-func openAt(t testing.TB, path string) *lance.Table {
-	t.Helper()
-	location, err := lance.CleanLocation(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader := lance.NewReader(lance.Options{})
-	t.Cleanup(func() { _ = reader.Close() })
-	table, err := reader.Open(t.Context(), location, lance.At{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return table
-}
-
-// OpenAt is for the external tests.
-var OpenAt = openAt

@@ -24,13 +24,17 @@ type limits struct {
 	takeBytes int64
 }
 
-var defaultLimits = limits{batchRows: 16 << 10, batchBlobs: 32 << 10, batchBlobBytes: 16 << 20, takeBytes: 16 << 20}
+var defaultLimits = limits{batchRows: 16 << 10, batchBlobs: 32 << 10, batchBlobBytes: 16 << 20, takeBytes: 32 << 20}
+
+const firstTakeRows, takeGrowth, maxTakeRows = 64, 8, 512 << 10
 
 // exporter writes one job.
 type exporter struct {
 	*job
 	limits limits
 	out    *stream
+	// takeRows is the size of the next take.
+	takeRows int
 	// A blob's URL is claim, completed, signed and put under baseURL.
 	signer  *signing.Signer
 	claim   signing.BlobClaim
@@ -79,34 +83,50 @@ func (e *exporter) writeScanned(ctx context.Context, columns []*lance.Column) er
 	return nil
 }
 
-// writeChosen takes the rows that a condition or an order picks. Nothing says how wide they are until
-// some are read, so each take is sized by the one before.
+// writeChosen takes the rows that a condition or an order picks.
 func (e *exporter) writeChosen(ctx context.Context, columns []*lance.Column) error {
-	const firstTake, growth, maxTake = 64, 8, 1 << 20
-	size := firstTake
+	var pending []uint64
+	// A take of scattered rows decodes a whole chunk for each, so sorted rows wait until they fill one.
+	drain := func(all bool) error {
+		rest := pending
+		for len(rest) >= e.takeRows || all && len(rest) > 0 {
+			written, err := e.writeTaken(ctx, rest[:min(e.takeRows, len(rest))], columns)
+			if err != nil {
+				return err
+			}
+			rest = rest[written:]
+		}
+		pending = pending[:copy(pending, rest)]
+		return nil
+	}
+	e.takeRows = firstTakeRows
 	for offsets, err := range query.Stream(ctx, e.table, e.condition, e.order, e.limit) {
 		if err != nil {
 			return err
 		}
-		for len(offsets) > 0 {
-			rows := min(size, len(offsets))
-			record, err := e.take(ctx, offsets[:rows], columns)
-			if rows > 1 && errors.Is(err, lance.ErrTooLarge) {
-				size = rows / 2
-				continue
-			}
-			if err != nil {
-				return err
-			}
-			rowBytes := sizeOf(record)/int64(rows) + 1
-			size = max(1, min(size*growth, int(e.limits.takeBytes/rowBytes), maxTake))
-			if err := e.writeRows(ctx, record, 0, rows); err != nil {
-				return err
-			}
-			offsets = offsets[rows:]
+		pending = append(pending, offsets...)
+		if err := drain(len(e.order) == 0); err != nil {
+			return err
 		}
 	}
-	return nil
+	return drain(true)
+}
+
+// writeTaken writes all the rows, or none if they are too large together. Nothing says how wide rows are
+// until some are read, so it also sizes the next take.
+func (e *exporter) writeTaken(ctx context.Context, offsets []uint64, columns []*lance.Column) (written int, err error) {
+	rows := len(offsets)
+	record, err := e.take(ctx, offsets, columns)
+	if rows > 1 && errors.Is(err, lance.ErrTooLarge) {
+		e.takeRows = rows / 2
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	rowBytes := sizeOf(record)/int64(rows) + 1
+	e.takeRows = max(1, min(e.takeRows*takeGrowth, int(e.limits.takeBytes/rowBytes), maxTakeRows))
+	return rows, e.writeRows(ctx, record, 0, rows)
 }
 
 func sizeOf(record arrow.RecordBatch) (bytes int64) {

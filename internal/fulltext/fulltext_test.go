@@ -47,7 +47,7 @@ func checkAnswers(t *testing.T, folder string) {
 	if err = errors.Join(err, json.Unmarshal(recorded, &cases)); err != nil || len(cases) == 0 {
 		t.Fatalf("%d cases: %v", len(cases), err)
 	}
-	table := openAt(t, filepath.Join(folder, "texts.lance"))
+	table := testtables.OpenAt(t, filepath.Join(folder, "texts.lance"))
 	for _, c := range cases {
 		condition, err := expr.Compile(table, c.Where, nil)
 		if err != nil {
@@ -79,7 +79,7 @@ func TestScoresEqualPylance(t *testing.T) {
 }
 
 func TestPagesJoinIntoTheRankingDespiteTies(t *testing.T) {
-	table := openAt(t, testtables.Path(t, "items"))
+	table := testtables.OpenAt(t, testtables.Path(t, "items"))
 	whole := mustSearch(t, table, Request{Text: "red cat", First: 1000})
 	var joined []rank.Match
 	for request := (Request{Text: "red cat", First: 7}); ; request.After = &joined[len(joined)-1] {
@@ -94,7 +94,7 @@ func TestPagesJoinIntoTheRankingDespiteTies(t *testing.T) {
 }
 
 func TestFindsWordsOfAnyScript(t *testing.T) {
-	table := openAt(t, "testdata/texts.lance")
+	table := testtables.OpenAt(t, "testdata/texts.lance")
 	for text, want := range map[string][]int64{
 		"タワー": {0}, "猫": {1}, "可爱": {1}, "SCHONER strasse": {2}, "학교": {3}, "ไทย": {4}, "京都": nil, "?!": nil,
 	} {
@@ -105,7 +105,7 @@ func TestFindsWordsOfAnyScript(t *testing.T) {
 }
 
 func TestColumnsAddTheirScores(t *testing.T) {
-	table := openAt(t, testtables.Path(t, "items"))
+	table := testtables.OpenAt(t, testtables.Path(t, "items"))
 	scores := func(columns ...string) map[int64]float64 {
 		byOffset := map[int64]float64{}
 		for _, match := range mustSearch(t, table, Request{Text: "blue dog", Columns: columns, First: 300}).Matches {
@@ -125,7 +125,7 @@ func TestColumnsAddTheirScores(t *testing.T) {
 }
 
 func TestSearchesInsideStructs(t *testing.T) {
-	table := openAt(t, testtables.Path(t, "blobs_nested"))
+	table := testtables.OpenAt(t, testtables.Path(t, "blobs_nested"))
 	for _, columns := range [][]string{nil, {"download"}, {"download.error"}} {
 		if got := offsetsOf(mustSearch(t, table, Request{Text: "404", Columns: columns, First: 5})); !slices.Equal(got, []int64{2}) {
 			t.Errorf("%v: found %v", columns, got)
@@ -134,7 +134,7 @@ func TestSearchesInsideStructs(t *testing.T) {
 }
 
 func TestMistakesAreNamed(t *testing.T) {
-	table := openAt(t, testtables.Path(t, "items"))
+	table := testtables.OpenAt(t, testtables.Path(t, "items"))
 	var many strings.Builder
 	for i := range maxTerms + 1 {
 		fmt.Fprintf(&many, "w%d ", i)
@@ -159,25 +159,10 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestCancellationStopsTheSearch(t *testing.T) {
-	table := openAt(t, testtables.Path(t, "items"))
+	table := testtables.OpenAt(t, testtables.Path(t, "items"))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := Search(ctx, table, Request{Text: "cat", First: 1}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func openAt(t testing.TB, path string) *lance.Table {
-	t.Helper()
-	location, err := lance.CleanLocation(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader := lance.NewReader(lance.Options{})
-	t.Cleanup(func() { _ = reader.Close() })
-	table, err := reader.Open(t.Context(), location, lance.At{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return table
 }

@@ -52,7 +52,7 @@ func checkAnswers(t *testing.T, folder string, first int) {
 	if err = errors.Join(err, json.Unmarshal(recorded, &cases)); err != nil || len(cases) == 0 {
 		t.Fatalf("%d cases: %v", len(cases), err)
 	}
-	table := openAt(t, filepath.Join(folder, "vectors.lance"))
+	table := testtables.OpenAt(t, filepath.Join(folder, "vectors.lance"))
 	for _, c := range cases {
 		condition, err := expr.Compile(table, c.Where, nil)
 		if err != nil {
@@ -87,7 +87,7 @@ func TestEqualsPylance(t *testing.T) {
 }
 
 func TestPagesJoinIntoTheRankingDespiteTies(t *testing.T) {
-	table := openAt(t, testtables.Path(t, "items"))
+	table := testtables.OpenAt(t, testtables.Path(t, "items"))
 	request := Request{Column: "vector_u8", Vector: make([]float64, 8), Metric: Hamming, First: 300}
 	whole := mustFind(t, table, request)
 	var joined []rank.Match
@@ -103,7 +103,7 @@ func TestPagesJoinIntoTheRankingDespiteTies(t *testing.T) {
 }
 
 func TestLikeRowLeavesOutOnlyThatRow(t *testing.T) {
-	table := openAt(t, "testdata/vectors.lance")
+	table := testtables.OpenAt(t, "testdata/vectors.lance")
 	twin := mustFind(t, table, Request{Column: "f32", LikeRowID: new(uint64(7)), Metric: Cosine, First: 1}).Matches
 	if want := []rank.Match{{Offset: 6}}; !slices.Equal(twin, want) {
 		t.Errorf("row 7 is most like %v, want its copy %v", twin, want)
@@ -131,7 +131,7 @@ lance.write_dataset(pa.table({
     "frames": pa.array([[{"v": [9, 0]}, {"v": [math.nan, 0]}, {"v": [2, 0]}], [], None, [None, {"v": [1, 0]}]],
                        pa.list_(pa.struct([("v", vector)]))),
 }), sys.argv[1], mode="overwrite")`, folder)
-	table := openAt(t, folder)
+	table := testtables.OpenAt(t, folder)
 	for column, want := range map[string][]rank.Match{
 		"plain":    {{Offset: 0, Score: 1}, {Offset: 2, Score: 8}},
 		"outer.v":  {{Offset: 2, Score: 1}, {Offset: 0, Score: 9}},
@@ -148,7 +148,7 @@ lance.write_dataset(pa.table({
 }
 
 func TestMistakesAreNamed(t *testing.T) {
-	table := openAt(t, "testdata/vectors.lance")
+	table := testtables.OpenAt(t, "testdata/vectors.lance")
 	filled := func(x float64) []float64 { return slices.Repeat([]float64{x}, 11) }
 	for says, request := range map[string]Request{
 		"either vector or likeRowId": {Column: "f32", Metric: L2},
@@ -183,7 +183,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestCancellationStopsTheSearch(t *testing.T) {
-	table := openAt(t, "testdata/vectors.lance")
+	table := testtables.OpenAt(t, "testdata/vectors.lance")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := Find(ctx, table, Request{Column: "f32", Metric: L2, Vector: make([]float64, 11), First: 1}); !errors.Is(err, context.Canceled) {
@@ -199,7 +199,7 @@ import sys, lance, numpy as np, pyarrow as pa
 values = np.random.default_rng(0).normal(size=100_000 * 128)
 columns = {name: pa.FixedSizeListArray.from_arrays(values.astype(name), 128) for name in ("float32", "float16", "float64")}
 lance.write_dataset(pa.table(columns), sys.argv[1], mode="overwrite", max_rows_per_file=10_000)`, folder)
-	table := openAt(b, folder)
+	table := testtables.OpenAt(b, folder)
 	for _, column := range table.Columns() {
 		for _, metric := range []Metric{L2, Cosine} {
 			b.Run(column.Name+"/"+string(metric), func(b *testing.B) {
@@ -212,19 +212,4 @@ lance.write_dataset(pa.table(columns), sys.argv[1], mode="overwrite", max_rows_p
 			})
 		}
 	}
-}
-
-func openAt(t testing.TB, path string) *lance.Table {
-	t.Helper()
-	location, err := lance.CleanLocation(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader := lance.NewReader(lance.Options{})
-	t.Cleanup(func() { _ = reader.Close() })
-	table, err := reader.Open(t.Context(), location, lance.At{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return table
 }

@@ -83,7 +83,9 @@ def main(folder: Path, rows: int, dimension: int, queries: int, file_format: Any
                 query = random.integers(0, 256, shape) if metric == "hamming" else random.normal(size=shape).round(3)
                 where = CONDITIONS[number % len(CONDITIONS)]
                 nearest = {"column": searched, "q": query, "k": 40, "metric": metric, "use_index": False}
-                found = dataset.to_table(columns=["_distance"], nearest=nearest, filter=where, prefilter=True, with_row_id=True)
+                found = dataset.to_table(
+                    columns=["_distance"], nearest=nearest, filter=where, prefilter=True, with_row_id=True
+                )
                 cases.append(
                     {
                         "column": column,
