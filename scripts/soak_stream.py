@@ -13,10 +13,9 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import lance
 import pyarrow as pa
 from soak_server import DIRECT, serve
-
-import lance
 
 CHUNK = 1 << 20
 QUERY = '{ table(name: "large") { take(offsets: [0]) { blob(column: "blob") { ... on Media { url } } } } }'

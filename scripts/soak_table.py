@@ -10,9 +10,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 import lance
+import pyarrow as pa
 
 LIVE_ROWS = 3000
 ROWS_PER_APPEND = 50

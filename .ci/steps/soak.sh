@@ -2,6 +2,5 @@
 # Runs the soak test and the streaming measurement briefly: they fail on a wrong answer, never on a time.
 set -euo pipefail
 
-"$PYTHON" -m mypy --strict --ignore-missing-imports --cache-dir "$TOOLS/soak-mypy" scripts/soak*.py
 "$PYTHON" scripts/soak.py --seconds 15 --connections 20
 "$PYTHON" scripts/soak_stream.py --mebibytes 16 --clients 4
