@@ -33,7 +33,7 @@ func (in input) read(ctx context.Context, what, argument string) (string, error)
 	case !marked && strings.Contains(argument, "{"):
 		from = strings.NewReader(argument)
 	default:
-		file, err := os.Open(name) //nolint:gosec // the user names their own file
+		file, err := os.Open(name)
 		if errors.Is(err, fs.ErrNotExist) && !marked {
 			return "", fmt.Errorf("%s, %q, has no braces and is not a file; put it in quotes, as in '{ … }'", what, name)
 		}

@@ -135,7 +135,10 @@ func TestFoldersOfTables(t *testing.T) {
 }
 
 func TestDatabaseNamedLikeATable(t *testing.T) {
-	dir := layOut(t, t.TempDir(), "db.lance/photos.lance")
+	dir := t.TempDir()
+	must(t, os.Mkdir(dir+"/db.lance", 0o750))
+	wantTables(t, open(t, dir+"/db.lance", catalog.Options{}))
+	layOut(t, dir, "db.lance/photos.lance")
 	wantTables(t, open(t, dir+"/db.lance", catalog.Options{}), "photos")
 	wantTables(t, open(t, dir, catalog.Options{}), "db.lance/photos")
 }

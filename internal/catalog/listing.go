@@ -100,7 +100,8 @@ func (c *Catalog) walk(ctx context.Context) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	if top.isTable(c.root) {
+	// An empty or absent "x.lance" is a wrong PATH or a new database, and no table.
+	if len(top.subfolders) > 0 && top.isTable(c.root) {
 		return &listing{single: true, tables: []entry{{c.ownNames[0], c.root}}}, nil
 	}
 	budget := maxLocalFolders

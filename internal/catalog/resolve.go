@@ -37,7 +37,9 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 	if known, ok := c.resolved.Load(typed); ok {
 		return known.(entry), nil
 	}
-	if last := c.latest.Load(); last != nil && last.single {
+	last := c.latest.Load()
+	wasSingle := last != nil && last.single
+	if wasSingle {
 		if c.isOwnName(typed) {
 			return last.tables[0], nil
 		}
@@ -54,6 +56,9 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 	}
 	if current.single && c.isOwnName(typed) {
 		return current.tables[0], nil
+	}
+	if wasSingle && !current.single { // PATH has become a database
+		return c.resolve(ctx, typed)
 	}
 	// macOS stores accents decomposed, and keyboards type them composed.
 	if bare := strings.TrimSuffix(typed, tableSuffix); !current.single {

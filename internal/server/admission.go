@@ -59,8 +59,6 @@ func (t *turns) take(ctx context.Context) error {
 	return t.queue.wait(ctx, t.flag, func(ctx context.Context) error { return t.free.Acquire(ctx, 1) })
 }
 
-func (t *turns) giveBack() { t.free.Release(1) }
-
 // memory is the budget that running requests share.
 //
 // A request learns what it needs as it goes, so all of them could hold a part and wait for more. To break that tie,
@@ -84,9 +82,9 @@ func (m *memory) reserved() int64 {
 // lease is one request's share of the memory. It implements cost.Lease.
 type lease struct {
 	memory *memory
-	turn   *turns // given back with the memory, if set
 
 	// These are guarded by memory.mu.
+	turn  *turns // nil once it has been given back
 	held  int64
 	ended bool
 }
@@ -176,7 +174,19 @@ func (l *lease) Release() {
 		close(m.released)
 		m.released = nil
 	}
+	l.giveBackTurn()
+}
+
+// endTurn lets another query run, and keeps the memory.
+func (l *lease) endTurn() {
+	l.memory.mu.Lock()
+	defer l.memory.mu.Unlock()
+	l.giveBackTurn()
+}
+
+func (l *lease) giveBackTurn() {
 	if l.turn != nil {
-		l.turn.giveBack()
+		l.turn.free.Release(1)
+		l.turn = nil
 	}
 }

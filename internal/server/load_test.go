@@ -102,6 +102,21 @@ func TestOverloadQueuesAndThenAnswers503(t *testing.T) {
 	hasty.query(listTables)
 }
 
+func TestUnreadAnswerKeepsNobodyWaiting(t *testing.T) {
+	s := start(t, testtables.Dir(t), func(s *setup) {
+		s.Settings.MaxConcurrentQueries, s.Settings.QueueTimeout, s.Limits.InlineMaxBytes = 1, time.Millisecond, 1<<20
+	})
+	large := `{"query": "{ table(name: \"blobs_v2\") { take(offsets: [` + strings.Repeat("10 ", 300) +
+		`]) { blob(column: \"blob\") { ... on InlineMedia { base64 } } } } }"}`
+	unread, err := begin(t.Context(), http.MethodPost, s.URL()+"/graphql", large, "Content-Type", "application/json")
+	must(t, err)
+	defer unread.Body.Close()
+	if unread.ContentLength < 20<<20 || s.memory.reserved() == 0 {
+		t.Fatalf("an answer of %d bytes holds %d", unread.ContentLength, s.memory.reserved())
+	}
+	s.query(listTables)
+}
+
 // largeBlob serves an object that is far larger than a socket's buffers.
 func largeBlob(t *testing.T, changes ...func(*setup)) (s *running, url string, content []byte) {
 	t.Helper()

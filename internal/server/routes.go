@@ -60,7 +60,7 @@ func (s *Server) mount(signer *signing.Signer) {
 		health:       fixedRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:      fixedRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:   fixedRoute("playground", explorer.Playground()),
-		explorer:     fixedRoute("explorer", explorer.Handler()),
+		explorer:     fixedRoute("explorer", explorer.New(explorer.Config{RedirectsBlobs: c.Settings.RedirectBlobs})),
 		other:        fixedRoute("other", http.HandlerFunc(s.serveOther)),
 	}
 }
@@ -107,6 +107,9 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 				if err != nil {
 					return nil, err
 				}
+				if w, ok := ctx.Value(answerKey{}).(*answer); ok {
+					w.share.Store(share)
+				}
 				return share, nil
 			},
 			Batch: s.metrics.Batch,
@@ -118,13 +121,31 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 	})
 }
 
+// answer ends a query's turn when its reply starts, so that clients which do not read keep nobody else waiting.
+type answer struct {
+	http.ResponseWriter
+	share atomic.Pointer[lease]
+}
+
+type answerKey struct{}
+
+func (w *answer) WriteHeader(status int) {
+	if share := w.share.Load(); share != nil {
+		share.endTurn()
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *answer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
 // answerInTime ends a reply that is read in a trickle. Unlike a download, it is held in memory until it has gone.
 func (s *Server) answerInTime(next http.Handler) http.Handler {
 	c := &s.config
 	allowed := c.Settings.QueueTimeout + c.Limits.QueryTimeout + 4*c.Settings.ClientTimeout
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(allowed))
-		next.ServeHTTP(w, r)
+		tracked := &answer{ResponseWriter: w}
+		next.ServeHTTP(tracked, r.WithContext(context.WithValue(r.Context(), answerKey{}, tracked)))
 	})
 }
 

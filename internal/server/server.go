@@ -58,7 +58,7 @@ type Server struct {
 	base, prefix string
 
 	// draining ends when shutdown begins, and subscriptions with it.
-	draining      context.Context //nolint:containedctx // it is the server's lifetime, not a request's
+	draining      context.Context
 	drain         context.CancelFunc
 	subscriptions sync.WaitGroup
 }
@@ -167,7 +167,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 
-	slog.Info("shutting down", "timeout", settings.ShutdownTimeout)
+	slog.Info("shutting down", "timeout", settings.ShutdownTimeout.String())
 	s.drain()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), settings.ShutdownTimeout)
 	defer cancel()

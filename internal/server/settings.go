@@ -97,7 +97,7 @@ func (s *URLSettings) Keys() []string {
 // publicURL is nil when the flag is absent.
 func (s *URLSettings) publicURL() (*url.URL, error) {
 	if s.PublicURL == "" {
-		return nil, nil //nolint:nilnil // absence is no error
+		return nil, nil
 	}
 	u, err := url.Parse(strings.TrimRight(s.PublicURL, "/"))
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || strings.ContainsAny(s.PublicURL, "?#") {
