@@ -91,7 +91,7 @@ export function gallery({ entries, scoreName }, fields, context) {
       h(
         "div",
         { class: "card-foot" },
-        h("span", {}, `#${formatCount(row.offset)}`, media && ` · ${describeMedia(media)}`),
+        h("span", {}, `#${formatCount(row.offset)}`, media && ` · ${describeMedia(sound ?? media)}`),
         vector &&
           cellOf(row, vector) &&
           button("similar", "Similar", {
