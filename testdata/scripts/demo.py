@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import lance
 import numpy as np
 import pyarrow as pa
 from database import LEGACY_BLOB, Writer, vectors, write_database
@@ -10,8 +11,6 @@ from media import Pixels, Samples, image_file, mp3_file, mp4_file, pdf_file, wav
 from numpy.typing import NDArray
 from PIL import Image
 from scenes import PALETTES, SCENES, Canvas, paint
-
-import lance
 
 SAMPLE_RATE = 22_050
 

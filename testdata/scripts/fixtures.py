@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import lance
 import numpy as np
 import pyarrow as pa
 from database import LEGACY_BLOB, Writer, vectors, write_database
 from lance.arrow import bfloat16_array
 from media import Pixels, image_file, mp4_file, padded_png, pdf_file, wav_file
-
-import lance
 
 VERSIONS = ("2.0", "2.1", "2.2")
 

@@ -2,10 +2,9 @@
 
 import os
 
+import lance
 import pyarrow as pa
 from database import write_database
-
-import lance
 
 
 def write_format_23(uri: str) -> None:

@@ -2,13 +2,12 @@ import shutil
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
+import lance
 import lanceql
 import numpy as np
 import pyarrow as pa
 import pytest
 from conftest import TESTDATA
-
-import lance
 
 
 def official(name):

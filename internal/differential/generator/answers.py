@@ -6,11 +6,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import lance
 import pyarrow as pa
 from case import SOURCE, TABLE, Case, attempt
 from lance.file import LanceFileReader
-
-import lance
 
 # pylance shows a page's encoding as Rust's debug text, in which a variant is "Name(" and a layer "RepdefName".
 ENCODING_NAME = re.compile(r"\b(?!Some)([A-Z]\w+)\(|\b(Repdef\w+|CompressionAlgorithm\w+)|scheme: \"(\w+)\"")
@@ -31,11 +30,19 @@ def read(dataset: Any, case: Case) -> pa.Table:
         if (recorded := fragment.metadata.physical_rows) != fragment.physical_rows:
             case.features.append("wrong row count" if recorded else "missing row count")
     for name in dataset.schema.names:
-        if name != "id":
+        if name != "id" and (case.format == "2.0" or not lists_legacy_blobs(dataset.schema.field(name))):
             with attempt(case.refused, f"reading {dataset.schema.field(name).type}"):
                 column = scan([name])
                 table = table.append_column(column.field(0), restore_nulls(dataset, name, column.column(0)))
     return table
+
+
+def lists_legacy_blobs(field: pa.Field, *, in_list: bool = False) -> bool:
+    """From format 2.1 the reader refuses such a column, which pylance reads only if each list has one element."""
+    if in_list and b"lance-encoding:blob" in (field.metadata or {}) and field.type == pa.large_binary():
+        return True
+    children = (field.type.field(i) for i in range(field.type.num_fields))
+    return any(lists_legacy_blobs(child, in_list=in_list or not pa.types.is_struct(field.type)) for child in children)
 
 
 def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:

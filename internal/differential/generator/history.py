@@ -13,12 +13,11 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import lance
 import pyarrow as pa
 from case import SOURCE, TABLE, Case, attempt
 from schemas import RELEASE, Fields
 from values import EXTERNAL_FOLDER, Values
-
-import lance
 
 # The first release whose files of each format the current one still reads.
 FORMATS = {"0.1": (0, 0), "2.0": (0, 16), "2.1": (0, 38), "2.2": (4, 0)}

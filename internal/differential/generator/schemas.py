@@ -3,9 +3,8 @@
 import itertools
 from random import Random
 
-import pyarrow as pa
-
 import lance
+import pyarrow as pa
 
 RELEASE = tuple(int(part) for part in lance.__version__.split(".")[:2])
 ENCODING = "lance-encoding:"

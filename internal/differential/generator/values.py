@@ -5,11 +5,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import lance
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-
-import lance
 
 WORDS = ["the", "quick", "brown", "lance", "column", "https://example.com/", "żółć", "猫", "🐈", '"', "\\", "\n", "0"]
 EXTERNAL_FOLDER = "external"
