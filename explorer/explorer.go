@@ -75,9 +75,6 @@ var files = sync.OnceValue(func() map[string]file {
 	return byRoute
 })
 
-// Handler is New for a server that may redirect blobs.
-func Handler() http.Handler { return New(Config{RedirectsBlobs: true}) }
-
 // New serves the page at "/" and its files under "/assets/", and answers 404 to any other path.
 // They hold no data, so they need no token: the page asks for one when the API does.
 func New(config Config) http.Handler {

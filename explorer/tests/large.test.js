@@ -87,8 +87,8 @@ pageTest("of 200 columns, only those near the view are drawn", { base }, async (
   await page.getByLabel("Find a column").fill("c150");
   await page.getByRole("checkbox", { name: /c150/ }).check();
   await eventually(async () => assert.equal(await page.locator("thead .column-name").count(), 1));
-  assert.equal(await (await cells(page, "c150")).first().innerText(), "r0c150");
-  assert.equal(new URL(page.url()).hash, "#table=wide&only=c150");
+  assert.equal(await (await cells(page, "c150")).first().innerText(), "r50c150");
+  assert.equal(new URL(page.url()).hash, "#table=wide&page=2&only=c150");
 });
 
 pageTest("markup in a table's name stays text", { base }, async ({ page, visit }) => {
