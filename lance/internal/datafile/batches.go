@@ -1,8 +1,10 @@
 package datafile
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -41,6 +43,7 @@ func (f *File) readBatchMetadata(ctx context.Context, position int64) error {
 		return err
 	}
 	f.pageTable, f.batchStarts = int64(message.GetPageTablePosition()), []int64{0}
+	f.ownManifest = int64(message.GetManifestPosition())
 	for i, start := range message.GetBatchOffsets() {
 		if int64(start) < f.batchStarts[len(f.batchStarts)-1] || (i == 0 && start != 0) {
 			return fault.Corrupt("its batches are out of order")
@@ -55,9 +58,35 @@ func (f *File) readBatchMetadata(ctx context.Context, position int64) error {
 // batchPage is an entry of the page table.
 type batchPage struct{ position, count int64 }
 
+// firstFieldID is where the page table starts. Once that field is replaced, the table's manifest has
+// a negative mark in place of its id, and only the file's own schema still has it.
+func (r reading) firstFieldID() (int32, error) {
+	if first := r.contents.FieldIDs[0]; first >= 0 {
+		return first, nil
+	}
+	return cache.Load(r.ctx, r.bytes.Cache, r.key(cache.FileSchema, 0, 0), func() (int32, int, error) {
+		var own pb.Manifest
+		data, err := r.readMetadata(r.ctx, store.Range{Offset: r.ownManifest, Length: r.bytes.Size - r.ownManifest})
+		if err == nil && r.ownManifest > 0 {
+			err = pb.DecodePrefixed(data, 0, &own)
+		}
+		if err == nil && len(own.GetFields()) != len(r.contents.FieldIDs) {
+			err = fault.Unsupported("a format 0.1 file whose first field was replaced is not supported without its own schema")
+		}
+		if err != nil {
+			return 0, 0, err
+		}
+		return slices.MinFunc(own.GetFields(), func(a, b *pb.Field) int { return cmp.Compare(a.GetId(), b.GetId()) }).GetId(), 0, nil
+	})
+}
+
 func (r reading) batchPages(field *schema.Field) ([]batchPage, error) {
+	first, err := r.firstFieldID()
+	if err != nil {
+		return nil, err
+	}
 	size := 16 * int64(len(r.batchStarts)-1)
-	entries := store.Range{Offset: r.pageTable + (int64(field.ID)-int64(r.contents.FieldIDs[0]))*size, Length: size}
+	entries := store.Range{Offset: r.pageTable + (int64(field.ID)-int64(first))*size, Length: size}
 	if entries.Offset < r.pageTable {
 		return nil, fault.Corrupt("the manifest lists its fields out of order")
 	}

@@ -64,8 +64,8 @@ type File struct {
 
 	columnTable, globalTable []byte // of a 2.x file
 
-	batchStarts []int64 // of a 0.1 file; one more than there are batches
-	pageTable   int64
+	batchStarts            []int64 // of a 0.1 file; one more than there are batches
+	pageTable, ownManifest int64
 }
 
 // Open reads a file's footer.

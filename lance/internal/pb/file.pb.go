@@ -173,9 +173,11 @@ func (x *EncodingSlot) GetDirect() *EncodingSlot_Direct {
 
 // The metadata of a format 0.1 file.
 type BatchMetadata struct {
-	state             protoimpl.MessageState `protogen:"open.v1"`
-	BatchOffsets      []int32                `protobuf:"varint,2,rep,packed,name=batch_offsets,json=batchOffsets,proto3" json:"batch_offsets,omitempty"`
-	PageTablePosition uint64                 `protobuf:"varint,3,opt,name=page_table_position,json=pageTablePosition,proto3" json:"page_table_position,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of a manifest that holds the schema with which the file was written.
+	ManifestPosition  uint64  `protobuf:"varint,1,opt,name=manifest_position,json=manifestPosition,proto3" json:"manifest_position,omitempty"`
+	BatchOffsets      []int32 `protobuf:"varint,2,rep,packed,name=batch_offsets,json=batchOffsets,proto3" json:"batch_offsets,omitempty"`
+	PageTablePosition uint64  `protobuf:"varint,3,opt,name=page_table_position,json=pageTablePosition,proto3" json:"page_table_position,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -208,6 +210,13 @@ func (x *BatchMetadata) ProtoReflect() protoreflect.Message {
 // Deprecated: Use BatchMetadata.ProtoReflect.Descriptor instead.
 func (*BatchMetadata) Descriptor() ([]byte, []int) {
 	return file_file_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BatchMetadata) GetManifestPosition() uint64 {
+	if x != nil {
+		return x.ManifestPosition
+	}
+	return 0
 }
 
 func (x *BatchMetadata) GetBatchOffsets() []int32 {
@@ -402,8 +411,9 @@ const file_file_proto_rawDesc = "" +
 	"\fEncodingSlot\x12;\n" +
 	"\x06direct\x18\x02 \x01(\v2#.lanceql.format.EncodingSlot.DirectR\x06direct\x1a;\n" +
 	"\x06Direct\x121\n" +
-	"\bencoding\x18\x01 \x01(\v2\x15.lanceql.format.TypedR\bencoding\"d\n" +
-	"\rBatchMetadata\x12#\n" +
+	"\bencoding\x18\x01 \x01(\v2\x15.lanceql.format.TypedR\bencoding\"\x91\x01\n" +
+	"\rBatchMetadata\x12+\n" +
+	"\x11manifest_position\x18\x01 \x01(\x04R\x10manifestPosition\x12#\n" +
 	"\rbatch_offsets\x18\x02 \x03(\x05R\fbatchOffsets\x12.\n" +
 	"\x13page_table_position\x18\x03 \x01(\x04R\x11pageTablePositionB.Z,github.com/lanceql/lanceql/lance/internal/pbb\x06proto3"
 
