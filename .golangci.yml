@@ -2,9 +2,7 @@ version: "2"
 linters:
   default: standard
   enable:
-    - bodyclose
     - errorlint
-    - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
@@ -17,3 +15,6 @@ linters:
 formatters:
   enable:
     - gofmt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -72,6 +72,8 @@ class Benchmark:
 
         A first round only warms up. Within a round, those who read one table get the same inputs.
         """
+        for table in sorted({table for _, table in turns}, reverse=True):
+            settle(self.field.database / f"{table}.lance")
         count = max(math.ceil(work.most_per_second * self.seconds), work.connections)
         results: dict[tuple[str, str], list[Round]] = {turn: [] for turn in turns}
         for number in range(1 + self.rounds):
@@ -171,7 +173,6 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
     needed |= {"photos_10x"} if growing else set()
     for table in sorted(needed):
         tables.ensure(database, table, size, log)
-        settle(database / f"{table}.lance")
 
     seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
     field = Field(stack, database, size, scratch, arguments.lanceql, arguments.driver, arguments.profile)
@@ -190,7 +191,10 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
 
 
 def settle(table: Path) -> None:
-    """Get a table written out and into the page cache, so that no turn waits for the disk."""
+    """Get a table written out and into the page cache, so that no turn waits for the disk.
+
+    It comes before each workload, because some hosts take back pages that have been idle for a minute.
+    """
     buffer = bytearray(1 << 20)
     for path in table.rglob("*"):
         if path.is_file():

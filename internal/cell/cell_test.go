@@ -19,7 +19,7 @@ import (
 
 func arrayOf(t testing.TB, dataType arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(values))
 	if err != nil {
 		t.Fatal(err)
 	}

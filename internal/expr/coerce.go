@@ -11,11 +11,11 @@ import (
 func describe(a *node) string {
 	switch {
 	case a.column != nil:
-		return "column " + excerpt(a.column.Path) + " (" + a.Type.String() + ")"
+		return "column " + excerpt(a.column.Path) + " (" + a.String() + ")"
 	case a.constant != nil && a.Kind == vector.Text:
 		return "the text " + excerpt(a.constant.text)
 	default:
-		return a.Type.String()
+		return a.String()
 	}
 }
 
