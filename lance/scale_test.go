@@ -57,9 +57,6 @@ for version in range(2, 10_001):
 `
 
 func TestTenThousandFragmentsAndVersions(t *testing.T) {
-	if os.Getenv("LANCEQL_TEST_SLOW") == "" {
-		t.Skip("writing 10,000 versions takes minutes; set LANCEQL_TEST_SLOW=1")
-	}
 	database := t.TempDir()
 	testtables.Python(t, tenThousand, database)
 	reader := newReader(t, lance.Options{})

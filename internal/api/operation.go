@@ -25,6 +25,9 @@ func (h *Handler) prepare(ctx context.Context, params *graphql.RawParams) (_ *gr
 	if len(errs) == 0 {
 		return operation, nil
 	}
+	if operation.Doc != nil && len(operation.Doc.Operations) > 1 && operation.Operation == nil && params.OperationName == "" {
+		errs[0].Message = "the document has several operations; say which to run with operationName"
+	}
 	errs = errs[:min(len(errs), maxRequestErrors)]
 	for i, err := range errs {
 		clarify(err, params.Query)

@@ -275,6 +275,18 @@ func TestOneBadFragmentSpoilsNoOther(t *testing.T) {
 	}
 }
 
+func TestOneBadCellSpoilsNoOther(t *testing.T) {
+	database := testtables.Copy(t, "deletions")
+	for _, file := range must(filepath.Glob(filepath.Join(database, "deletions.lance/data/*.lance"))) {
+		notText := strings.Replace(string(must(os.ReadFile(file))), "row 12", "row \xff2", 1)
+		if err := os.WriteFile(file, []byte(notText), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	serve(t, database).on("deletions", `take(offsets: [8, 9, 10]) { values }`).fails("CORRUPT", "UTF-8").errorPaths("[[table take 1 values]]").
+		has("take", `[{"values": {"id": 11, "name": "row 11"}}, {"values": {"id": 12, "name": null}}, {"values": {"id": 13, "name": "row 13"}}]`)
+}
+
 func TestOneBadColumnSpoilsNoOther(t *testing.T) {
 	database := testtables.Copy(t, "history")
 	original := map[string]bool{}

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/lanceql/lanceql/internal/errcode"
@@ -56,6 +57,9 @@ func (m *mistake) suggest(format string, args ...any) *mistake {
 func (m *mistake) Error() string {
 	if m.hint == "" {
 		return m.message
+	}
+	if strings.HasSuffix(m.message, "?") {
+		return m.message + " (" + m.hint + ")"
 	}
 	return m.message + "; " + m.hint
 }
