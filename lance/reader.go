@@ -60,7 +60,7 @@ func NewReader(options Options) *Reader {
 
 // Close frees the caches and the open files. Tables stay usable, and would open them again.
 func (r *Reader) Close() error {
-	r.cache.Clear()
+	r.cache.Close()
 	r.fs.Close()
 	return nil
 }

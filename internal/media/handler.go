@@ -23,6 +23,8 @@ import (
 const (
 	cellCacheBytes = 64 << 20
 	cachedKinds    = 32_768
+	// Entries are per version, so without this a busy writer would fill the caches with dead ones.
+	maxIdle = time.Minute
 )
 
 // Presigner makes a store's own URL for a whole object. *bucket.Store is one.
@@ -54,12 +56,16 @@ func NewHandler(c Config) *Handler {
 	return &Handler{
 		catalog: c.Catalog, signer: c.Signer, thumbnailer: c.Thumbnailer, presigner: c.Presigner,
 		cells: otter.Must(&otter.Options[valueKey, *cell]{
-			MaximumWeight: cellCacheBytes,
+			MaximumWeight:    cellCacheBytes,
+			ExpiryCalculator: otter.ExpiryAccessing[valueKey, *cell](maxIdle),
 			Weigher: func(_ valueKey, c *cell) uint32 {
 				return uint32(min(len(c.data)+cellOverheadBytes, math.MaxInt32))
 			},
 		}),
-		kinds: otter.Must(&otter.Options[string, contentKind]{MaximumSize: cachedKinds}),
+		kinds: otter.Must(&otter.Options[string, contentKind]{
+			MaximumSize:      cachedKinds,
+			ExpiryCalculator: otter.ExpiryAccessing[string, contentKind](maxIdle),
+		}),
 	}
 }
 

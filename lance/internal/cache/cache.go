@@ -7,6 +7,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 )
@@ -53,6 +54,10 @@ type entry struct {
 // entryOverhead stands for the key, the map slot and the eviction list's node.
 const entryOverhead = 200
 
+// maxIdle lets go of the versions and files that a busy writer leaves behind. They would otherwise
+// fill the whole bound, however little is in use.
+const maxIdle = 2 * time.Minute
+
 type flight struct {
 	done  chan struct{}
 	value any // nil if the load failed
@@ -71,8 +76,9 @@ type Cache struct {
 func New(maxBytes int64) *Cache {
 	return &Cache{
 		entries: otter.Must(&otter.Options[Key, entry]{
-			MaximumWeight: uint64(maxBytes),
-			Weigher:       func(_ Key, e entry) uint32 { return e.weight },
+			MaximumWeight:    uint64(maxBytes),
+			Weigher:          func(_ Key, e entry) uint32 { return e.weight },
+			ExpiryCalculator: otter.ExpiryAccessing[Key, entry](maxIdle),
 		}),
 		flights: map[Key]*flight{},
 	}
@@ -146,8 +152,11 @@ func (c *Cache) finish(key Key, f *flight) {
 // Forget drops one value.
 func (c *Cache) Forget(key Key) { c.entries.Invalidate(key) }
 
-// Clear drops every value.
-func (c *Cache) Clear() { c.entries.InvalidateAll() }
+// Close drops every value, and stops looking for idle ones in the background.
+func (c *Cache) Close() {
+	c.entries.InvalidateAll()
+	c.entries.StopAllGoroutines()
+}
 
 // Stats counts look-ups since New, and the bytes held now.
 func (c *Cache) Stats() (hits, misses, bytes uint64) {
