@@ -102,8 +102,8 @@ func TestRoundTripsDoNotGrowWithRowsPagesOrColumns(t *testing.T) {
 		return offsets
 	}
 	for _, entry := range must(os.ReadDir(database))(t) {
-		reader := newReader(t, lance.Options{Remote: slowStore(t, database, new(atomic.Int64)), MaxStaleness: time.Hour})
 		synctest.Test(t, func(t *testing.T) {
+			reader := newReader(t, lance.Options{Remote: slowStore(t, database, new(atomic.Int64)), MaxStaleness: time.Hour})
 			cold := countRoundTrips(func() { takeWithBlobs(t, reader, bucket+"/"+entry.Name(), scattered(0)...) })
 			warm := countRoundTrips(func() { takeWithBlobs(t, reader, bucket+"/"+entry.Name(), scattered(200)...) })
 			t.Logf("%s: %d round trips cold, %d warm", entry.Name(), cold, warm)
@@ -117,8 +117,8 @@ func TestRoundTripsDoNotGrowWithRowsPagesOrColumns(t *testing.T) {
 func TestConcurrentCallersShareTheirReads(t *testing.T) {
 	count := func(callers int) int64 {
 		var requests atomic.Int64
-		reader := newReader(t, lance.Options{Remote: slowStore(t, testtables.Copy(t, "blobs_many"), &requests), MaxStaleness: time.Hour})
 		synctest.Test(t, func(t *testing.T) {
+			reader := newReader(t, lance.Options{Remote: slowStore(t, testtables.Copy(t, "blobs_many"), &requests), MaxStaleness: time.Hour})
 			var group sync.WaitGroup
 			for range callers {
 				group.Go(func() { takeWithBlobs(t, reader, bucket+"/blobs_many.lance", 3, 100) })
@@ -130,4 +130,17 @@ func TestConcurrentCallersShareTheirReads(t *testing.T) {
 	if one, many := count(1), count(20); one == 0 || many != one {
 		t.Errorf("one caller made %d requests, and twenty made %d", one, many)
 	}
+}
+
+func TestIdleMetadataIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := newReader(t, lance.Options{Remote: loadStore(t, testtables.Copy(t, "blobs_many"))})
+		takeWithBlobs(t, reader, bucket+"/blobs_many.lance", 3, 100)
+		time.Sleep(time.Minute)
+		held := reader.CacheStats().Bytes
+		time.Sleep(3 * time.Minute)
+		if left := reader.CacheStats().Bytes; held == 0 || left != 0 {
+			t.Errorf("the cache held %d bytes after a minute, and %d after four", held, left)
+		}
+	})
 }
