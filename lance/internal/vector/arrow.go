@@ -58,8 +58,10 @@ func (v *Vector) values() *memory.Buffer {
 }
 
 // Arrow hands the memory of a completed vector over to Arrow.
-func (v *Vector) Arrow() arrow.ArrayData {
-	dataType := v.Field.Read.Type
+func (v *Vector) Arrow() arrow.ArrayData { return v.arrowAs(v.Field.Read.Type) }
+
+// arrowAs takes each child's type from its parent's, because Arrow renames a map's keys and values.
+func (v *Vector) arrowAs(dataType arrow.DataType) arrow.ArrayData {
 	if v.Field.Kind == schema.Null {
 		return array.NewData(dataType, v.Len, []*memory.Buffer{nil}, nil, v.Len, 0)
 	}
@@ -74,8 +76,10 @@ func (v *Vector) Arrow() arrow.ArrayData {
 		buffers = append(buffers, values)
 	}
 	children := make([]arrow.ArrayData, len(v.Children))
-	for i := range v.Children {
-		children[i] = v.Children[i].Arrow()
+	if nested, ok := dataType.(arrow.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children[i] = v.Children[i].arrowAs(field.Type)
+		}
 	}
 	data := array.NewData(dataType, v.Len, buffers, children, nulls, 0)
 	for _, child := range children {
