@@ -107,6 +107,8 @@ pageTest("a table that is made anew brings a notice too", { base }, async ({ pag
   const subscribed = subscription(page);
   await visit({ table: "remade" });
   await subscribed;
+  // A picture that was still on its way would rightly get a 410.
+  await decoded(page.getByAltText("blob of row 0"));
   const replacement = path.join(database("tables/png_v2"), "png_v2.lance");
   fs.rmSync(table, { recursive: true });
   fs.renameSync(replacement, table);
