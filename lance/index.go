@@ -22,18 +22,20 @@ type Index struct {
 	Fragments []uint64
 }
 
-// maxIndexedFragments bounds what a damaged bitmap can make us allocate.
+// maxIndexedFragments bounds what damaged bitmaps can make us allocate, for all indices together.
 const maxIndexedFragments = 1 << 24
 
 // Indices lists this version's indices, without those that Lance keeps for itself.
 func (t *Table) Indices(context.Context) ([]Index, error) {
 	described, err := t.manifest.Indices()
 	var indices []Index
+	byID, room := map[int32]*Column{}, maxIndexedFragments
+	t.walk(func(c *Column) { byID[c.field.ID] = c })
 	for i := 0; i < len(described) && err == nil; i++ {
 		if !strings.HasPrefix(described[i].GetName(), "__") {
 			var index Index
-			index, err = t.index(described[i])
-			indices = append(indices, index)
+			index, err = newIndex(described[i], byID, room)
+			indices, room = append(indices, index), room-len(index.Fragments)
 		}
 	}
 	if err != nil {
@@ -42,7 +44,7 @@ func (t *Table) Indices(context.Context) ([]Index, error) {
 	return indices, nil
 }
 
-func (t *Table) index(message *pb.Index) (Index, error) {
+func newIndex(message *pb.Index, byID map[int32]*Column, room int) (Index, error) {
 	details := message.GetDetails().GetTypeUrl() // such as "/lance.table.BTreeIndexDetails"
 	index := Index{
 		Name: message.GetName(), FormatVersion: int(message.GetFormatVersion()),
@@ -52,16 +54,14 @@ func (t *Table) index(message *pb.Index) (Index, error) {
 		index.UUID = fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 	}
 	for _, id := range message.GetFieldIds() {
-		t.walk(func(c *Column) {
-			if c.field.ID == id && !slices.Contains(index.Columns, c) {
-				index.Columns = append(index.Columns, c)
-			}
-		})
+		if c := byID[id]; c != nil && !slices.Contains(index.Columns, c) {
+			index.Columns = append(index.Columns, c)
+		}
 	}
 	if len(message.GetFragmentBitmap()) == 0 {
 		return index, nil
 	}
-	ids, err := deletion.FromBitmap(message.GetFragmentBitmap(), maxIndexedFragments)
+	ids, err := deletion.FromBitmap(message.GetFragmentBitmap(), int64(room))
 	index.Fragments = make([]uint64, len(ids))
 	for i, id := range ids {
 		index.Fragments[i] = uint64(id)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/jsonb"
 	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/vector"
@@ -56,7 +55,7 @@ func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []v
 		}
 	}
 	if err == nil {
-		err = decodeJSON(out)
+		err = out.DecodeJSON()
 	}
 	if err != nil {
 		return nil, c.inError(err)
@@ -174,18 +173,6 @@ func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field,
 		err = t.withDataFile(ctx, last, func(*datafile.File) error { return err })
 	}
 	return out, err
-}
-
-func decodeJSON(v *vector.Vector) error {
-	if v.Field.JSON {
-		return v.Rewrite(jsonb.AppendText)
-	}
-	for i := range v.Children {
-		if err := decodeJSON(&v.Children[i]); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (t *Table) readSystemColumn(ctx context.Context, f *fragment, c *Column, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {

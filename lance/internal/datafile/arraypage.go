@@ -34,6 +34,9 @@ func (p arrayPage) append(e *pb.ArrayEncoding, spans []vector.Span, out *vector.
 	case *pb.ArrayEncoding_FixedSizeList_:
 		return p.appendFixedLists(kind.FixedSizeList, spans, out)
 	case *pb.ArrayEncoding_Binary_:
+		if out.Field == schema.StoredLegacyDescriptor {
+			return p.describeBinary(kind.Binary, spans, out)
+		}
 		return p.appendBinary(kind.Binary, spans, out)
 	case *pb.ArrayEncoding_FixedSizeBinary_:
 		return p.appendEqualStrings(kind.FixedSizeBinary, spans, out)
@@ -64,8 +67,8 @@ func (p arrayPage) appendBuffer(flat *pb.ArrayEncoding_Flat, spans []vector.Span
 		return err
 	}
 	source := p.source
-	if scheme := flat.GetCompression().GetScheme(); scheme != "" && scheme != "none" {
-		if source, err = p.inflate(buffer, scheme); err != nil {
+	if isCompressed(flat) {
+		if source, err = p.inflate(buffer, flat.GetCompression().GetScheme()); err != nil {
 			return err
 		}
 		buffer = store.Range{Length: source.Size}
@@ -74,6 +77,11 @@ func (p arrayPage) appendBuffer(flat *pb.ArrayEncoding_Flat, spans []vector.Span
 		return p.appendBitmap(source, buffer, spans, out)
 	}
 	return p.appendFlat(source, buffer, codec.Width(), spans, out)
+}
+
+func isCompressed(flat *pb.ArrayEncoding_Flat) bool {
+	scheme := flat.GetCompression().GetScheme()
+	return scheme != "" && scheme != "none"
 }
 
 // inflate caches a buffer that was compressed whole, since any one value needs all of it.

@@ -95,9 +95,6 @@ func (r reading) readChildlessStruct(c *arrayColumn, rows []vector.Span, out *ve
 }
 
 func (r reading) readLegacyBlobs(c *arrayColumn, rows []vector.Span, out *vector.Vector) error {
-	if slices.ContainsFunc(c.encodings, func(e *pb.ArrayEncoding) bool { return e.GetBinary() != nil }) {
-		return fault.Unsupported("a blob column that its writer stored as ordinary binary is not supported")
-	}
 	return r.readDescriptors(out, schema.BlobLegacy, func() error {
 		err := r.readValues(c, rows, out)
 		eachLegacyNull(out, 0, func(i int, _ uint16) { out.SetNull(i) })

@@ -121,7 +121,9 @@ func (r reading) readBatch(batch int, spans []vector.Span, out *vector.Vector) e
 	case field.Kind == schema.Null:
 		return out.AppendNulls(vector.Count(spans))
 	case field.Kind == schema.Struct:
-		out.Len += vector.Count(spans)
+		if err := out.AddStructs(vector.Count(spans)); err != nil {
+			return err
+		}
 		return parallel.Each(r.ctx, len(out.Children), r.bytes.Workers(), func(i int) error {
 			return r.readBatch(batch, spans, &out.Children[i])
 		})
@@ -226,15 +228,17 @@ func (r reading) readBatchIndices(page batchPage, spans []vector.Span, out *vect
 }
 
 // ReadDictionary decodes a format 0.1 dictionary, which a manifest file holds as one page.
-func ReadDictionary(ctx context.Context, manifest []byte, at *pb.DictionaryPosition, field *schema.Field) (*vector.Vector, error) {
-	r := reading{File: &File{bytes: store.InMemory(manifest, nil)}, ctx: ctx, contents: &Contents{MaxBytes: 64*int64(len(manifest)) + 1024}}
+func ReadDictionary(ctx context.Context, manifest []byte, at *pb.DictionaryPosition, field *schema.Field, budget *vector.Budget) (*vector.Vector, error) {
+	r := reading{File: &File{bytes: store.InMemory(manifest, nil)}, ctx: ctx}
 	page := batchPage{at.GetOffset(), at.GetLength()}
 	if !r.bytes.Contains(store.Range{Offset: page.position, Length: page.count}) {
 		return nil, fault.Corrupt("the dictionary of %q lies outside the manifest", field.Name)
 	}
-	return r.decodeDictionary(field, uint64(page.count), func(out *vector.Vector) error {
-		return r.appendPlain(page, vector.AddSpan(nil, 0, page.count), true, out)
-	})
+	dictionary := vector.New(field, budget)
+	if err := r.appendPlain(page, vector.AddSpan(nil, 0, page.count), true, dictionary); err != nil {
+		return nil, err
+	}
+	return dictionary, dictionary.Complete(int(page.count))
 }
 
 // batchBytes is StoredBytes for format 0.1, whose page table has counts and not sizes.
@@ -247,7 +251,9 @@ func (r reading) batchBytes(top *schema.Field) (total int64, err error) {
 		pages, err = r.batchPages(field)
 		for i := 0; i < len(pages) && err == nil; i++ {
 			var size int64
-			size, err = r.pageBytes(field, pages[i])
+			if size, err = r.pageBytes(field, pages[i]); err == nil && (size < 0 || size > r.bytes.Size) {
+				err = fault.Corrupt("a page is larger than the file")
+			}
 			total += size
 		}
 	})

@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
@@ -37,6 +38,12 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 	if p.layers, err = newLayers(layout.GetLayers()); err != nil {
 		return nil, err
 	}
+	if len(stored.buffers) == 0 && len(p.layers.each) == 1 && isEmptyStruct(r.path.leaf()) {
+		// Its writer refuses nulls and lists above it, and leaves out the layers of the structs there.
+		if p.layers, err = newLayers(slices.Repeat([]pb.Layer{pb.Layer_VALID_ITEM}, len(r.path))); err != nil {
+			return nil, err
+		}
+	}
 	if len(stored.buffers) > 3 || (p.hasValue && len(stored.buffers)%2 == 1) {
 		return nil, fault.Corrupt("a constant page has %d buffers", len(stored.buffers))
 	}
@@ -63,6 +70,10 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 		}
 	}
 	return p, p.index(stored.rows)
+}
+
+func isEmptyStruct(v *vector.Vector) bool {
+	return v.Field.Kind == schema.Struct && len(v.Children) == 0
 }
 
 func scalarBytes(data []byte) ([]byte, error) {
@@ -152,7 +163,7 @@ func (p *constantPage) appendValues(out *vector.Vector, n int) error {
 	switch {
 	case p.hasValue:
 		return encoding.Repeat(out, p.value, n)
-	case out.Field.Kind == schema.Struct && len(out.Children) == 0: // it has nothing to store, and is not null
+	case isEmptyStruct(out): // it has nothing to store, and is not null
 		return out.AppendBlanks(n)
 	case p.entries.definition != nil || p.layers.maxDefinition == 0:
 		return out.AppendNullItems(n)

@@ -1,15 +1,21 @@
 package datafile
 
 import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/lanceql/lanceql/lance/internal/encoding"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // readDescriptors lets read see out as just the fields that a page stores, and then fills in the rest.
-func (r reading) readDescriptors(out *vector.Vector, encoding schema.BlobEncoding, read func() error) error {
+func (r reading) readDescriptors(out *vector.Vector, kind schema.BlobEncoding, read func() error) error {
 	field, children := out.Field, out.Children
 	out.Field, out.Children = schema.StoredV2Descriptor, children[:schema.DescriptorDataFile]
-	if encoding == schema.BlobLegacy {
+	if kind == schema.BlobLegacy {
 		out.Field, out.Children = schema.StoredLegacyDescriptor, children[schema.DescriptorPosition:schema.DescriptorSize+1]
 	}
 	err := read()
@@ -29,6 +35,40 @@ func (r reading) readDescriptors(out *vector.Vector, encoding schema.BlobEncodin
 		ordinals[i] = r.contents.Ordinal
 	}
 	return nil
+}
+
+// describeBinary appends legacy descriptors for values that a writer from before blobs stored as ordinary binary.
+func (p arrayPage) describeBinary(stored *pb.ArrayEncoding_Binary, spans []vector.Span, out *vector.Vector) error {
+	flat := cmp.Or(stored.GetBytes().GetNullable().GetNone().GetValues(), stored.GetBytes()).GetFlat()
+	if flat == nil || isCompressed(flat) {
+		return fault.Unsupported("a blob column that its writer stored as compressed binary is not supported")
+	}
+	buffer, err := p.buffer(flat.GetBuffer())
+	if err != nil {
+		return err
+	}
+	values := scratch(schema.Descriptor.Children[schema.DescriptorURI], out)
+	bytes, err := p.appendEnds(stored.GetEnds(), stored.GetNullAdjustment(), spans, values)
+	if len(bytes) > 0 && bytes[len(bytes)-1].End > buffer.Length {
+		return errEnds
+	}
+	var row [16]byte
+	for i := 0; i < values.Len && err == nil; i++ {
+		position, size := int64(0), int64(values.Ends[i+1]-values.Ends[i])
+		if size > 0 {
+			position = buffer.Offset + bytes[0].Start
+			if bytes[0].Start += size; bytes[0].Len() == 0 {
+				bytes = bytes[1:]
+			}
+		}
+		if values.IsNull(i) {
+			out.SetNull(out.Len)
+		}
+		binary.LittleEndian.PutUint64(row[:], uint64(position))
+		binary.LittleEndian.PutUint64(row[8:], uint64(size))
+		err = encoding.AppendPackedRows(out, []int{8, 8}, row[:], 1)
+	}
+	return err
 }
 
 // eachLegacyNull visits the nulls among the stored legacy descriptors from first on. A null has

@@ -1,80 +1,119 @@
 package datafile
 
 import (
-	"bytes"
-	"errors"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
-	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
-const fuzzLimit = 4 << 20
-
-func smallFiles(f *testing.F) (files [][]byte) {
-	names, _ := filepath.Glob("../../../testdata/corpus/*/*.lance/data/*.lance")
-	for _, name := range names {
-		if data, err := os.ReadFile(name); err == nil && len(data) < 12<<10 {
-			files = append(files, data)
-		}
-	}
-	if len(files) == 0 {
-		f.Fatal("there are no seeds")
-	}
-	return files
-}
-
-func failed(t *testing.T, err error) bool {
-	classified := errors.Is(err, fault.ErrCorrupt) || errors.Is(err, fault.ErrUnsupported) || errors.Is(err, fault.ErrTooLarge)
-	if err != nil && (!classified || errors.Is(err, fault.ErrPanic)) {
-		t.Fatal(err)
-	}
-	return err != nil
-}
+const testdata = "../../../testdata"
 
 // FuzzFooter changes the end of a file, where the footer and the tables that it points to are.
 func FuzzFooter(f *testing.F) {
-	const tail = 160
-	files := smallFiles(f)
+	const tail = 96
+	files := damage.Columns(damage.Corpus(f, testdata))
+	files = slices.DeleteFunc(files, func(data []byte) bool { return len(data) > 400 })
 	for i, data := range files {
-		f.Add(uint16(i), data[max(0, len(data)-tail):])
+		f.Add(uint8(i), data[len(data)-tail:])
 	}
 	shared := cache.New(1 << 20)
-	f.Fuzz(func(t *testing.T, which uint16, end []byte) {
+	f.Fuzz(func(t *testing.T, which uint8, end []byte) {
 		data := files[int(which)%len(files)]
-		readEverything(t, bytes.Join([][]byte{data[:max(0, len(data)-tail)], end}, nil), shared)
+		readEverything(t, slices.Concat(data[:len(data)-tail], end), shared)
 	})
 }
 
-// FuzzPages changes any part of a file, and decodes it by the schema that it then claims to have.
-func FuzzPages(f *testing.F) {
-	for _, data := range smallFiles(f) {
-		f.Add(data)
+// FuzzPageBytes changes any byte of a file. Its inputs need no corpus, so what the other targets
+// find is kept as its seeds.
+func FuzzPageBytes(f *testing.F) {
+	for _, data := range damage.Columns(damage.Corpus(f, testdata)) {
+		if len(data) < 4<<10 {
+			f.Add(data)
+		}
 	}
 	shared := cache.New(1 << 20)
 	f.Fuzz(func(t *testing.T, data []byte) { readEverything(t, data, shared) })
 }
 
-func readEverything(t *testing.T, data []byte, shared *cache.Cache) {
-	file, err := Open(t.Context(), store.InMemory(data, shared))
-	if failed(t, err) || file.format == formatBatches { // which has its schema in the manifest
-		return
+// FuzzPages edits a file's schema, its pages' descriptions and their buffers.
+func FuzzPages(f *testing.F) {
+	tables := damage.Corpus(f, testdata)
+	files, spares, random := damage.Columns(tables), damage.NewSpares(tables), rand.New(rand.NewPCG(1, 2))
+	for i := range files {
+		f.Add(uint16(i), damage.Seed(random))
 	}
-	described, err := file.describe(t.Context())
-	if failed(t, err) || described.rows <= 0 || described.rows > 1<<32 {
-		return
+	shared := cache.New(1 << 20)
+	f.Fuzz(func(t *testing.T, which uint16, edits []byte) {
+		for _, data := range spares.Apply(map[string][]byte{"file.lance": files[int(which)%len(files)]}, edits) {
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Logf("as a seed of FuzzPageBytes:\ngo test fuzz v1\n[]byte(%q)", data)
+				}
+			})
+			readEverything(t, data, shared)
+		}
+	})
+}
+
+// Were the files not read before they are edited, the targets would test only their first check.
+func TestFuzzedFilesAreSoundBeforeTheEdits(t *testing.T) {
+	files, read := damage.Columns(damage.Corpus(t, testdata)), 0
+	shared := cache.New(1 << 20)
+	for _, data := range files {
+		if readEverything(t, data, shared) {
+			read++
+		}
 	}
-	contents := &Contents{Rows: described.rows, MaxBytes: fuzzLimit}
+	t.Logf("%d of %d files are read", read, len(files))
+	if read < len(files)*9/10 { // the corpus also has columns that pylance wrote wrongly
+		t.Fail()
+	}
+}
+
+// readEverything decodes a file by the schema that it claims to have, and reports whether all went well.
+func readEverything(t *testing.T, data []byte, shared *cache.Cache) (sound bool) {
+	damage.Bounded(t, func() {
+		file, err := Open(t.Context(), store.InMemory(data, shared))
+		if damage.Refused(t, err) || file.format == formatBatches { // which has its schema in the manifest
+			return
+		}
+		described, err := file.describe(t.Context())
+		if damage.Refused(t, err) || described.rows <= 0 || described.rows >= 1<<32 { // which a table refuses
+			return
+		}
+		contents, rows := contentsOf(file, described), described.rows
+		scattered := vector.AddSpan(vector.AddSpan(vector.AddSpan(nil, rows/4, min(rows/4+2, rows/2)), rows/2, min(rows/2+1, rows-1)), rows-1, rows)
+		sound = true
+		for _, field := range described.fields {
+			for _, spans := range [][]vector.Span{{{End: min(rows, 2500)}}, scattered} {
+				out := vector.New(field, &vector.Budget{Limit: damage.ReadLimit})
+				if field.Unsupported != nil || damage.Refused(t, file.Read(t.Context(), contents, spans, out)) ||
+					damage.Refused(t, out.Complete(vector.Count(spans))) || damage.Refused(t, out.DecodeJSON()) {
+					sound = false
+					continue
+				}
+				damage.CheckArray(t, array.MakeFromData(out.Arrow()))
+			}
+		}
+	})
+	return sound
+}
+
+// contentsOf numbers the columns as a writer would.
+func contentsOf(file *File, described *description) *Contents {
+	contents := &Contents{Rows: described.rows, MaxBytes: damage.ReadLimit}
 	var number func(*schema.Field)
 	number = func(field *schema.Field) {
-		packed := field.Kind == schema.Struct && (field.Declared.Metadata.FindKey("packed") >= 0 || field.Declared.Metadata.FindKey("lance-encoding:packed") >= 0)
+		metadata := field.Declared.Metadata
+		packed := field.Kind == schema.Struct && (metadata.FindKey("packed") >= 0 || metadata.FindKey("lance-encoding:packed") >= 0)
 		if field.IsLeaf() || packed || file.format == formatArrays {
 			contents.FieldIDs, contents.Columns = append(contents.FieldIDs, field.ID), append(contents.Columns, int32(len(contents.Columns)))
 		}
@@ -85,19 +124,5 @@ func readEverything(t *testing.T, data []byte, shared *cache.Cache) {
 	for _, field := range described.fields {
 		number(field)
 	}
-	middle := described.rows / 2
-	for _, field := range described.fields {
-		for _, rows := range [][]vector.Span{
-			{{Start: 0, End: min(described.rows, 5000)}},
-			vector.AddSpan(vector.AddSpan(nil, middle/2, min(middle/2+1, middle)), middle, middle+1),
-		} {
-			out := vector.New(field, &vector.Budget{Limit: fuzzLimit})
-			if field.Unsupported != nil || failed(t, file.Read(t.Context(), contents, rows, out)) || failed(t, out.Complete(vector.Count(rows))) {
-				continue
-			}
-			if err := array.Validate(array.MakeFromData(out.Arrow())); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
+	return contents
 }

@@ -25,7 +25,12 @@ func (r reading) visit(bytes *store.File, ranges []store.Range, budget *vector.B
 	if err := budget.Fits(total); err != nil {
 		return err
 	}
-	return bytes.Visit(r.ctx, ranges, visit)
+	return bytes.Visit(r.ctx, ranges, func(i int, data []byte) error {
+		if err := r.ctx.Err(); err != nil { // a few bytes can take long to decompress
+			return err
+		}
+		return visit(i, data)
+	})
 }
 
 // appendFlat appends values of width bytes that stand side by side in a buffer.

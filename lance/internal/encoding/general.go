@@ -114,6 +114,9 @@ func compressionOf(description *pb.Codec_General) (Compression, error) {
 	if c != LZ4 && c != Zstandard {
 		return 0, fault.Unsupported("compression scheme %d is not supported", c)
 	}
+	if description.GetValues().GetGeneral().GetValues().GetGeneral() != nil { // each round may take a whole budget
+		return 0, fault.Unsupported("values that are compressed three times over are not supported")
+	}
 	return c, nil
 }
 

@@ -121,8 +121,7 @@ func AppendPackedRows(out *vector.Vector, widths []int, rows []byte, n int) erro
 		}
 		rows = rows[min(width, len(rows)):]
 	}
-	out.Len += n
-	return nil
+	return out.AddStructs(n)
 }
 
 // variableStruct is one row of a packed struct: each field in turn, a variable-width one after its length.
@@ -177,6 +176,5 @@ func (s *variableStruct) AppendValue(out *vector.Vector, row []byte) error {
 	if len(row) > 0 {
 		return fault.Corrupt("a packed struct's row is longer than its fields")
 	}
-	out.Len++
-	return nil
+	return out.AddStructs(1)
 }

@@ -180,11 +180,12 @@ func (m *Manifest) Schema(ctx context.Context, file []byte) ([]*schema.Field, ma
 		positions[field.GetId()] = field.GetDictionary()
 	}
 	dictionaries := map[int32]*vector.Vector{}
+	budget := &vector.Budget{Limit: min(64*int64(len(file))+1024, MaxSize)} // shared, since all could name the same bytes
 	for _, top := range fields {
 		top.Walk(func(field *schema.Field) {
 			// A dictionary that cannot be read is left out, which fails its own column alone.
 			if at := positions[field.ID]; field.IsDictionary && at != nil {
-				if values, err := datafile.ReadDictionary(ctx, file, at, field); err == nil {
+				if values, err := datafile.ReadDictionary(ctx, file, at, field, budget); err == nil {
 					dictionaries[field.ID] = values
 				}
 			}

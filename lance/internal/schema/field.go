@@ -4,7 +4,6 @@ package schema
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -46,6 +45,10 @@ const (
 
 // maxDepth bounds every recursion over a schema.
 const maxDepth = 100
+
+// A column holds its whole path, and a cut-down copy of each field above it. maxPathBytes bounds their
+// sum, which can be the square of a manifest's size.
+const maxPathBytes, bytesPerAncestor = 256 << 20, 512
 
 // Field is one node of a schema. It is immutable.
 type Field struct {
@@ -97,12 +100,17 @@ type Options struct {
 // Parse builds the tree, and returns the top-level fields.
 func Parse(flat []*pb.Field, options Options) ([]*Field, error) {
 	p := parser{Options: options, children: map[int32][]*pb.Field{}}
-	seen := make(map[int32]bool, len(flat))
+	pathBytes, total := make(map[int32]int, len(flat)+1), 0
+	pathBytes[-1] = 0
 	for _, field := range flat {
-		if field.GetId() < 0 || seen[field.GetId()] || (field.GetParentId() != -1 && !seen[field.GetParentId()]) {
+		above, hasParent := pathBytes[field.GetParentId()]
+		if _, repeated := pathBytes[field.GetId()]; field.GetId() < 0 || repeated || !hasParent {
 			return nil, fault.Corrupt("field %q has a bad or repeated id, or no parent", field.GetName())
 		}
-		seen[field.GetId()] = true
+		if total += above; total > maxPathBytes {
+			return nil, fault.Unsupported("a schema with so many nested fields, or such long names, is not supported")
+		}
+		pathBytes[field.GetId()] = above + len(field.GetName()) + bytesPerAncestor
 		p.children[field.GetParentId()] = append(p.children[field.GetParentId()], field)
 	}
 	return p.fields(-1, 0)
@@ -138,29 +146,46 @@ func (p parser) field(message *pb.Field, children []*Field) *Field {
 	}
 	logical := message.GetLogicalType()
 	f := typed(logical, children)
-	if message.GetStorageClass() == "blob" {
+	_, markedBlob := metadata["lance-encoding:blob"] // writers heed the key, even if its value is "false"
+	markedBlob = markedBlob && !p.NoBlobs
+	switch isJSON := logical == "json" || (logical == "large_binary" && metadata[ExtensionKey] == "lance.json"); {
+	case message.GetStorageClass() == "blob":
 		f = unsupported("the experimental blob storage class")
-	}
-	if f.JSON = logical == "json" || (logical == "large_binary" && metadata[ExtensionKey] == "lance.json"); f.JSON {
-		f.Declared.Type, f.Read.Type = arrow.BinaryTypes.String, arrow.BinaryTypes.String
+	case isJSON && markedBlob:
+		f = unsupported("JSON that is stored as a legacy blob")
+	case isJSON:
+		f.JSON, f.Declared.Type, f.Read.Type = true, arrow.BinaryTypes.String, arrow.BinaryTypes.String
 		metadata[ExtensionKey] = ExtensionJSON
 	}
 	f.ID, f.Name = message.GetId(), message.GetName()
 	f.Declared = arrow.Field{Name: f.Name, Type: f.Declared.Type, Nullable: message.GetNullable(), Metadata: sorted(metadata)}
 
-	_, markedBlob := metadata["lance-encoding:blob"]
 	switch {
-	case p.NoBlobs:
-	case metadata[ExtensionKey] == "lance.blob.v2":
+	case metadata[ExtensionKey] == "lance.blob.v2" && !p.NoBlobs:
 		f.becomeBlob(BlobV2)
-	case markedBlob && logical == "large_binary" && !strings.EqualFold(metadata["lance-encoding:blob"], "false"):
+	case markedBlob && f.Read.Type.ID() == arrow.LARGE_BINARY && !f.IsDictionary:
 		f.becomeBlob(BlobLegacy)
 	}
 	if f.Blob != NotBlob {
 		metadata[ExtensionKey] = ExtensionBlob
+	} else if !f.canBe(metadata[ExtensionKey]) {
+		delete(metadata, ExtensionKey)
 	}
 	f.Read = arrow.Field{Name: f.Name, Type: f.Read.Type, Nullable: f.Declared.Nullable, Metadata: sorted(metadata)}
 	return f
+}
+
+// canBe guards the extensions that promise a reader a type, since anyone can write their names.
+func (f *Field) canBe(extension string) bool {
+	switch id := f.Read.Type.ID(); extension {
+	case ExtensionBlob:
+		return false
+	case ExtensionBFloat16:
+		return id == arrow.FIXED_SIZE_BINARY && f.Width == 2
+	case ExtensionJSON:
+		return id == arrow.STRING || id == arrow.LARGE_STRING
+	}
+	return true
 }
 
 func sorted(metadata map[string]string) arrow.Metadata {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/jsonb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 )
 
@@ -41,8 +42,7 @@ func (v *Vector) Project(field *schema.Field) {
 	if v.Field == field {
 		return
 	}
-	v.Field = field
-	if field.IsLeaf() {
+	if v.Field = field; field.Whole {
 		return
 	}
 	children := make([]Vector, len(field.Children))
@@ -117,14 +117,22 @@ func (v *Vector) InheritNulls(parent *Vector) {
 	}
 }
 
-// Rewrite replaces each non-null value of a Bytes field with what convert appends for it.
-func (v *Vector) Rewrite(convert func(out, value []byte) ([]byte, error)) error {
+// DecodeJSON turns the JSON at any depth of a completed vector from its stored form into text.
+func (v *Vector) DecodeJSON() error {
+	for i := range v.Children {
+		if err := v.Children[i].DecodeJSON(); err != nil {
+			return err
+		}
+	}
+	if !v.Field.JSON {
+		return nil
+	}
 	result := New(v.Field, v.Budget)
 	var text []byte
 	for i := range v.Len {
 		var err error
 		if text = text[:0]; !v.IsNull(i) {
-			if text, err = convert(text, v.Value(i)); err != nil {
+			if text, err = jsonb.AppendText(text, v.Value(i)); err != nil {
 				return err
 			}
 		}

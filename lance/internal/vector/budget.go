@@ -8,7 +8,7 @@ import (
 )
 
 // Budget bounds the memory of one read. Every allocation whose size comes from a file goes through
-// it. It is safe for concurrent use.
+// it. A value that takes no memory is charged a byte, since it still takes time. It is safe for concurrent use.
 type Budget struct {
 	// Limit is below 2 GiB, so that 32-bit offsets suffice.
 	Limit int64

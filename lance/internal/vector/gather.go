@@ -25,7 +25,7 @@ func (v *Vector) AppendRange(source *Vector, start, end int) error {
 		err = v.Budget.Charge(int64(end - start))
 		v.Len += end - start
 	case schema.Struct:
-		v.Len += end - start
+		err = v.AddStructs(end - start)
 	}
 	for i := 0; i < len(v.Children) && err == nil; i++ {
 		err = v.Children[i].AppendRange(&source.Children[i], childStart, childEnd)

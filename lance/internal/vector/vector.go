@@ -213,12 +213,23 @@ func (v *Vector) Extend(n, width int) ([]byte, error) {
 	if v.Field.Kind == schema.FixedList {
 		return v.Children[0].Extend(n*v.Field.Dimension, v.Children[0].Field.Width)
 	}
+	if width == 0 {
+		return nil, v.Budget.Charge(int64(n))
+	}
 	if err := v.Room(n * width); err != nil {
 		return nil, err
 	}
 	start := len(v.Data)
 	v.Data = v.Data[:start+n*width]
 	return v.Data[start:], nil
+}
+
+// AddStructs appends n structs, whose fields the caller appends.
+func (v *Vector) AddStructs(n int) error {
+	if v.Len += n; len(v.Children) > 0 {
+		return nil
+	}
+	return v.Budget.Charge(int64(n))
 }
 
 // AppendFixed appends whole values of width bytes.

@@ -1,0 +1,71 @@
+package damage
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/lanceql/lanceql/lance/internal/pb"
+)
+
+// Table is a table in a folder that holds all that it refers to. Files are named from that folder.
+type Table struct {
+	Folder, Name string
+	Files        map[string][]byte
+	// Read is the files that the latest version needs: its manifest, and its data and deletion files.
+	Read map[string][]byte
+}
+
+// Corpus loads the tables of testdata/corpus, given the path of testdata.
+func Corpus(t testing.TB, testdata string) (tables []Table) {
+	t.Helper()
+	found, _ := filepath.Glob(filepath.Join(testdata, "corpus", "*", "*.lance"))
+	for _, location := range found {
+		if name := filepath.Base(location); name != "source.lance" {
+			tables = append(tables, Load(t, filepath.Dir(location), name))
+		}
+	}
+	if len(tables) == 0 {
+		t.Fatalf("there is no corpus under %s", testdata)
+	}
+	return tables
+}
+
+// Load reads a folder that holds the named table.
+func Load(t testing.TB, folder, name string) Table {
+	t.Helper()
+	table := Table{Folder: folder, Name: name, Files: map[string][]byte{}, Read: map[string][]byte{}}
+	latest, latestName := &pb.Manifest{}, ""
+	err := fs.WalkDir(os.DirFS(folder), ".", func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if table.Files[file], err = os.ReadFile(filepath.Join(folder, file)); err == nil && path.Dir(file) == name+"/_versions" && path.Ext(file) == ".manifest" {
+			if m := parse(file, table.Files[file]).messages[0].(*pb.Manifest); m.GetVersion() > latest.GetVersion() {
+				latest, latestName = m, file
+			}
+		}
+		return err
+	})
+	if err != nil || latestName == "" {
+		t.Fatalf("no table %s in %s: %v", name, folder, err)
+	}
+	for file, data := range table.Files {
+		if file == latestName || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
+			table.Read[file] = data
+		}
+	}
+	return table
+}
+
+func needs(fragment *pb.Fragment, name string) bool {
+	if deletions := fragment.GetDeletionFile(); deletions != nil && strings.Contains(name, "-"+strconv.FormatUint(deletions.GetId(), 10)+".") {
+		return true
+	}
+	return slices.ContainsFunc(fragment.GetFiles(), func(file *pb.DataFile) bool { return path.Base(file.GetPath()) == name })
+}
