@@ -23,7 +23,7 @@ type (
 	bits     string // a fixed-width value as stored, so that NaN and -0 compare exactly
 	jsonText string
 	list     []cell
-	record   map[string]cell
+	record   []cell // by position, since Arrow renames a map's fields; shape compares the names
 )
 
 func (b bits) GoString() string { return fmt.Sprintf("<%x>", string(b)) }
@@ -90,17 +90,17 @@ func isDescriptor(kind arrow.DataType) bool {
 }
 
 func recordReader(ctx context.Context, table *lance.Table, values *array.Struct) (func(int) cell, error) {
-	children := map[string][]cell{}
+	children := make([][]cell, values.NumField())
 	for i, field := range values.DataType().(*arrow.StructType).Fields() {
 		var err error
-		if children[field.Name], err = cells(ctx, table, field, values.Field(i)); err != nil {
+		if children[i], err = cells(ctx, table, field, values.Field(i)); err != nil {
 			return nil, err
 		}
 	}
 	return func(i int) cell {
 		row := make(record, len(children))
-		for name, child := range children {
-			row[name] = child[i]
+		for field, child := range children {
+			row[field] = child[i]
 		}
 		return row
 	}, nil
@@ -152,9 +152,9 @@ func difference(want, got cell) string {
 		}
 	case record:
 		if got, ok := got.(record); ok && len(got) == len(want) {
-			for name := range want {
-				if found := difference(want[name], got[name]); found != "" {
-					return "." + name + found
+			for field := range want {
+				if found := difference(want[field], got[field]); found != "" {
+					return fmt.Sprintf(".%d%s", field, found)
 				}
 			}
 			return ""
@@ -244,7 +244,7 @@ func descend(value cell, path []*lance.Column) cell {
 	}
 	switch value := value.(type) {
 	case record:
-		return descend(value[path[0].Name], path[1:])
+		return descend(value[slices.Index(path[0].Parent.Children, path[0])], path[1:])
 	case list:
 		items := make(list, len(value))
 		for i, item := range value {
@@ -260,9 +260,9 @@ func without(value cell, column, dropped *lance.Column) cell {
 	switch value := value.(type) {
 	case record:
 		kept := record{}
-		for _, child := range column.Children {
+		for field, child := range column.Children {
 			if child != dropped {
-				kept[child.Name] = without(value[child.Name], child, dropped)
+				kept = append(kept, without(value[field], child, dropped))
 			}
 		}
 		return kept

@@ -30,19 +30,19 @@ def read(dataset: Any, case: Case) -> pa.Table:
         if (recorded := fragment.metadata.physical_rows) != fragment.physical_rows:
             case.features.append("wrong row count" if recorded else "missing row count")
     for name in dataset.schema.names:
-        if name != "id" and (case.format == "2.0" or not lists_legacy_blobs(dataset.schema.field(name))):
+        if name != "id" and not is_refused(dataset.schema.field(name), case.format):
             with attempt(case.refused, f"reading {dataset.schema.field(name).type}"):
                 column = scan([name])
                 table = table.append_column(column.field(0), restore_nulls(dataset, name, column.column(0)))
     return table
 
 
-def lists_legacy_blobs(field: pa.Field, *, in_list: bool = False) -> bool:
-    """From format 2.1 the reader refuses such a column, which pylance reads only if each list has one element."""
-    if in_list and b"lance-encoding:blob" in (field.metadata or {}) and field.type == pa.large_binary():
-        return True
+def is_refused(field: pa.Field, version: str, *, in_list: bool = False) -> bool:
+    """The legacy blobs that the reader does not read: see the deliberate differences in docs/testing.md."""
+    if b"lance-encoding:blob" in (field.metadata or {}):
+        return "json" in str(field.type) or (in_list and version != "2.0" and field.type == pa.large_binary())
     children = (field.type.field(i) for i in range(field.type.num_fields))
-    return any(lists_legacy_blobs(child, in_list=in_list or not pa.types.is_struct(field.type)) for child in children)
+    return any(is_refused(child, version, in_list=in_list or not pa.types.is_struct(field.type)) for child in children)
 
 
 def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -53,7 +53,8 @@ def named_fields(fields: Any, prefix: str = "") -> Iterator[tuple[str, pa.Field]
     """Every field that a path through structs can name, but the key."""
     for field in fields:
         if field.name != "id":
-            path = prefix + (field.name if field.name.isascii() and " " not in field.name else f"`{field.name}`")
+            quoted = "`" + field.name.replace("`", "``") + "`"
+            path = prefix + (field.name if field.name.isascii() and field.name.isalnum() else quoted)
             yield path, field
             if pa.types.is_struct(field.type):
                 yield from named_fields(field.type, path + ".")

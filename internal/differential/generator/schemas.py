@@ -18,7 +18,8 @@ TEMPORALS = [
     *(pa.timestamp(unit, zone) for unit in UNITS for zone in (None, "UTC", "Asia/Tokyo", "+05:30")),
     *(pa.duration(unit) for unit in UNITS),
 ]
-DECIMALS = [pa.decimal128(5, 2), pa.decimal128(38, 10), pa.decimal128(18, 0), pa.decimal256(60, 5)]
+DECIMALS = [*(pa.decimal128(*size) for size in ((5, 2), (38, 10), (18, 0), (5, -2), (2, 5))), pa.decimal256(60, 5)]
+FIELD_NAMES = ["a", "b", "c", "item", "data", "two words", "é", "", "a`b.c"]
 
 # Each key is set now and then, to one of its values.
 SETTINGS = {
@@ -53,7 +54,7 @@ class Fields:
 
     def field(self, name: str, depth: int) -> pa.Field:
         rng = self.rng
-        if depth == 0 and self.version != "0.1" and RELEASE >= (0, 19) and rng.random() < 0.12:
+        if depth == 0 and self.version != "0.1" and rng.random() < 0.12:
             return self.blob(name)
         metadata = self.settings()
         if depth > 0 and self.version != "0.1" and rng.random() < 0.12:
@@ -77,7 +78,8 @@ class Fields:
     def blob(self, name: str) -> pa.Field:
         rng = self.rng
         if self.version != "2.2" or not hasattr(lance, "blob_field") or rng.random() < 0.1:
-            return pa.field(name, pa.large_binary(), metadata={ENCODING + "blob": "true"})
+            kind = rng.choices([pa.large_binary, pa.binary, getattr(pa, "json_", pa.large_binary)], [18, 1, 1])[0]()
+            return pa.field(name, kind, metadata={ENCODING + "blob": rng.choice(["true", "true", "true", "false", ""])})
         thresholds = {
             ENCODING + "blob-inline-size-threshold": rng.choice(["0", "20", "100", "65536"]),
             ENCODING + "blob-dedicated-size-threshold": rng.choice(["700", "4000000"]),
@@ -90,14 +92,15 @@ class Fields:
         kinds = ["list", "list", "large_list", "struct", "struct"]
         kind = rng.choice(kinds + (["map", "fixed_structs"] if self.version == "2.2" else []))
         if kind == "map":
-            key = pa.field("key", rng.choice([pa.string(), pa.int32(), pa.uint64()]), nullable=False)
-            return pa.map_(key, self.field("value", depth - 1))
+            key, value = rng.choice([("key", "value"), ("key", "value"), ("keys", "values"), ("value", "key")])
+            key_type = rng.choice([pa.string(), pa.string(), self.fixed_width(), pa.struct({"x": pa.int8()})])
+            return pa.map_(pa.field(key, key_type, nullable=False), self.field(value, depth - 1))
         if kind in ("list", "large_list"):
             item = self.field(rng.choice(["item", "item", "element"]), depth - 1)
             return pa.list_(item) if kind == "list" else pa.large_list(item)
         depths = [depth - 1] + [rng.randrange(depth) for _ in range(rng.randrange(3))]
         rng.shuffle(depths)
-        names = rng.sample(["a", "b", "c", "item", "data", "two words", "é"], len(depths))
+        names = rng.sample(FIELD_NAMES, len(depths))
         struct = pa.struct([self.field(name, below) for name, below in zip(names, depths, strict=True)])
         return struct if kind == "struct" else pa.list_(struct, rng.randint(1, 3))
 
@@ -120,7 +123,8 @@ class Fields:
                 element = pa.list_(element, rng.randint(1, 3))
             return pa.list_(element, rng.choice([1, 2, 3, 8, 17, 64, 130]))
         if kind == "dictionary":
-            return pa.dictionary(rng.choice(INTEGERS), rng.choice([pa.string(), *TEXTS, self.fixed_width()]))
+            entries = rng.choice([pa.string(), *TEXTS, self.fixed_width()])
+            return pa.dictionary(rng.choice(INTEGERS), entries, ordered=rng.random() < 0.2)
         try:
             return self.rare()
         except (AttributeError, ImportError):  # an old pyarrow or pylance
@@ -132,7 +136,9 @@ class Fields:
             bfloat16,
             lambda: pa.list_(bfloat16(), self.rng.choice([2, 8, 140])),
             lambda: pa.fixed_shape_tensor(pa.float32(), [2, 3]),
-            lambda: getattr(pa, self.rng.choice(["uuid", "string_view", "binary_view"]))(),
+            lambda: getattr(pa, self.rng.choice(["uuid", "string_view", "binary_view", "bool8"]))(),
+            lambda: self.rng.choice([pa.struct([]), pa.list_(pa.null(), 2), pa.dictionary(pa.int8(), pa.null())]),
+            lambda: pa.opaque(pa.struct({"a": pa.int8()}), "kind", "vendor"),
             lambda: pa.json_(self.rng.choice([pa.string(), pa.large_string()])),
             lambda: pa.json_(pa.string()),
         ]

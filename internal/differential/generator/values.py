@@ -33,12 +33,12 @@ class Values:
         extension = getattr(kind, "extension_name", "")
         if extension == "lance.blob.v2":
             return lance.blob_array(masked(self.blobs(count, self.external_objects), nulls))
-        if b"lance-encoding:blob" in metadata:
-            return pa.array(masked(self.blobs(count, []), nulls), kind)
         if extension == "arrow.json":
             documents = [json.dumps(self.document(3), ensure_ascii=False) for _ in range(min(count, 50) + 1)]
             picked = [documents[i] for i in self.picks(count, len(documents))]
             return pa.ExtensionArray.from_storage(kind, pa.array(masked(picked, nulls), kind.storage_type))
+        if b"lance-encoding:blob" in metadata:
+            return pa.array(masked(self.blobs(count, []), nulls), kind)
         if extension:
             return pa.ExtensionArray.from_storage(kind, self.plain(kind.storage_type, nulls, packed=packed))
         packs = b"packed" in metadata or b"lance-encoding:packed" in metadata
@@ -52,8 +52,11 @@ class Values:
         if pa.types.is_dictionary(kind):
             size = self.rng.choice([1, 3, 100])
             # Format 0.1 keeps one dictionary for a table, so every batch of a type gets the same entries.
-            entries = Values(Random(str(kind)), 2000).plain(kind.value_type, np.zeros(100, bool), packed=True)
-            return pa.DictionaryArray.from_arrays(pa.array(self.picks(count, size), kind.index_type, nulls), entries)
+            same = Random(str(kind))
+            null_entries = np.arange(100) == same.choice([1, -1, -1, -1])
+            entries = Values(same, 2000).plain(kind.value_type, null_entries, packed=True)
+            indices = pa.array(self.picks(count, size), kind.index_type, nulls)
+            return pa.DictionaryArray.from_arrays(indices, entries, ordered=kind.ordered)
         if pa.types.is_struct(kind):
             children = [self.array(child, count, packed=packed) for child in kind]
             return pa.Array.from_buffers(kind, count, [validity], children=children)
