@@ -25,8 +25,8 @@ func FuzzDamagedTable(f *testing.F) {
 	})
 }
 
-// exercise reads a table from a bucket, with edited files in the place of its own.
-func exercise(t *testing.T, stored damage.Table, edited map[string][]byte) {
+// editedReader finds a table in its bucket, with edited files in the place of its own.
+func editedReader(t *testing.T, stored damage.Table, edited map[string][]byte) *lance.Reader {
 	store := &memoryStore{files: map[string][]byte{}}
 	for _, files := range []map[string][]byte{stored.Files, edited} {
 		for name, data := range files {
@@ -34,8 +34,11 @@ func exercise(t *testing.T, stored damage.Table, edited map[string][]byte) {
 		}
 	}
 	allow := func(location string) bool { return lance.Within(location, bucket) }
-	reader := newReader(t, lance.Options{Remote: store, Allow: allow, MaxReadBytes: damage.ReadLimit})
+	return newReader(t, lance.Options{Remote: store, Allow: allow, MaxReadBytes: damage.ReadLimit})
+}
 
+func exercise(t *testing.T, stored damage.Table, edited map[string][]byte) {
+	reader := editedReader(t, stored, edited)
 	var table *lance.Table
 	damage.Bounded(t, func() {
 		opened, err := reader.Open(t.Context(), bucket+"/"+stored.Name, lance.At{})

@@ -106,8 +106,8 @@ func checkCase(t *testing.T, folder string, remote lance.Store) {
 	}
 }
 
-func TestUnstableFeaturesAreRefusedByName(t *testing.T) {
-	for name, mention := range map[string]string{"format_23": "2.3", "overlay": "overlay"} {
+func TestWhatIsNotReadIsRefusedByName(t *testing.T) {
+	for name, mention := range map[string]string{"format_23": "2.3", "overlay": "overlay", "json_blob": "JSON that is stored as a legacy blob"} {
 		reader := lance.NewReader(lance.Options{})
 		table, err := reader.Open(t.Context(), testtables.Testdata(t, "unsupported", name+".lance"), lance.At{})
 		if err == nil {

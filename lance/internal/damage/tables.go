@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/lanceql/lanceql/lance/internal/pb"
 )
 
@@ -19,6 +21,8 @@ type Table struct {
 	Files        map[string][]byte
 	// Read is the files that the latest version needs: its manifest, and its data and deletion files.
 	Read map[string][]byte
+
+	manifest string
 }
 
 // Corpus loads the tables of testdata/corpus, given the path of testdata.
@@ -40,27 +44,38 @@ func Corpus(t testing.TB, testdata string) (tables []Table) {
 func Load(t testing.TB, folder, name string) Table {
 	t.Helper()
 	table := Table{Folder: folder, Name: name, Files: map[string][]byte{}, Read: map[string][]byte{}}
-	latest, latestName := &pb.Manifest{}, ""
+	latest := &pb.Manifest{}
 	err := fs.WalkDir(os.DirFS(folder), ".", func(file string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		if table.Files[file], err = os.ReadFile(filepath.Join(folder, file)); err == nil && path.Dir(file) == name+"/_versions" && path.Ext(file) == ".manifest" {
 			if m := parse(file, table.Files[file]).messages[0].(*pb.Manifest); m.GetVersion() > latest.GetVersion() {
-				latest, latestName = m, file
+				latest, table.manifest = m, file
 			}
 		}
 		return err
 	})
-	if err != nil || latestName == "" {
+	if err != nil || table.manifest == "" {
 		t.Fatalf("no table %s in %s: %v", name, folder, err)
 	}
 	for file, data := range table.Files {
-		if file == latestName || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
+		if file == table.manifest || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
 			table.Read[file] = data
 		}
 	}
 	return table
+}
+
+// EditManifest edits the messages of one type in a table's latest manifest, and returns it as Apply does.
+func EditManifest[M proto.Message](t Table, edit func(M)) map[string][]byte {
+	f := parse(t.manifest, t.Files[t.manifest])
+	for _, message := range f.messages {
+		if m, ok := message.(M); ok {
+			edit(m)
+		}
+	}
+	return map[string][]byte{t.manifest: f.bytes()}
 }
 
 func needs(fragment *pb.Fragment, name string) bool {
