@@ -2,6 +2,7 @@ package resolvers
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -16,6 +17,9 @@ import (
 // share nor a bucket can be relied on to announce one.
 const pollInterval = 250 * time.Millisecond
 
+// lastingLooks is how many looks must find a bad manifest before it is reported.
+const lastingLooks = 4
+
 // watch is one subscription. It has no goroutine: the transport's own call for the next event does
 // the waiting, so nothing is left running once that returns.
 type watch struct {
@@ -24,7 +28,9 @@ type watch struct {
 	field   *graphql.FieldContext
 	table   *graph.Table
 	last    *lance.Table
-	events  chan *graph.Table // to gqlgen, which resolves the selection
+	// unreadable is why the latest version could not be opened, from when that is reported until one can.
+	unreadable error
+	events     chan *graph.Table // to gqlgen, which resolves the selection
 }
 
 type watchKey struct{}
@@ -48,8 +54,11 @@ func (r *Root) subscribe(ctx context.Context, next graphql.OperationHandler) gra
 			return nil
 		}
 		return r.respond(ctx, func(q *request) *graphql.Response {
-			committed := newSnapshot(w.table.Name, w.last)
-			q.snapshots[snapshotKey{w.table.Name, w.table.At}] = func() (*snapshot, error) { return committed, nil }
+			committed, err := newSnapshot(w.table.Name, w.last), w.unreadable
+			if err != nil {
+				committed = nil
+			}
+			q.snapshots[snapshotKey{w.table.Name, w.table.At}] = func() (*snapshot, error) { return committed, err }
 			select {
 			case w.events <- w.table:
 			default: // still there from an event that ran out of time
@@ -79,15 +88,24 @@ func (w *watch) open(ctx context.Context, version int64) (*lance.Table, error) {
 	return w.catalog.Open(ctx, w.table.Name, lance.At{Branch: w.table.At.Branch, Version: version})
 }
 
-// awaitCommit moves last on to the next version, or returns false when ctx ends. It waits out a
-// failure to look, because a table that is being replaced is briefly absent.
+// awaitCommit moves last on to the next version or sets unreadable, or returns false when ctx ends. It
+// waits out a failure to look, because a table that is being replaced is briefly absent, and reports a
+// bad manifest only if it lasts, because one that is being copied is briefly short.
 func (w *watch) awaitCommit(ctx context.Context) bool {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	for {
-		if latest, err := w.open(ctx, 0); err == nil && latest.Fingerprint() != w.last.Fingerprint() {
-			w.last = w.successor(ctx, latest)
+	for badLooks := 0; ; {
+		switch latest, err := w.open(ctx, 0); {
+		case err == nil && latest.Fingerprint() != w.last.Fingerprint():
+			w.last, w.unreadable = w.successor(ctx, latest), nil
 			return true
+		case errors.Is(err, lance.ErrCorrupt) || errors.Is(err, lance.ErrUnsupported):
+			if badLooks++; badLooks >= lastingLooks && w.unreadable == nil {
+				w.unreadable = err
+				return true
+			}
+		case err == nil:
+			badLooks, w.unreadable = 0, nil
 		}
 		select {
 		case <-ticker.C:

@@ -106,6 +106,19 @@ func TestASubscriptionOutlivesItsTable(t *testing.T) {
 	next().succeeds().has("tableChanged", `{"version": 1, "rowCount": 300}`)
 }
 
+func TestASubscriberHearsOfABadManifestOnce(t *testing.T) {
+	database, commit := withheld(t)
+	next, _ := serve(t, database).events(`subscription { tableChanged(name: "history") { name version } }`)
+	const second = "18446744073709551613.manifest"
+	if err := os.WriteFile(filepath.Join(database, "history.lance", "_versions", second), []byte("cut short"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	next().fails("CORRUPT", "history", second).has("tableChanged", `{"name": "history", "version": null}`)
+	time.Sleep(1500 * time.Millisecond) // in which a repeat would be sent
+	commit()
+	next().succeeds().has("tableChanged.version", "2")
+}
+
 func TestRefusedSubscriptions(t *testing.T) {
 	s := serveFixtures(t, func(c *api.Config) { c.Limits.MaxSubscriptions = 1 })
 	refusal := func(query string) *reply {
