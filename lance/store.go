@@ -14,6 +14,9 @@ import (
 // whose key is not percent-encoded.
 func CleanLocation(typed string) (string, error) { return store.Clean(typed) }
 
+// IsRemote reports whether a clean location is a URL, and so for [Options.Remote] to serve.
+func IsRemote(location string) bool { return store.IsRemote(location) }
+
 // Within reports whether location is dir or lies under it. Both must be clean.
 func Within(location, dir string) bool { return store.Within(location, dir) }
 

@@ -2,7 +2,6 @@ package resolvers
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/cell"
@@ -146,21 +145,11 @@ func (b *blobField) locate(payloads *contents) {
 
 // flatten finds a row's values beneath all its lists.
 func (b *blobField) flatten(row int) (values arrow.Array, from, to int) {
-	values, from, err := b.set.cell(b.slot, row)
-	if err != nil || values.IsNull(from) {
+	values, i, err := b.set.cell(b.slot, row)
+	if err != nil {
 		return nil, 0, 0
 	}
-	to = from + 1
-	for range b.column.ListDepth {
-		list, ok := values.(array.ListLike)
-		if !ok || from == to {
-			return nil, 0, 0
-		}
-		start, _ := list.ValueOffsets(from)
-		_, end := list.ValueOffsets(to - 1)
-		values, from, to = list.ListValues(), int(start), int(end)
-	}
-	return values, from, to
+	return cell.Elements(values, i)
 }
 
 func (b *blobField) resolve(v *blobValue, values arrow.Array, i int, payloads *contents) {

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/graph-gophers/dataloader/v7"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/lanceql/lanceql/internal/parallel"
 )
 
 // load runs the request's dataloaders, when every resolver has returned and so every key is known.
@@ -71,22 +72,12 @@ func dispatch[K comparable, V any](q *request, name string, keys []K, fetch func
 // concurrentReads bounds the calls to the reader that one batch has under way.
 const concurrentReads = 32
 
-// inParallel calls job for 0 to n-1. Its only error is a job's panic.
+// inParallel calls job for 0 to n-1. Each keeps its own error, also when ctx has ended, so the only one here is a panic.
 func inParallel(ctx context.Context, n int, job func(i int)) error {
-	run := func(i int) (err error) {
-		defer recoverInto(ctx, &err)
+	return parallel.Each(context.WithoutCancel(ctx), n, concurrentReads, func(_ context.Context, i int) error {
 		job(i)
 		return nil
-	}
-	if n == 1 {
-		return run(0)
-	}
-	var group errgroup.Group
-	group.SetLimit(concurrentReads)
-	for i := range n {
-		group.Go(func() error { return run(i) })
-	}
-	return group.Wait()
+	})
 }
 
 // groupBy returns the places in items of each group that shares a key, in order of first appearance.

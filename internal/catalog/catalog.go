@@ -63,7 +63,7 @@ func New(typedPath string, o Options) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("PATH: %w", err)
 	}
-	c := &Catalog{root: root, remote: isRemote(root), folders: localFolders{}, ownNames: ownNames(root)}
+	c := &Catalog{root: root, remote: lance.IsRemote(root), folders: localFolders{}, ownNames: ownNames(root)}
 	if !c.remote {
 		if err := checkLocalRoot(root); err != nil {
 			return nil, err
@@ -146,8 +146,6 @@ func (c *Catalog) allows(location string) bool {
 	return false
 }
 
-func isRemote(location string) bool { return strings.Contains(location, "://") }
-
 // cleanTyped also expands "~", which a shell leaves alone in quotes, after "=" and in an environment file.
 func cleanTyped(typed string) (string, error) {
 	if typed == "" {
@@ -163,7 +161,7 @@ func cleanTyped(typed string) (string, error) {
 
 // spellings are a location and, if symbolic links lead there, its real path.
 func spellings(location string) []string {
-	if !isRemote(location) {
+	if !lance.IsRemote(location) {
 		if target, err := filepath.EvalSymlinks(location); err == nil && filepath.ToSlash(target) != location {
 			return []string{location, filepath.ToSlash(target)}
 		}

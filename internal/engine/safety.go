@@ -42,7 +42,7 @@ var ownReader = sync.OnceValue(func() *lance.Reader {
 // checkTable decides, from the manifest alone, whether the engine may open t.
 func checkTable(t *lance.Table) error {
 	switch {
-	case strings.Contains(t.Location(), "://"):
+	case lance.IsRemote(t.Location()):
 		return errors.New("the table is in a bucket")
 	case !safeFolder.MatchString(path.Base(t.Location())):
 		return errors.New("the engine cannot spell the name of the table's folder")

@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -57,18 +57,13 @@ func (b *batch) locate(ctx context.Context, p part) ([]lance.Blob, error) {
 			return nil, err
 		}
 	}
-	lookups, ctx := errgroup.WithContext(ctx)
-	lookups.SetLimit(sizeLookups)
+	var external []*lance.Blob
 	for i := range blobs {
-		if blobs[i].Placement == lance.External && (blobs[i].Size < 0 || b.blobs == Bytes) && ctx.Err() == nil {
-			lookups.Go(func() error { return b.measure(ctx, &blobs[i]) })
+		if blobs[i].Placement == lance.External && (blobs[i].Size < 0 || b.blobs == Bytes) {
+			external = append(external, &blobs[i])
 		}
 	}
-	stopped := ctx.Err()
-	if err := lookups.Wait(); err != nil {
-		return nil, err
-	}
-	return blobs, stopped
+	return blobs, parallel.Each(ctx, len(external), sizeLookups, func(ctx context.Context, i int) error { return b.measure(ctx, external[i]) })
 }
 
 // measure sizes an external object. A link does without the size of one that is out of reach: its URL says why.

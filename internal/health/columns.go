@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize"
 
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -41,7 +42,7 @@ func (e *examination) heavyBinaryColumns(ctx context.Context) error {
 	}
 	columns := slices.Concat(binary, e.table.Columns())
 	stored := make([]int64, len(columns))
-	err := inParallel(ctx, len(columns), func(ctx context.Context, i int) (err error) {
+	err := parallel.Each(ctx, len(columns), parallelReads, func(ctx context.Context, i int) (err error) {
 		stored[i], err = e.table.StoredBytes(ctx, columns[i])
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -116,7 +117,7 @@ func (e *examination) sideFileSizes(ctx context.Context, locations []string) ([]
 			unwalked = append(unwalked, i)
 		}
 	}
-	return sizes, inParallel(ctx, len(unwalked), func(ctx context.Context, n int) error {
+	return sizes, parallel.Each(ctx, len(unwalked), parallelReads, func(ctx context.Context, n int) error {
 		i := unwalked[n]
 		info, err := e.store.Stat(ctx, locations[i])
 		if sizes[i] = info.Size; errors.Is(err, lance.ErrNotFound) {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -64,7 +65,7 @@ func readNeeds(ctx context.Context, t *lance.Table) (*needs, error) {
 	}
 	all := newNeeds()
 	var mu sync.Mutex
-	return all, inParallel(ctx, len(columns)*len(fragments), func(ctx context.Context, i int) error {
+	return all, parallel.Each(ctx, len(columns)*len(fragments), parallelReads, func(ctx context.Context, i int) error {
 		column, f := columns[i%len(columns)], fragments[i/len(columns)]
 		if f.Rows == 0 {
 			return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -102,7 +103,7 @@ func Versions(ctx context.Context, t *lance.Table, first int, before *int64, det
 	if !details {
 		return versions, nil
 	}
-	if err := inParallel(ctx, len(versions), func(ctx context.Context, i int) error { return versions[i].describe(ctx, t) }); err != nil {
+	if err := parallel.Each(ctx, len(versions), parallelReads, func(ctx context.Context, i int) error { return versions[i].describe(ctx, t) }); err != nil {
 		return nil, err
 	}
 	// A clean-up may have run since the listing.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -116,7 +117,7 @@ func (r *Report) describeColumns(ctx context.Context, t *lance.Table, typeName f
 	columns := columnsWhere(t, func(c *lance.Column) bool { return c.Parent == nil || c.Blob != lance.NotBlob })
 	r.Columns = make([]Column, len(columns))
 	failures := make([]error, len(columns))
-	r.note("columns", inParallel(ctx, len(columns), func(ctx context.Context, i int) error {
+	r.note("columns", parallel.Each(ctx, len(columns), parallelReads, func(ctx context.Context, i int) error {
 		c := columns[i]
 		r.Columns[i] = Column{Path: c.Path, Type: typeName(c), Nullable: c.Declared.Nullable}
 		if encoding, isBlob := map[lance.BlobEncoding]string{lance.BlobLegacy: "LEGACY", lance.BlobV2: "V2"}[c.Blob]; isBlob {

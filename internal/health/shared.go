@@ -2,14 +2,13 @@ package health
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -115,7 +114,7 @@ func (s *shared[V]) run(ctx context.Context, key snapshot, j *job[V], compute fu
 	defer context.AfterFunc(s.life, cancel)()
 
 	began := s.now()
-	j.err = guarded(func() (err error) {
+	j.err = parallel.Guarded(func() (err error) {
 		j.value, err = compute(ctx)
 		return err
 	})
@@ -130,14 +129,4 @@ func (s *shared[V]) run(ctx context.Context, key snapshot, j *job[V], compute fu
 	delete(s.running, key)
 	<-s.slots
 	close(j.done)
-}
-
-// guarded turns a panic into an error, on goroutines that no request's recovery covers.
-func guarded(f func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return f()
 }

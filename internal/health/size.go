@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -75,7 +76,7 @@ func (in *Inspector) unrecordedSizes(ctx context.Context, t *lance.Table) (map[s
 	}
 	var mu sync.Mutex
 	sizes := make(map[string]int64, len(unsized))
-	return sizes, inParallel(ctx, len(unsized), func(ctx context.Context, i int) error {
+	return sizes, parallel.Each(ctx, len(unsized), parallelReads, func(ctx context.Context, i int) error {
 		location := unsized[i]
 		if !t.MayRead(location) {
 			return fmt.Errorf("%w: data file %s lies outside the table, where no --allow-external covers it", lance.ErrForbidden, path.Base(location))

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -201,7 +202,7 @@ func (in *Inspector) walkOutside(ctx context.Context, t *lance.Table, w *walk, d
 		defer mu.Unlock()
 		w.claim(file)
 	}
-	return inParallel(ctx, len(dataFiles), func(ctx context.Context, i int) error {
+	return parallel.Each(ctx, len(dataFiles), parallelReads, func(ctx context.Context, i int) error {
 		location := dataFiles[i]
 		if info, err := in.store.Stat(ctx, location); err == nil {
 			claim(lance.FileInfo{Location: location, Size: info.Size})

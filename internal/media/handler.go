@@ -18,6 +18,7 @@ import (
 	"github.com/lanceql/lanceql/internal/httperror"
 	"github.com/lanceql/lanceql/internal/picture"
 	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/lance"
 )
 
 const (
@@ -47,7 +48,7 @@ type Handler struct {
 	signer      *signing.Signer
 	thumbnailer *picture.Thumbnailer
 	presigner   Presigner
-	cells       *otter.Cache[valueKey, *cell]
+	cells       *otter.Cache[valueKey, *storedCell]
 	kinds       *otter.Cache[string, contentKind] // by entity tag
 }
 
@@ -55,10 +56,10 @@ type Handler struct {
 func NewHandler(c Config) *Handler {
 	return &Handler{
 		catalog: c.Catalog, signer: c.Signer, thumbnailer: c.Thumbnailer, presigner: c.Presigner,
-		cells: otter.Must(&otter.Options[valueKey, *cell]{
+		cells: otter.Must(&otter.Options[valueKey, *storedCell]{
 			MaximumWeight:    cellCacheBytes,
-			ExpiryCalculator: otter.ExpiryAccessing[valueKey, *cell](maxIdle),
-			Weigher: func(_ valueKey, c *cell) uint32 {
+			ExpiryCalculator: otter.ExpiryAccessing[valueKey, *storedCell](maxIdle),
+			Weigher: func(_ valueKey, c *storedCell) uint32 {
 				return uint32(min(len(c.data)+cellOverheadBytes, math.MaxInt32))
 			},
 		}),
@@ -128,13 +129,13 @@ func (h *Handler) thumbnail(ctx context.Context, v *value, side int) (*value, er
 		return nil, err
 	}
 	// The tag comes from the bytes, which another release's encoder may make differently.
-	made := cell{rowID: v.rowID, etag: entityTag(string(small.Bytes)), inColumn: true, data: small.Bytes, blob: v.blob}
-	return &value{cell: made, size: int64(len(small.Bytes))}, nil
+	made := storedCell{rowID: v.rowID, etag: entityTag(string(small.Bytes)), inColumn: true, data: small.Bytes, blob: v.blob}
+	return &value{storedCell: made, size: int64(len(small.Bytes))}, nil
 }
 
 // redirect reports whether it answered. On any failure the bytes are served from here, which also reports the cause.
 func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, claim signing.BlobClaim, v *value) bool {
-	if h.presigner == nil || !v.wholeObject || v.size == 0 || !strings.Contains(v.blob.Location, "://") {
+	if h.presigner == nil || !v.wholeObject || v.size == 0 || !lance.IsRemote(v.blob.Location) {
 		return false
 	}
 	kind, err := h.kindOf(r.Context(), v)
@@ -186,7 +187,7 @@ func (h *Handler) sniff(v *value, body io.Reader) (contentKind, []byte, error) {
 // with one request to a bucket.
 func (h *Handler) openFirst(ctx context.Context, v *value, part byteRange) (contentKind, io.ReadCloser, error) {
 	kind, known := h.kinds.GetIfPresent(v.etag)
-	sharesHead := part.start == 0 && part.length >= min(v.size, HeadBytes) && strings.Contains(v.blob.Location, "://")
+	sharesHead := part.start == 0 && part.length >= min(v.size, HeadBytes) && lance.IsRemote(v.blob.Location)
 	if !known && !sharesHead {
 		var err error
 		if kind, err = h.kindOf(ctx, v); err != nil {

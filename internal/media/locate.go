@@ -7,11 +7,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"iter"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
@@ -30,8 +29,8 @@ func keyOf(c signing.BlobClaim) valueKey {
 	return valueKey{c.Snapshot, c.Column, c.Address, c.Element, c.Offset, c.Length}
 }
 
-// cell is a value as its row gives it. It is cached, so that a player's many ranges read the row once.
-type cell struct {
+// storedCell is a value as its row gives it. It is cached, so that a player's many ranges read the row once.
+type storedCell struct {
 	// location is the table's, which a server that follows links may find changed under one name.
 	location string
 	rowID    uint64
@@ -47,7 +46,7 @@ const cellOverheadBytes = 768
 
 // value is the bytes that one URL serves: a cell, cut to the URL's window.
 type value struct {
-	cell
+	storedCell
 	table *lance.Table
 	size  int64
 	// wholeObject says that the bytes are a file, all of it.
@@ -77,7 +76,7 @@ func (h *Handler) locate(ctx context.Context, claim signing.BlobClaim) (*value, 
 		}
 		h.cells.Set(key, found)
 	}
-	v := &value{cell: *found, table: t, size: int64(len(found.data))}
+	v := &value{storedCell: *found, table: t, size: int64(len(found.data))}
 	if !v.inColumn {
 		v.wholeObject = v.blob.Placement == lance.Dedicated
 		if v.isExternal() {
@@ -133,7 +132,7 @@ func entityTag(parts ...any) string {
 	return `"` + base64.RawURLEncoding.EncodeToString(sum[:15]) + `"`
 }
 
-func readCell(ctx context.Context, t *lance.Table, key valueKey) (*cell, error) {
+func readCell(ctx context.Context, t *lance.Table, key valueKey) (*storedCell, error) {
 	column, err := t.Column(key.column)
 	if err != nil {
 		return nil, err
@@ -142,50 +141,22 @@ func readCell(ctx context.Context, t *lance.Table, key valueKey) (*cell, error) 
 	if err != nil {
 		return nil, err
 	}
-	found := &cell{
+	found := &storedCell{
 		location: t.Location(),
 		etag:     entityTag(string(key.snapshot.Fingerprint[:]), key.address, key.element, key.offset, key.length, key.column),
 	}
 	if ids, ok := row.Column(0).(*array.Uint64); ok && ids.IsValid(0) {
 		found.rowID = ids.Value(0)
 	}
-	skip := key.element
-	for values, i := range elements(row.Column(1), 0) {
-		if skip--; skip >= 0 {
-			continue
-		}
-		if values.IsNull(i) {
-			break
-		}
-		if binary, ok := values.(interface{ Value(int) []byte }); ok {
-			// A copy lets go of the chunk or list around the value.
-			found.inColumn, found.data = true, bytes.Clone(binary.Value(i))
-			return found, nil
-		}
-		found.blob, err = t.Blob(values, i)
-		return found, err
+	values, from, to := cell.Elements(row.Column(1), 0)
+	i := from + key.element
+	if i < from || i >= to || values.IsNull(i) {
+		return nil, errcode.New(errcode.NotFound, "column %q of table %q has no such value in this row", key.column, key.snapshot.Table)
 	}
-	return nil, errcode.New(errcode.NotFound, "column %q of table %q has no such value in this row", key.column, key.snapshot.Table)
-}
-
-// elements yields entry i of values, or what it holds if it is a list, at any depth.
-func elements(values arrow.Array, i int) iter.Seq2[arrow.Array, int] {
-	return func(yield func(arrow.Array, int) bool) { yieldElements(values, i, yield) }
-}
-
-func yieldElements(values arrow.Array, i int, yield func(arrow.Array, int) bool) bool {
-	list, ok := values.(array.ListLike)
-	if !ok {
-		return yield(values, i)
+	if data, ok := cell.Bytes(values, i); ok {
+		found.inColumn, found.data = true, bytes.Clone(data) // a copy lets go of the chunk or list around it
+		return found, nil
 	}
-	if list.IsNull(i) {
-		return true
-	}
-	start, end := list.ValueOffsets(i)
-	for j := start; j < end; j++ {
-		if !yieldElements(list.ListValues(), int(j), yield) {
-			return false
-		}
-	}
-	return true
+	found.blob, err = t.Blob(values, i)
+	return found, err
 }

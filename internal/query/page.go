@@ -6,6 +6,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/expr"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -101,7 +102,7 @@ func matchesFrom(ctx context.Context, t *lance.Table, cond *expr.Condition, star
 		rows, size, workers := t.RowCount(), int64(minWindowRows), int64(1)
 		for start < rows {
 			workers = min(workers, (rows-start+size-1)/size)
-			err := inParallel(ctx, int(workers), func(ctx context.Context, i int) error {
+			err := parallel.Each(ctx, int(workers), int(workers), func(ctx context.Context, i int) error {
 				from := start + int64(i)*size
 				// A failure counts only once the rows before it have proved too few.
 				_, failures[i] = scanners[i].offsets(ctx, window{from, min(from+size, rows)})

@@ -5,18 +5,16 @@ package query
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/expr"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -88,7 +86,7 @@ func eachWindow(ctx context.Context, rows int64, work func(ctx context.Context, 
 	workers := int64(Workers())
 	size := min(max((rows+4*workers-1)/(4*workers), minWindowRows), maxWindowRows)
 	var next atomic.Int64
-	return inParallel(ctx, int(min(workers, (rows+size-1)/size)), func(ctx context.Context, worker int) error {
+	return parallel.Each(ctx, int(min(workers, (rows+size-1)/size)), int(workers), func(ctx context.Context, worker int) error {
 		for {
 			start := next.Add(size) - size
 			if start >= rows {
@@ -99,26 +97,6 @@ func eachWindow(ctx context.Context, rows int64, work func(ctx context.Context, 
 			}
 		}
 	})
-}
-
-// inParallel runs n workers and returns the first error. A panic on another goroutine would end the
-// process, so it becomes an error too.
-func inParallel(ctx context.Context, n int, work func(ctx context.Context, worker int) error) error {
-	if n == 1 {
-		return work(ctx, 0)
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for worker := range n {
-		group.Go(func() (err error) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("panic in a scan: %v\n%s", cause, debug.Stack())
-				}
-			}()
-			return work(ctx, worker)
-		})
-	}
-	return group.Wait()
 }
 
 // scanner holds one goroutine's buffers.

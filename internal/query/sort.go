@@ -10,6 +10,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/internal/expr/vector"
+	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -77,7 +78,7 @@ func (j *sortJob) pass(ctx context.Context, b bounds, limit int64) (*sorted, err
 		return s.sorters[worker].charge(ctx)
 	})
 	if err == nil {
-		err = inParallel(ctx, len(s.sorters), func(_ context.Context, worker int) error {
+		err = parallel.Each(ctx, len(s.sorters), len(s.sorters), func(_ context.Context, worker int) error {
 			s.sorters[worker].sort()
 			return nil
 		})

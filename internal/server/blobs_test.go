@@ -323,3 +323,16 @@ func BenchmarkRange(b *testing.B) {
 		get(b, url, "Range", "bytes=1000-9191").want(b, http.StatusPartialContent)
 	}
 }
+
+func TestElementsAfterANullFixedSizeListKeepTheirURLs(t *testing.T) {
+	database := t.TempDir()
+	testtables.Python(t, `
+import sys, lance, pyarrow as pa
+pairs = pa.list_(pa.struct({"raw": pa.binary()}), 2)
+row = [None, [{"raw": b"A"}, {"raw": b"B"}], [{"raw": b"C"}, {"raw": b"D"}]]
+lance.write_dataset(pa.table({"c": pa.array([row], pa.list_(pairs))}), sys.argv[1] + "/t.lance", data_storage_version="2.2")`, database)
+	answer := start(t, database).query(`{ table(name: "t") { take(offsets: [0]) { blobs(column: "c.raw") { ... on Media { url } } } } }`)
+	for i, want := range []string{"A", "B", "C", "D"} {
+		get(t, answer.at(fmt.Sprintf("data.table.take.0.blobs.%d.url", 2+i))).want(t, http.StatusOK).wantBody(t, []byte(want))
+	}
+}
