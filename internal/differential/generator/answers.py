@@ -23,6 +23,9 @@ def read(dataset: Any, case: Case) -> pa.Table:
         table.validate(full=True)
         return table
 
+    files = (file for fragment in dataset.get_fragments() for file in fragment.metadata.files)
+    if case.format == "0.1" and any(file.fields[0] < 0 for file in files):
+        raise ValueError("pylance misreads a format 0.1 file whose first field was replaced")
     table = scan(["id"], with_row_id=True, with_row_address=True)
     if table.num_rows != dataset.count_rows():
         raise ValueError("pylance's scan and count disagree")
@@ -30,7 +33,8 @@ def read(dataset: Any, case: Case) -> pa.Table:
         if (recorded := fragment.metadata.physical_rows) != fragment.physical_rows:
             case.features.append("wrong row count" if recorded else "missing row count")
     for name in dataset.schema.names:
-        if name != "id" and not is_refused(dataset.schema.field(name), case.format):
+        misread = is_misread(dataset.lance_schema.field(name), case.writers)
+        if name != "id" and not misread and not is_refused(dataset.schema.field(name), case.format):
             with attempt(case.refused, f"reading {dataset.schema.field(name).type}"):
                 column = scan([name])
                 table = table.append_column(column.field(0), restore_nulls(dataset, name, column.column(0)))
@@ -43,6 +47,16 @@ def is_refused(field: pa.Field, version: str, *, in_list: bool = False) -> bool:
         return "json" in str(field.type) or (in_list and version != "2.0" and field.type == pa.large_binary())
     children = (field.type.field(i) for i in range(field.type.num_fields))
     return any(is_refused(child, version, in_list=in_list or not pa.types.is_struct(field.type)) for child in children)
+
+
+def is_misread(field: Any, writers: list[str]) -> bool:
+    """What old writers stored, and pylance can read wrongly: JSON that was left as text, and the null blobs of 6.0.0."""
+    extension = field.metadata.get("ARROW:extension:name")
+    if (extension == "arrow.json" and writers != [lance.__version__]) or (
+        extension == "lance.blob.v2" and "6.0.0" in writers
+    ):
+        return True
+    return any(is_misread(child, writers) for child in field.children())
 
 
 def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -76,7 +76,7 @@ func appendContainer(out, data []byte, depth int) ([]byte, error) {
 	case objectContainer:
 		entries = 2 * count
 	}
-	if entries > len(data)/4-1 {
+	if entries > len(data)/4-1 || (kind == scalarContainer && count != 0) { // the latter is text that starts with a digit or a quote
 		return nil, errMalformed
 	}
 	values := items{data[4 : 4+4*entries], data[4+4*entries:]}

@@ -3,6 +3,7 @@ package jsonb_test
 import (
 	"encoding/hex"
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/lanceql/lanceql/lance/internal/jsonb"
@@ -32,6 +33,15 @@ func TestTextIsSpelledAsPylanceDoes(t *testing.T) {
 	for stored, want := range documents {
 		if got, err := jsonb.AppendText(nil, unhex(t, stored)); err != nil || string(got) != want {
 			t.Errorf("got %s (%v), want %s", got, err, want)
+		}
+	}
+}
+
+// pylance takes the number for the binary form of false.
+func TestJSONThatWasLeftAsTextStaysText(t *testing.T) {
+	for _, text := range []string{"18446744073709551615", `[1,{"a":2}]`, `"abc0   ` + strings.Repeat("x", 3<<20) + `"`} {
+		if got, err := jsonb.AppendText(nil, []byte(text)); err != nil || string(got) != text {
+			t.Errorf("got %.30s (%v), want %.30s", got, err, text)
 		}
 	}
 }
