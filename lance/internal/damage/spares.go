@@ -35,6 +35,7 @@ var unwritten = []proto.Message{
 	&pb.Field{LogicalType: "fixed_size_binary:0", StorageClass: "blob", ExtensionName: "lance.json"},
 	&pb.Field{LogicalType: "timestamp:s:No/Where", Name: "_rowid", ExtensionName: "lance.blob.v2"},
 	&pb.Field{LogicalType: "decimal:256:76:-128"},
+	&pb.Field{LogicalType: "decimal:128"},
 	&pb.ArrayEncoding_Nullable_Some{
 		Validity: &pb.ArrayEncoding{Kind: &pb.ArrayEncoding_Flat_{Flat: &pb.ArrayEncoding_Flat{}}},
 		Values: &pb.ArrayEncoding{Kind: &pb.ArrayEncoding_FixedSizeBinary_{FixedSizeBinary: &pb.ArrayEncoding_FixedSizeBinary{

@@ -21,8 +21,8 @@ type Table struct {
 	Files        map[string][]byte
 	// Read is the files that the latest version needs: its manifest, and its data and deletion files.
 	Read map[string][]byte
-
-	manifest string
+	// Manifest names the latest.
+	Manifest string
 }
 
 // Corpus loads the tables of testdata/corpus, given the path of testdata.
@@ -51,16 +51,16 @@ func Load(t testing.TB, folder, name string) Table {
 		}
 		if table.Files[file], err = os.ReadFile(filepath.Join(folder, file)); err == nil && path.Dir(file) == name+"/_versions" && path.Ext(file) == ".manifest" {
 			if m := parse(file, table.Files[file]).messages[0].(*pb.Manifest); m.GetVersion() > latest.GetVersion() {
-				latest, table.manifest = m, file
+				latest, table.Manifest = m, file
 			}
 		}
 		return err
 	})
-	if err != nil || table.manifest == "" {
+	if err != nil || table.Manifest == "" {
 		t.Fatalf("no table %s in %s: %v", name, folder, err)
 	}
 	for file, data := range table.Files {
-		if file == table.manifest || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
+		if file == table.Manifest || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
 			table.Read[file] = data
 		}
 	}
@@ -69,13 +69,13 @@ func Load(t testing.TB, folder, name string) Table {
 
 // EditManifest edits the messages of one type in a table's latest manifest, and returns it as Apply does.
 func EditManifest[M proto.Message](t Table, edit func(M)) map[string][]byte {
-	f := parse(t.manifest, t.Files[t.manifest])
+	f := parse(t.Manifest, t.Files[t.Manifest])
 	for _, message := range f.messages {
 		if m, ok := message.(M); ok {
 			edit(m)
 		}
 	}
-	return map[string][]byte{t.manifest: f.bytes()}
+	return map[string][]byte{t.Manifest: f.bytes()}
 }
 
 func needs(fragment *pb.Fragment, name string) bool {

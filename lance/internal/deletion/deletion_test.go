@@ -7,6 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/deletion"
 )
 
@@ -48,12 +51,22 @@ func FuzzDeletionFile(f *testing.F) {
 		}
 		f.Add(data)
 	}
+	runs := roaring.BitmapOf(3, 70_000)
+	runs.AddRange(10, 500)
+	runs.RunOptimize()
+	data, err := runs.ToBytes()
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const limit = 100_000
 		for _, parse := range []func([]byte, int64) (deletion.Set, error){deletion.FromArrow, deletion.FromBitmap} {
-			if set, err := parse(data, limit); err == nil && (len(set) > limit || !slices.IsSorted(set)) {
-				t.Fatalf("%d positions, or unsorted ones", len(set))
-			}
+			damage.Bounded(t, func() {
+				if set, err := parse(data, limit); !damage.Refused(t, err) && (len(set) > limit || !slices.IsSorted(set)) {
+					t.Fatalf("%d positions, or unsorted ones", len(set))
+				}
+			})
 		}
 	})
 }

@@ -2,41 +2,37 @@ package manifest_test
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 )
 
+// FuzzManifest changes any byte of a manifest. FuzzDamagedTable changes what one says.
 func FuzzManifest(f *testing.F) {
-	files, _ := filepath.Glob("../../../testdata/corpus/*/*.lance/_versions/*[14].manifest")
-	if len(files) == 0 {
-		f.Fatal("there are no seeds")
-	}
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			f.Fatal(err)
+	for _, table := range damage.Corpus(f, "../../../testdata") {
+		if data := table.Files[table.Manifest]; len(data) < 1500 {
+			f.Add(data)
 		}
-		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := manifest.Parse(data)
-		if err == nil {
+		damage.Bounded(t, func() {
+			m, err := manifest.Parse(data)
+			if damage.Refused(t, err) {
+				return
+			}
 			_, _, schemaErr := m.Schema(t.Context(), data)
 			_, indexErr := m.Indices()
-			err = errors.Join(m.CheckReadable(), schemaErr, indexErr)
-		}
-		if err != nil && !errors.Is(err, fault.ErrCorrupt) && !errors.Is(err, fault.ErrUnsupported) {
-			t.Fatalf("an error of no kind: %v", err)
-		}
-		if err == nil && m.RowCount() < -1 {
-			t.Fatalf("%d rows", m.RowCount())
-		}
+			for _, err := range []error{m.CheckReadable(), schemaErr, indexErr} {
+				damage.Refused(t, err)
+			}
+			if m.RowCount() < -1 {
+				t.Fatalf("%d rows", m.RowCount())
+			}
+		})
 	})
 }
 

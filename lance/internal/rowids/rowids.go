@@ -17,7 +17,7 @@ import (
 type Sequence struct {
 	firstIDs []uint64
 	starts   []uint32 // each run's first position, and then the row count
-	byID     []uint32 // the runs in id order; nil if that is their own order
+	byID     []uint32 // the runs in id order, less any that lie inside another; nil if that is all, in their own order
 	// Lowest and Highest bound the ids, if there are any.
 	Lowest, Highest uint64
 }
@@ -83,9 +83,9 @@ func ids(array *pb.IdArray) func(yield func(uint64) bool) {
 
 type builder struct {
 	Sequence
-	count, rows uint64
-	next        uint64 // the id that would extend the last run
-	failed      bool
+	count, rows       uint64
+	next              uint64 // the id that would extend the last run
+	failed, unordered bool
 }
 
 func newBuilder(rows int64) *builder {
@@ -99,7 +99,7 @@ func (b *builder) add(start, end uint64) {
 	if b.count == 0 || start != b.next {
 		b.firstIDs, b.starts = append(b.firstIDs, start), append(b.starts, uint32(b.count))
 	}
-	b.count, b.next = b.count+end-start, end
+	b.count, b.next, b.unordered = b.count+end-start, end, b.unordered || start < b.next
 	b.Lowest, b.Highest = min(b.Lowest, start), max(b.Highest, end-1)
 }
 
@@ -119,18 +119,25 @@ func (b *builder) finish() (*Sequence, error) {
 	}
 	s := b.Sequence
 	s.starts = append(s.starts, uint32(b.count))
-	if !slices.IsSorted(s.firstIDs) {
+	if b.unordered {
 		s.byID = make([]uint32, len(s.firstIDs))
 		for i := range s.byID {
 			s.byID[i] = uint32(i)
 		}
 		slices.SortFunc(s.byID, func(a, b uint32) int { return cmp.Compare(s.firstIDs[a], s.firstIDs[b]) })
+		// If ids repeat, a short run would hide the end of a longer one from Position.
+		var reached uint64
+		s.byID = slices.DeleteFunc(s.byID, func(run uint32) (inside bool) {
+			end := s.firstIDs[run] + uint64(s.starts[run+1]-s.starts[run])
+			inside, reached = end <= reached, max(reached, end)
+			return inside
+		})
 	}
 	return &s, nil
 }
 
 // Size is about the bytes that the sequence holds.
-func (s *Sequence) Size() int { return 8*cap(s.firstIDs) + 4*cap(s.starts) + 4*len(s.byID) }
+func (s *Sequence) Size() int { return 8*cap(s.firstIDs) + 4*cap(s.starts) + 4*cap(s.byID) }
 
 // Fill sets ids to those of the rows from position on, which the fragment has.
 func (s *Sequence) Fill(ids []uint64, position uint32) {
@@ -152,7 +159,7 @@ func (s *Sequence) Position(id uint64) (position uint32, found bool) {
 		}
 		return int(s.byID[rank])
 	}
-	after := sort.Search(len(s.firstIDs), func(rank int) bool { return s.firstIDs[runAt(rank)] > id })
+	after := sort.Search(cmp.Or(len(s.byID), len(s.firstIDs)), func(rank int) bool { return s.firstIDs[runAt(rank)] > id })
 	if after == 0 {
 		return 0, false
 	}

@@ -1,11 +1,13 @@
 package rowids_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/rowids"
 )
@@ -48,20 +50,38 @@ func TestEveryKindOfSegment(t *testing.T) {
 	}
 }
 
+func TestARepeatedIDHidesNoOther(t *testing.T) {
+	ids := []uint64{5, 6, 7, 8, 6, 0, 8, 9}
+	sequence, err := rowids.FromIDs(ids)
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkPositions(t, sequence, int64(len(ids)))
+}
+
+// FuzzRowIDs tries every small row count, since all but one are refused.
 func FuzzRowIDs(f *testing.F) {
-	data, ids := everyKind(f)
-	f.Add(data, uint8(len(ids)))
-	f.Fuzz(func(t *testing.T, data []byte, rows uint8) {
-		sequence, err := rowids.Decode(data, int64(rows))
-		if err != nil {
-			return
-		}
-		ids := make([]uint64, rows)
-		sequence.Fill(ids, 0)
-		for _, id := range ids {
-			if position, found := sequence.Position(id); id < sequence.Lowest || id > sequence.Highest || found && ids[position] != id {
-				t.Fatalf("id %d of %v is at %d", id, ids, position)
+	data, _ := everyKind(f)
+	f.Add(data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		damage.Bounded(t, func() {
+			for rows := range int64(24) {
+				if sequence, err := rowids.Decode(data, rows); !damage.Refused(t, err) {
+					checkPositions(t, sequence, rows)
+				}
 			}
-		}
+			_, err := rowids.Decode(data, math.MaxUint32)
+			damage.Refused(t, err)
+		})
 	})
+}
+
+func checkPositions(t *testing.T, sequence *rowids.Sequence, rows int64) {
+	ids := make([]uint64, rows)
+	sequence.Fill(ids, 0)
+	for _, id := range ids {
+		if position, found := sequence.Position(id); id < sequence.Lowest || id > sequence.Highest || !found || ids[position] != id {
+			t.Fatalf("id %d of %v is at %d (%t)", id, ids, position, found)
+		}
+	}
 }
