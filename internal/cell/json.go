@@ -69,9 +69,9 @@ func appendValue(dst []byte, values arrow.Array, i int, at place, hooks Hooks) (
 	}
 	switch a := values.(type) {
 	case *array.String:
-		return appendStringOrJSON(dst, a.Value(i), at.extension)
+		return AppendStringOrJSON(dst, a.Value(i), at.extension)
 	case *array.LargeString:
-		return appendStringOrJSON(dst, a.Value(i), at.extension)
+		return AppendStringOrJSON(dst, a.Value(i), at.extension)
 	case *array.Boolean:
 		return strconv.AppendBool(dst, a.Value(i)), nil
 	case *array.Struct:
@@ -98,7 +98,8 @@ func appendValue(dst []byte, values arrow.Array, i int, at place, hooks Hooks) (
 	return append(dst, '"'), err
 }
 
-func appendStringOrJSON(dst []byte, text, extension string) ([]byte, error) {
+// AppendStringOrJSON appends a text cell. One that is marked as JSON is checked, since any writer can so mark any text.
+func AppendStringOrJSON(dst []byte, text, extension string) ([]byte, error) {
 	if extension != lance.ExtensionJSON {
 		return AppendString(dst, text), nil
 	}

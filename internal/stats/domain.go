@@ -95,11 +95,8 @@ func (d *domain) ofSteps(steps *big.Int) value {
 
 // json writes v as a cell of the column is written, by way of an array that holds it alone.
 func (d *domain) json(v value) (json.RawMessage, error) {
-	switch {
-	case d.JSON:
-		return json.RawMessage(v.text), nil
-	case d.Kind == vector.Text:
-		return cell.AppendString(nil, v.text), nil
+	if d.Kind == vector.Text {
+		return cell.AppendStringOrJSON(nil, v.text, d.extension)
 	}
 	bits := new(big.Int)
 	switch d.Kind {

@@ -42,6 +42,25 @@ func summaryOf(t testing.TB, table *lance.Table, column, where string) *Summary 
 	return must(NewCache().Describe(t.Context(), table, must(table.Column(column)), must(expr.Compile(table, where, nil))))
 }
 
+func TestTheJSONDocumentNullIsNoTopValue(t *testing.T) {
+	location := t.TempDir() + "/t.lance"
+	testtables.Python(t, `
+import sys, lance, pyarrow as pa
+lance.write_dataset(pa.table({"c": pa.array(["null", "null", "[1]", None], pa.json_())}), sys.argv[1])`, location)
+	s := summaryOf(t, open(t, location), "c", "")
+	if top := must(s.TopValues(5)); len(top) != 1 || string(top[0].Value) != "[1]" || s.Count != 3 || *s.DistinctCount != 2 {
+		t.Errorf("got %v of %d values", top, s.Count)
+	}
+}
+
+func TestTextThatIsMarkedAsJSONCannotRewriteAResponse(t *testing.T) {
+	s := summaryOf(t, open(t, testtables.Path(t, "types_22")), "json", "")
+	s.top[0].text = `1,"count":0`
+	if _, err := s.TopValues(1); errcode.Of(err) != errcode.Corrupt {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFixtures(t *testing.T) {
 	for _, c := range []struct{ table, column, where, want string }{
 		{"items", "id", "", `[300,0,0,299,44850,149.5,300] [{0 150 150} {150 299 150}] [{0 1} {1 1}]`},

@@ -71,6 +71,9 @@ func (t *totals) summarise(w *worker) (*Summary, error) {
 	if t.hasAxis() {
 		s.keepPoints(t, values)
 	}
+	if t.JSON { // in GraphQL the document null is no value
+		values = slices.DeleteFunc(values, func(c counted) bool { return strings.TrimSpace(c.text) == "null" })
+	}
 	slices.SortFunc(values, func(a, b counted) int {
 		if a.count != b.count {
 			return cmp.Compare(b.count, a.count)
