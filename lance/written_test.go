@@ -1,12 +1,40 @@
 package lance_test
 
 import (
+	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/lanceql/lanceql/internal/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
+
+// testdata/scripts/old_faults.py says what each table holds.
+func TestFaultsOfOldWriters(t *testing.T) {
+	long := make([]int, 2048)
+	for i := range long {
+		long[i] = i
+	}
+	for _, c := range []struct {
+		table, column string
+		rows          []uint64
+		want          string
+	}{
+		{"wrapped_bit_packing_by_6.0.1", "lists", []uint64{7, 8, 70_007, 70_008}, fmt.Sprintf("[%v (null) (null) %[1]v]", long)},
+		{"wrapped_runs_by_6.0.1", "nested", []uint64{1, 2}, "[[[2]" + strings.Repeat(" []", 70_000) + "] [[7] []]]"},
+		{"wide_indices_by_10.0.0", "word", []uint64{0, 99, 100, 199}, `["a0" "a99" "b0" "b99"]`},
+		{"strings_as_lists_by_0.13.0", "text", []uint64{0, 1, 2, 3}, `["one" (null) "" "żółć"]`},
+		{"strings_as_lists_by_0.13.0", "after", []uint64{3}, "[3]"},
+	} {
+		t.Run(c.table+" "+c.column, func(t *testing.T) {
+			table := testtables.OpenAt(t, testtables.Testdata(t, "old_faults", c.table+".lance"))
+			if got := must(takeText(t.Context(), table, lance.Offsets(c.rows...), c.column))(t); got != c.want {
+				t.Errorf("got %d bytes, %.100s; want %d, %.100s", len(got), got, len(c.want), c.want)
+			}
+		})
+	}
+}
 
 // pylance misreads tables of these kinds, so the differential test cannot hold us to its answers.
 func TestReadsWhatWasWrittenWherePylanceDoesNot(t *testing.T) {

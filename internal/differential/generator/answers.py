@@ -33,11 +33,11 @@ def read(dataset: Any, case: Case) -> pa.Table:
         if (recorded := fragment.metadata.physical_rows) != fragment.physical_rows:
             case.features.append("wrong row count" if recorded else "missing row count")
     for name in dataset.schema.names:
-        misread = is_misread(dataset.lance_schema.field(name), case.writers)
+        misread = is_misread(dataset.lance_schema.field(name), case)
         if name != "id" and not misread and not is_refused(dataset.schema.field(name), case.format):
             with attempt(case.refused, f"reading {dataset.schema.field(name).type}"):
                 column = scan([name])
-                table = table.append_column(column.field(0), restore_nulls(dataset, name, column.column(0)))
+                table = table.append_column(column.field(0), restore_nulls(dataset, name, column.column(0), case))
     return table
 
 
@@ -49,19 +49,23 @@ def is_refused(field: pa.Field, version: str, *, in_list: bool = False) -> bool:
     return any(is_refused(child, version, in_list=in_list or not pa.types.is_struct(field.type)) for child in children)
 
 
-def is_misread(field: Any, writers: list[str]) -> bool:
-    """What old writers stored, and pylance can read wrongly: JSON that was left as text, and the null blobs of 6.0.0."""
-    extension = field.metadata.get("ARROW:extension:name")
-    if (extension == "arrow.json" and writers != [lance.__version__]) or (
-        extension == "lance.blob.v2" and "6.0.0" in writers
-    ):
+def is_misread(field: Any, case: Case, *, nested: bool = False) -> bool:
+    """What old writers stored, and pylance can read wrongly: see the deliberate differences in docs/testing.md."""
+    if f"{case.format} encoding FullZipLayout Constant" in case.features and pa.types.is_fixed_size_list(field.to_arrow().type):
         return True
-    return any(is_misread(child, writers) for child in field.children())
+    extension = field.metadata.get("ARROW:extension:name")
+    if extension == "arrow.json":
+        return case.writers != [lance.__version__]
+    if extension == "lance.blob.v2":
+        return nested and case.has_two_layer_blobs()
+    return any(is_misread(child, case, nested=True) for child in field.children())
 
 
-def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Undoes a misreading of null legacy blobs: see the deliberate differences in docs/testing.md."""
+def restore_nulls(dataset: Any, name: str, values: pa.ChunkedArray, case: Case) -> pa.ChunkedArray:
+    """Undoes two misreadings of null blobs: see the deliberate differences in docs/testing.md."""
     field = dataset.schema.field(name)
+    if getattr(field.type, "extension_name", "") == "lance.blob.v2" and case.has_two_layer_blobs():
+        return pa.chunked_array([[value or None for value in values.to_pylist()]], values.type)  # none is empty
     if b"lance-encoding:blob" not in (field.metadata or {}) or field.type != pa.large_binary():
         return values
     null = {"position": 1 << 16, "size": 0}  # definition level 1, in the position's high bits
@@ -116,7 +120,8 @@ def file_features() -> Iterator[str]:
 
 def answer(case: Case) -> None:
     rng = Random(case.seed)
-    features = set(file_features())
+    case.features += [f"{case.format} {feature}" for feature in file_features()]
+    features: set[str] = set()
     for number, (at, dataset) in enumerate(views(case, rng)):
         with attempt(case.refused, f"reading {at}"):
             table, name = read(dataset, case), f"answer{number}.arrows"

@@ -23,6 +23,10 @@ class Case:
     features: list[str] = field(default_factory=list)
     snapshots: list[dict[str, Any]] = field(default_factory=list)
 
+    def has_two_layer_blobs(self) -> bool:
+        """Releases before 9 give a Blob v2 page a second layer, and pylance then reads its nulls as empty."""
+        return self.format == "2.2" and int(self.writers[0].split(".")[0]) < 9
+
     @classmethod
     def load(cls, folder: Path) -> "Case":
         return cls(**json.loads((folder / "case.json").read_text()))

@@ -74,6 +74,7 @@ class History:
         self.fields = Fields(rng, case.format, "cdefgh"[len(case.writers) - 1])
         self.values = Values(rng, rng.choice([3000, 50_000] if small else [5000, 100_000, 300_000]))
         self.values.null_structs = case.format >= "2.1" or RELEASE < (1, 0)
+        self.values.empty_blobs = not case.has_two_layer_blobs()
         self.next_id = len(case.writers) * 1_000_000
         self.bases: list[str] = []
         self.dataset: Any = None

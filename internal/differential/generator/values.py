@@ -23,7 +23,7 @@ class Values:
     def __init__(self, rng: Random, room: int) -> None:
         self.rng, self.room = rng, room
         self.numpy = np.random.default_rng(rng.getrandbits(64))
-        self.null_structs = True
+        self.null_structs = self.empty_blobs = True
         self.external_objects: list[str] = []
 
     def array(self, field: pa.Field, count: int, *, packed: bool = False) -> pa.Array:
@@ -159,7 +159,7 @@ class Values:
         return (noise >> np.uint64(64 - bits)).view(np.int64)
 
     def blobs(self, count: int, external_objects: list[str]) -> list[Any]:
-        sizes = self.lengths(count, [5, 60, 300], 4)
+        sizes = self.lengths(count, [5, 60, 300], 4) + (not self.empty_blobs)
         blobs: list[Any] = [self.rng.randbytes(size) for size in sizes.tolist()]
         for position in self.rng.sample(range(count), min(count // 2, 20) if external_objects else 0):
             uri, start = self.rng.choice(external_objects), self.rng.randrange(EXTERNAL_BYTES)

@@ -2,12 +2,16 @@ package damage_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -62,36 +66,53 @@ func FuzzServedTable(f *testing.F) {
 	for i := range tables {
 		f.Add(uint8(i), damage.Seed(random))
 	}
-	s := serve(f)
+	s := serve(f, f.TempDir())
 	f.Fuzz(func(t *testing.T, which uint8, edits []byte) {
 		table := tables[int(which)%len(tables)]
 		files := maps.Clone(table.Files)
 		maps.Copy(files, spares.Apply(table.Read, edits))
-		variables := map[string]string{"table": s.publish(t, files) + "/" + table.Name}
-
-		answer := s.query(t, tableQuery, variables)
-		s.download(t, answer)
-		paths := pathPattern.FindAllSubmatch(answer, -1)
-		for range min(len(paths), 3) {
-			which++
-			var column string
-			check(t, json.Unmarshal(paths[(int(which)+sum(edits))%len(paths)][1], &column))
-			variables["column"] = column
-			s.download(t, s.query(t, columnQuery, variables))
-		}
-		if logged := s.log.first.Swap(nil); logged != nil {
-			t.Fatalf("the server logged an error: %s", *logged)
-		}
+		s.ask(t, s.publish(t, files)+"/"+table.Name, 2, rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE(edits)), 0)))
 	})
+}
+
+var casesFlag = flag.String("cases", "", "a folder that the differential test's generator wrote, to serve in place of the corpus")
+
+func TestEveryColumnOfRandomTablesIsServed(t *testing.T) {
+	root := cmp.Or(*casesFlag, testtables.Testdata(t, "corpus"))
+	locations, _ := filepath.Glob(root + "/*/*.lance")
+	if len(locations) == 0 {
+		t.Fatalf("no tables under %s", root)
+	}
+	s, random := serve(t, root), rand.New(rand.NewPCG(1, 2))
+	for _, location := range locations {
+		name := filepath.Base(filepath.Dir(location)) + "/" + filepath.Base(location)
+		t.Run(name, func(t *testing.T) {
+			if s.ask(t, name, math.MaxInt, random) == 0 {
+				t.Error("no column was listed")
+			}
+		})
+	}
 }
 
 var pathPattern = regexp.MustCompile(`"path":("(?:[^"\\]|\\.)*")`)
 
-func sum(data []byte) (total int) {
-	for _, b := range data {
-		total += int(b)
+// ask queries a table and at most so many of its columns, and returns how many that was.
+func (s *served) ask(t *testing.T, table string, columns int, random *rand.Rand) int {
+	variables := map[string]string{"table": table}
+	answer := s.query(t, tableQuery, variables)
+	s.download(t, answer)
+	paths := pathPattern.FindAllSubmatch(answer, -1)
+	chosen := random.Perm(len(paths))[:min(len(paths), columns)]
+	for _, i := range chosen {
+		var column string
+		check(t, json.Unmarshal(paths[i][1], &column))
+		variables["column"] = column
+		s.download(t, s.query(t, columnQuery, variables))
 	}
-	return total
+	if logged := s.log.first.Swap(nil); logged != nil {
+		t.Fatalf("the server logged an error: %s", *logged)
+	}
+	return len(chosen)
 }
 
 func check(t testing.TB, err error) {
@@ -115,12 +136,12 @@ type served struct {
 	published int
 }
 
-func serve(f *testing.F) *served {
-	s := &served{root: f.TempDir()}
+func serve(t testing.TB, root string) *served {
+	s := &served{root: root}
 	before := slog.Default()
 	slog.SetDefault(slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelError})))
 	tables, err := catalog.New(s.root, catalog.Options{CacheBytes: 16 << 20})
-	check(f, err)
+	check(t, err)
 	limits := api.DefaultLimits()
 	limits.QueryTimeout = time.Second // an edit can claim billions of rows
 	ctx, stop := context.WithCancel(context.Background())
@@ -131,14 +152,14 @@ func serve(f *testing.F) *served {
 			QueueTimeout: time.Minute, ClientTimeout: time.Minute, ShutdownTimeout: time.Minute,
 		},
 	})
-	check(f, err)
+	check(t, err)
 	stopped := make(chan error, 1)
 	go func() { stopped <- listening.Serve(ctx) }()
-	f.Cleanup(func() {
+	t.Cleanup(func() {
 		http.DefaultClient.CloseIdleConnections()
 		stop()
-		check(f, <-stopped)
-		check(f, tables.Close())
+		check(t, <-stopped)
+		check(t, tables.Close())
 		slog.SetDefault(before)
 	})
 	s.url = listening.URL()

@@ -25,7 +25,7 @@ type Table struct {
 	Manifest string
 }
 
-// Corpus loads the tables of testdata/corpus, given the path of testdata.
+// Corpus loads the tables of testdata/corpus and testdata/old_faults, given the path of testdata.
 func Corpus(t testing.TB, testdata string) (tables []Table) {
 	t.Helper()
 	found, _ := filepath.Glob(filepath.Join(testdata, "corpus", "*", "*.lance"))
@@ -33,6 +33,10 @@ func Corpus(t testing.TB, testdata string) (tables []Table) {
 		if name := filepath.Base(location); name != "source.lance" {
 			tables = append(tables, Load(t, filepath.Dir(location), name))
 		}
+	}
+	faulty, _ := filepath.Glob(filepath.Join(testdata, "old_faults", "*.lance"))
+	for _, location := range faulty {
+		tables = append(tables, Load(t, filepath.Dir(location), filepath.Base(location)))
 	}
 	if len(tables) == 0 {
 		t.Fatalf("there is no corpus under %s", testdata)

@@ -6,10 +6,8 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -155,45 +153,6 @@ func (f *File) readListed(ctx context.Context, table []byte, i int) ([]byte, err
 
 // Size is about the memory that the open file holds.
 func (f *File) Size() int { return f.bytes.HeldBytes() + 8*len(f.batchStarts) + 300 }
-
-// Contents is what a table's manifest says about one of its data files.
-type Contents struct {
-	FieldIDs []int32
-	// Columns has each field's column, or -1. Format 0.1 has none: there a field's id is its column.
-	Columns []int32
-	Rows    int64
-	// Ordinal goes into each blob descriptor, to say which file it came from.
-	Ordinal uint32
-	// Dictionaries are format 0.1's, which live in the manifest, by field id.
-	Dictionaries map[int32]*vector.Vector
-	// MaxBytes bounds what is decoded whole and cached, such as a dictionary.
-	MaxBytes int64
-}
-
-// column returns the field's column, or -1.
-func (c *Contents) column(field *schema.Field) int {
-	at := slices.Index(c.FieldIDs, field.ID)
-	switch {
-	case at < 0:
-		return -1
-	case len(c.Columns) == 0:
-		return int(field.ID)
-	case at < len(c.Columns):
-		return int(c.Columns[at])
-	}
-	return -1
-}
-
-// Holds reports whether the file has any part of a field.
-func (c *Contents) Holds(field *schema.Field) bool {
-	return c.column(field) >= 0 || c.holdsChild(field)
-}
-
-func (c *Contents) holdsChild(field *schema.Field) bool {
-	return !field.IsLeaf() && slices.ContainsFunc(field.Children, c.Holds)
-}
-
-func (c *Contents) cacheBudget() *vector.Budget { return &vector.Budget{Limit: c.MaxBytes} }
 
 // Read decodes rows of a top-level field into out, which is empty, and marks what the file does not
 // hold as absent. The caller must Complete the result before using it.

@@ -34,7 +34,7 @@ type fullZipPage struct {
 
 func (*fullZipPage) size() int { return 200 }
 
-func newFullZipPage(stored *page, layout *pb.PageLayout_FullZip) (_ *fullZipPage, err error) {
+func (r *leafReading) newFullZipPage(stored *page, layout *pb.PageLayout_FullZip) (_ *fullZipPage, err error) {
 	p := &fullZipPage{
 		definitionBits: int(layout.GetDefinitionBits()),
 		width:          int(layout.GetBitsPerValue() / 8),
@@ -66,13 +66,46 @@ func newFullZipPage(stored *page, layout *pb.PageLayout_FullZip) (_ *fullZipPage
 		p.indexWidth == 0 && (hasLists || p.lengthSize > 0):
 		return nil, fault.Corrupt("a full-zip page's description contradicts itself")
 	}
+	if p.controlSize == 0 && p.layers.maxDefinition > 0 && stored.rows > 0 {
+		if err := p.findUndeclaredControl(r, stored.rows); err != nil {
+			return nil, err
+		}
+	}
+	if stride := int64(p.controlSize + p.width); !hasLists && p.lengthSize == 0 && !isProduct(p.data.Length, stored.rows, stride) {
+		return nil, fault.Corrupt("a page of %d values of %d bytes is %d bytes long", stored.rows, stride, p.data.Length)
+	}
 	return p, nil
+}
+
+// isProduct is total == count*size, without an overflow.
+func isProduct(total, count, size int64) bool {
+	return total == 0 && size == 0 || size > 0 && total%size == 0 && total/size == count
+}
+
+// findUndeclaredControl is for a page that could have nulls and has none. Writers up to Lance 11 may
+// put a zero byte before each of its values, and still say that it has no control words.
+func (p *fullZipPage) findUndeclaredControl(r *leafReading, rows int64) error {
+	if p.lengthSize == 0 {
+		if isProduct(p.data.Length, rows, int64(1+p.width)) {
+			p.controlSize = 1
+		}
+		return nil
+	}
+	first, err := p.locate(r, []vector.Span{{End: 1}})
+	if err != nil || first[0].Length <= int64(p.lengthSize) {
+		return err
+	}
+	head, err := r.bytes.Read(r.ctx, store.Range{Offset: first[0].Offset, Length: int64(p.lengthSize)})
+	if err == nil && encoding.Word(head, 0, p.lengthSize) != uint64(first[0].Length)-uint64(p.lengthSize) {
+		p.controlSize = 1
+	}
+	return err
 }
 
 func (p *fullZipPage) structure() layers { return p.layers }
 
 func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
-	out, stride := r.path.leaf(), p.controlSize+p.width
+	out := r.path.leaf()
 	if p.lengthSize == 0 && p.controlSize == 0 && encoding.IsPlain(p.values) {
 		if err := r.path.unravel(p.layers, levels{count: vector.Count(rows)}, out.Len); err != nil {
 			return err
@@ -80,15 +113,12 @@ func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
 		return r.appendFlat(r.bytes, p.data, p.width, rows, out)
 	}
 	var ranges []store.Range
-	switch {
-	case p.lengthSize > 0 || p.layers.maxRepetition > 0:
+	if p.lengthSize > 0 || p.layers.maxRepetition > 0 {
 		if ranges, err = p.locate(r, rows); err != nil {
 			return err
 		}
-	case stride > 0 && rows[len(rows)-1].End > p.data.Length/int64(stride):
-		return errShortBuffer
-	default:
-		ranges = scaled(p.data, stride, rows)
+	} else {
+		ranges = scaled(p.data, p.controlSize+p.width, rows)
 	}
 	return r.visit(r.bytes, ranges, out.Budget, func(i int, data []byte) error { return p.unzip(r, data, rows[i].Len()) })
 }

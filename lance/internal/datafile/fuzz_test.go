@@ -112,8 +112,7 @@ func contentsOf(file *File, described *description) *Contents {
 	contents := &Contents{Rows: described.rows, MaxBytes: damage.ReadLimit}
 	var number func(*schema.Field)
 	number = func(field *schema.Field) {
-		metadata := field.Declared.Metadata
-		packed := field.Kind == schema.Struct && (metadata.FindKey("packed") >= 0 || metadata.FindKey("lance-encoding:packed") >= 0)
+		packed := field.IsPacked()
 		if field.IsLeaf() || packed || file.format == formatArrays {
 			contents.FieldIDs, contents.Columns = append(contents.FieldIDs, field.ID), append(contents.Columns, int32(len(contents.Columns)))
 		}

@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"encoding/binary"
+	"math"
 	"sort"
 
 	"github.com/lanceql/lanceql/lance/internal/encoding"
@@ -165,7 +166,7 @@ func (p *miniBlockPage) indexRows(index []byte, stride int) error {
 	ended := int64(0)
 	for i := range len(p.chunks) - 1 {
 		rows, next := encoding.Word(index, i*stride, 8), &p.chunks[i+1]
-		ended += int64(min(rows, 1<<16))
+		ended += int64(min(rows, 1<<32))
 		next.firstRow, next.continues = ended, encoding.Word(index, i*stride+1, 8) > 0
 		if next.continues {
 			next.firstRow++
@@ -246,6 +247,11 @@ func (p *miniBlockPage) split(r *leafReading, data []byte) (parts chunkParts, er
 		r.buffers, at = append(r.buffers, data[at:at+size]), pad(at+size)
 	}
 	entries := int(binary.LittleEndian.Uint16(data))
+	if p.repetition != nil && p.definition != nil {
+		// After a long run of null or empty lists, older writers let the count wrap around, and kept every level.
+		held := max(encoding.Capacity(p.repetition, r.buffers[0]), encoding.Capacity(p.definition, r.buffers[1]))
+		entries += max(held-entries, 0) &^ math.MaxUint16
+	}
 	if p.repetition != nil {
 		parts.repetition = encoding.Block{Buffers: r.buffers[:1], Count: entries}
 	}

@@ -172,7 +172,7 @@ func (r *leafReading) newPage(stored *page, layout *pb.PageLayout) (structuralPa
 	case *pb.PageLayout_MiniBlock_:
 		return r.newMiniBlockPage(stored, kind.MiniBlock)
 	case *pb.PageLayout_FullZip_:
-		return newFullZipPage(stored, kind.FullZip)
+		return r.newFullZipPage(stored, kind.FullZip)
 	case *pb.PageLayout_Constant_:
 		return r.newConstantPage(stored, kind.Constant)
 	case *pb.PageLayout_Blob_:

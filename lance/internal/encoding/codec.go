@@ -126,6 +126,22 @@ func Word(data []byte, i, width int) uint64 {
 	}
 }
 
+// Capacity is the values in a standalone block, or up to 16 groups of bit-packing more. It is 0 for a
+// codec that cannot tell.
+func Capacity(codec Codec, data []byte) int {
+	switch c := codec.(type) {
+	case runLength:
+		if _, lengths, err := c.split(Block{Buffers: [][]byte{data}}); err == nil {
+			return int(c.total(lengths))
+		}
+	case outOfLineBitpacking:
+		if c.bits > 0 {
+			return 8 * len(data) / c.bits
+		}
+	}
+	return 0
+}
+
 // DecodeAll decodes a whole standalone block.
 func DecodeAll(codec Codec, out *vector.Vector, data []byte, count uint64) error {
 	if err := out.Budget.Fits(int64(count)); err != nil {

@@ -49,6 +49,13 @@ func (r runLength) split(block Block) (values, lengths []byte, err error) {
 	return data[8 : 8+size], data[8+size:], nil
 }
 
+func (r runLength) total(lengths []byte) (total uint64) {
+	for run := range len(lengths) / r.lengthWidth {
+		total += Word(lengths, run, r.lengthWidth)
+	}
+	return total
+}
+
 func (r runLength) Append(out *vector.Vector, block Block, spans []vector.Span) error {
 	values, lengths, err := r.split(block)
 	if err != nil {
@@ -58,11 +65,7 @@ func (r runLength) Append(out *vector.Vector, block Block, spans []vector.Span) 
 	if runs != len(lengths)/r.lengthWidth {
 		return fault.Corrupt("a block has %d run values and %d run lengths", runs, len(lengths)/r.lengthWidth)
 	}
-	var total uint64
-	for run := range runs {
-		total += Word(lengths, run, r.lengthWidth)
-	}
-	if total < uint64(block.Count) {
+	if r.total(lengths) < uint64(block.Count) {
 		return errTruncated
 	}
 	room, err := out.Extend(vector.Count(spans), r.width)

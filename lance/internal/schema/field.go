@@ -4,6 +4,7 @@ package schema
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -72,6 +73,14 @@ type Field struct {
 
 // IsLeaf reports whether the field has no children with columns of their own.
 func (f *Field) IsLeaf() bool { return f.Whole || len(f.Children) == 0 }
+
+// IsPacked reports whether a struct asks its writer for one column that holds all its fields.
+func (f *Field) IsPacked() bool {
+	return f.Kind == Struct && slices.ContainsFunc([]string{"packed", "lance-encoding:packed"}, func(key string) bool {
+		value, _ := f.Declared.Metadata.GetValue(key)
+		return strings.EqualFold(value, "true")
+	})
+}
 
 // Walk visits f and then its descendants, down to the leaves.
 func (f *Field) Walk(visit func(*Field)) {

@@ -1,0 +1,46 @@
+"""Writes testdata/old_faults: tables that show a fault of one release, and that the random generator rarely draws.
+
+Name a table, and run this with the release in its name.
+"""
+
+import lance
+import pyarrow as pa
+from database import write_database
+
+# A chunk counts its levels in 16 bits, which a run of this many null or empty lists overflows. The writer uses chunks
+# only if there are enough values for the levels, so the columns open with long lists.
+RUN, LONG = 70_000, list(range(2048))
+
+
+def write_wrapped_bit_packing(uri: str) -> None:
+    lists = pa.array([LONG] * 8 + [None] * RUN + [LONG], pa.list_(pa.int16()))
+    lance.write_dataset(pa.table({"lists": lists}), uri, data_storage_version="2.1")
+
+
+def write_wrapped_runs(uri: str) -> None:
+    nested = pa.array([[LONG] * 8, [[2]] + [[]] * RUN, [[7], []]], pa.list_(pa.list_(pa.int16())))
+    lance.write_dataset(pa.table({"nested": nested}), uri, data_storage_version="2.2")
+
+
+def write_wide_indices(uri: str) -> None:
+    """Two dictionaries meet in one page, whose indices outgrow the column's int8."""
+    indices = pa.array(range(100), pa.int8())
+    chunks = [pa.DictionaryArray.from_arrays(indices, [f"{name}{i}" for i in range(100)]) for name in "ab"]
+    lance.write_dataset(pa.table({"word": pa.chunked_array(chunks)}), uri, data_storage_version="2.1")
+
+
+def write_strings_as_lists(uri: str) -> None:
+    """The first files of format 2.0 hold a string as a list of bytes."""
+    lance.write_dataset(pa.table({"text": ["one", None, "", "żółć"], "after": range(4)}), uri, use_legacy_format=False)
+
+
+if __name__ == "__main__":
+    write_database(
+        "old_faults",
+        {
+            "wrapped_bit_packing_by_6.0.1": write_wrapped_bit_packing,
+            "wrapped_runs_by_6.0.1": write_wrapped_runs,
+            "wide_indices_by_10.0.0": write_wide_indices,
+            "strings_as_lists_by_0.13.0": write_strings_as_lists,
+        },
+    )
