@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Usage: scripts/fuzz.sh PACKAGE TARGET [DURATION]. docs/testing.md lists the targets.
+# Usage: scripts/fuzz.sh PACKAGE TARGET [DURATION [-test.FLAG...]]. docs/testing.md lists the targets.
 #
 # `go test -fuzz` counts branches in every dependency, so it is slow, and takes the scheduling of goroutines and the
-# insides of protobuf for new paths. This counts them in the project's own decoders alone.
+# insides of protobuf for new paths. This counts them in the project's own code alone.
 set -euo pipefail
 package=$1 target=$2 duration=${3:-10m}
 cd "$(dirname "$0")/.."
@@ -18,4 +18,4 @@ go test -c -vet=off -tags disable_grpc_modules -o "$work/fuzz.test" "${flags[@]}
 
 inputs=$(go env GOCACHE)/fuzz/$(go list "$package")
 cd "$package"
-"$work/fuzz.test" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$duration" -test.fuzzminimizetime 1x -test.fuzzcachedir "$inputs" "${@:4}"
+GOGC=400 "$work/fuzz.test" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$duration" -test.fuzzminimizetime 1x -test.fuzzcachedir "$inputs" "${@:4}"

@@ -28,4 +28,6 @@ def write_json_blob(uri: str) -> None:
 
 
 if __name__ == "__main__":
-    write_database("unsupported", {"format_23": write_format_23, "overlay": write_overlay, "json_blob": write_json_blob})
+    write_database(
+        "unsupported", {"format_23": write_format_23, "overlay": write_overlay, "json_blob": write_json_blob}
+    )

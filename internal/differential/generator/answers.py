@@ -51,7 +51,9 @@ def is_refused(field: pa.Field, version: str, *, in_list: bool = False) -> bool:
 
 def is_misread(field: Any, case: Case, *, nested: bool = False) -> bool:
     """What old writers stored, and pylance can read wrongly: see the deliberate differences in docs/testing.md."""
-    if f"{case.format} encoding FullZipLayout Constant" in case.features and pa.types.is_fixed_size_list(field.to_arrow().type):
+    if f"{case.format} encoding FullZipLayout Constant" in case.features and pa.types.is_fixed_size_list(
+        field.to_arrow().type
+    ):
         return True
     extension = field.metadata.get("ARROW:extension:name")
     if extension == "arrow.json":

@@ -73,7 +73,7 @@ func (d dataFile) split() (parts []dataFile) {
 
 // shape names the kinds of field, layer and encoding in a file, and whether it fills several chunks.
 func (d dataFile) shape() string {
-	kinds := map[string]bool{fmt.Sprint(d.version, d.descriptor.GetRows() > 1024): true}
+	kinds := map[string]bool{fmt.Sprintf("%x %t", d.version, d.descriptor.GetRows() > 1024): true}
 	for _, s := range parseData(d.bytes()).file().slots() {
 		switch value := s.message.Get(s.field); {
 		case !s.message.Has(s.field):

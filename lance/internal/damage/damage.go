@@ -20,8 +20,13 @@ const editSize = 8
 // maxEdits is small because each edit is likely to be fatal, and then hides the later ones.
 const maxEdits = 4
 
-// Seed returns one random edit.
-func Seed(random *rand.Rand) []byte { return binary.LittleEndian.AppendUint64(nil, random.Uint64()) }
+// Seed returns a few random edits, since a fuzzer seldom makes its input that much longer.
+func Seed(random *rand.Rand) (edits []byte) {
+	for range 1 + random.IntN(maxEdits-1) {
+		edits = binary.LittleEndian.AppendUint64(edits, random.Uint64())
+	}
+	return edits
+}
 
 // change is what an edit does at its place.
 type change struct{ operation, operand int }
@@ -35,6 +40,7 @@ func (s *Spares) Apply(files map[string][]byte, edits []byte) map[string][]byte 
 		}
 		return parsed[name]
 	}
+	edits = slices.Concat(edits, make([]byte, max(0, editSize-len(edits))))
 	for edit := range slices.Chunk(edits[:min(len(edits)/editSize, maxEdits)*editSize], editSize) {
 		f, kind, place := open(names[int(edit[0])%len(names)]), edit[1]%8, int(binary.LittleEndian.Uint16(edit[2:]))
 		c := change{int(edit[4]), int(binary.LittleEndian.Uint32(edit[4:]) >> 8)}

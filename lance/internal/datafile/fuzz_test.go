@@ -47,8 +47,8 @@ func FuzzPageBytes(f *testing.F) {
 func FuzzPages(f *testing.F) {
 	tables := damage.Corpus(f, testdata)
 	files, spares, random := damage.Columns(tables), damage.NewSpares(tables), rand.New(rand.NewPCG(1, 2))
-	for i := range files {
-		f.Add(uint16(i), damage.Seed(random))
+	for i := range 3 * len(files) {
+		f.Add(uint16(i/3), damage.Seed(random))
 	}
 	shared := cache.New(1 << 20)
 	f.Fuzz(func(t *testing.T, which uint16, edits []byte) {
