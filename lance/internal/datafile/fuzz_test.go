@@ -53,12 +53,14 @@ func FuzzPages(f *testing.F) {
 	shared := cache.New(1 << 20)
 	f.Fuzz(func(t *testing.T, which uint16, edits []byte) {
 		for _, data := range spares.Apply(map[string][]byte{"file.lance": files[int(which)%len(files)]}, edits) {
-			t.Cleanup(func() {
-				if t.Failed() {
+			passed := false
+			defer func() {
+				if !passed {
 					t.Logf("as a seed of FuzzPageBytes:\ngo test fuzz v1\n[]byte(%q)", data)
 				}
-			})
+			}()
 			readEverything(t, data, shared)
+			passed = true
 		}
 	})
 }

@@ -11,6 +11,9 @@ import (
 )
 
 func (v *Vector) nullCount() (n int) {
+	if v.Field.Kind == schema.Null { // marked or not
+		return v.Len
+	}
 	for _, b := range v.nulls {
 		n += bits.OnesCount8(b)
 	}
