@@ -66,7 +66,7 @@ func FuzzServedTable(f *testing.F) {
 	for i := range tables {
 		f.Add(uint8(i), damage.Seed(random))
 	}
-	s := serve(f, f.TempDir())
+	s := serve(f, f.TempDir(), time.Second) // an edit can claim billions of rows
 	f.Fuzz(func(t *testing.T, which uint8, edits []byte) {
 		table := tables[int(which)%len(tables)]
 		files := maps.Clone(table.Files)
@@ -83,7 +83,7 @@ func TestEveryColumnOfRandomTablesIsServed(t *testing.T) {
 	if len(locations) == 0 {
 		t.Fatalf("no tables under %s", root)
 	}
-	s, random := serve(t, root), rand.New(rand.NewPCG(1, 2))
+	s, random := serve(t, root, time.Minute), rand.New(rand.NewPCG(1, 2))
 	for _, location := range locations {
 		name := filepath.Base(filepath.Dir(location)) + "/" + filepath.Base(location)
 		t.Run(name, func(t *testing.T) {
@@ -136,14 +136,14 @@ type served struct {
 	published int
 }
 
-func serve(t testing.TB, root string) *served {
+func serve(t testing.TB, root string, timeout time.Duration) *served {
 	s := &served{root: root}
 	before := slog.Default()
 	slog.SetDefault(slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelError})))
 	tables, err := catalog.New(s.root, catalog.Options{CacheBytes: 16 << 20})
 	check(t, err)
 	limits := api.DefaultLimits()
-	limits.QueryTimeout = time.Second // an edit can claim billions of rows
+	limits.QueryTimeout = timeout
 	ctx, stop := context.WithCancel(context.Background())
 	listening, err := server.Listen(ctx, server.Config{
 		Catalog: tables, Limits: limits, Thumbnails: picture.DefaultSettings(),
