@@ -10,7 +10,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/parallel"
-	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -39,12 +38,13 @@ func (r *Reader) load(ctx context.Context, t *Table) (*Table, int, error) {
 		return nil, 0, err
 	}
 	t.manifest = m
+	inManifest := func(err error) error { return fmt.Errorf("the manifest of version %d: %w", t.Version(), err) }
 	if err := m.CheckReadable(); err != nil {
-		return nil, 0, err
+		return nil, 0, inManifest(err)
 	}
 	fields, dictionaries, err := m.Schema(ctx, data)
 	if err != nil {
-		return nil, 0, fmt.Errorf("the manifest of version %d: %w", t.Version(), err)
+		return nil, 0, inManifest(err)
 	}
 	for _, field := range fields {
 		t.columns = append(t.columns, newColumn(field, nil))
@@ -61,12 +61,6 @@ func (r *Reader) load(ctx context.Context, t *Table) (*Table, int, error) {
 
 func (t *Table) listFragments(dictionaries map[int32]*vector.Vector) {
 	described := t.manifest.GetFragments()
-	var packed []*schema.Field
-	t.walk(func(c *Column) {
-		if c.field.IsPacked() {
-			packed = append(packed, c.field)
-		}
-	})
 	t.fragments, t.fragmentAt = make([]fragment, len(described)), make(map[uint32]int, len(described))
 	for i, message := range described {
 		f := &t.fragments[i]
@@ -78,9 +72,6 @@ func (t *Table) listFragments(dictionaries map[int32]*vector.Vector) {
 				FieldIDs: file.GetFieldIds(), Columns: file.GetColumnIndices(), Rows: f.rows,
 				Ordinal: uint32(len(t.files)), Dictionaries: dictionaries, MaxBytes: t.reader.options.MaxReadBytes,
 			}}
-			for i := 0; i < len(packed) && file.GetMajorVersion() == 2 && file.GetMinorVersion() > 0; i++ {
-				d.contents.Mend(packed[i])
-			}
 			d.location = t.locate(file.BaseId, "data", file.GetPath())
 			t.remote = t.remote || store.IsRemote(d.location)
 			t.files, f.files = append(t.files, d), append(f.files, d)

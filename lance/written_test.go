@@ -26,6 +26,8 @@ func TestFaultsOfOldWriters(t *testing.T) {
 		{"wide_indices_by_10.0.0", "word", []uint64{0, 99, 100, 199}, `["a0" "a99" "b0" "b99"]`},
 		{"strings_as_lists_by_0.13.0", "text", []uint64{0, 1, 2, 3}, `["one" (null) "" "żółć"]`},
 		{"strings_as_lists_by_0.13.0", "after", []uint64{3}, "[3]"},
+		{"packed_struct_dropped_by_4.0.2", "a", []uint64{0, 1}, "[10 11]"},
+		{"packed_struct_dropped_by_4.0.2", "d", []uint64{0, 1}, "[40 41]"},
 	} {
 		t.Run(c.table+" "+c.column, func(t *testing.T) {
 			table := testtables.OpenAt(t, testtables.Testdata(t, "old_faults", c.table+".lance"))
@@ -34,6 +36,14 @@ func TestFaultsOfOldWriters(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRepeatedFragmentIDIsRefused(t *testing.T) {
+	location := testtables.Testdata(t, "old_faults", "repeated_fragment_id_by_4.0.2.lance")
+	reader := newReader(t, lance.Options{})
+	_, err := reader.Open(t.Context(), location, lance.At{})
+	wantError(t, err, lance.ErrCorrupt, "repeated_fragment_id", "manifest of version 2", "two fragments have the id 1")
+	must(reader.Open(t.Context(), location, lance.At{Version: 1}))(t)
 }
 
 // pylance misreads tables of these kinds, so the differential test cannot hold us to its answers.

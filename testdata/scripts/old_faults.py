@@ -34,6 +34,22 @@ def write_strings_as_lists(uri: str) -> None:
     lance.write_dataset(pa.table({"text": ["one", None, "", "żółć"], "after": range(4)}), uri, use_legacy_format=False)
 
 
+def write_packed_struct_dropped(uri: str) -> None:
+    """A compaction by copying lists columns for a packed struct's fields, and so the wrong ones for a to d."""
+    packed = pa.field("packed", pa.struct({"x": pa.int32(), "y": pa.int32()}), metadata={"packed": "true"})
+    schema = pa.schema([packed, *((name, pa.int32()) for name in "abcd")])
+    rows = pa.table([[{"x": 1, "y": 2}] * 2, [10, 11], [20, 21], [30, 31], [40, 41]], schema=schema)
+    dataset = lance.write_dataset(rows, uri, data_storage_version="2.1", max_rows_per_file=1, max_rows_per_group=1)
+    dataset.optimize.compact_files(compaction_mode="force_binary_copy")
+    dataset.drop_columns(["packed"])
+
+
+def write_repeated_fragment_id(uri: str) -> None:
+    lance.write_dataset(pa.table({"id": [0, 1]}), uri, max_rows_per_file=1, max_rows_per_group=1)
+    fragment = lance.fragment.LanceFragment.create(uri, pa.table({"id": [2]}), fragment_id=1)
+    lance.LanceDataset.commit(uri, lance.LanceOperation.Append([fragment]), read_version=1)
+
+
 if __name__ == "__main__":
     write_database(
         "old_faults",
@@ -42,5 +58,7 @@ if __name__ == "__main__":
             "wrapped_runs_by_6.0.1": write_wrapped_runs,
             "wide_indices_by_10.0.0": write_wide_indices,
             "strings_as_lists_by_0.13.0": write_strings_as_lists,
+            "packed_struct_dropped_by_4.0.2": write_packed_struct_dropped,
+            "repeated_fragment_id_by_4.0.2": write_repeated_fragment_id,
         },
     )

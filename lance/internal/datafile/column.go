@@ -126,6 +126,10 @@ func (f *File) PageStarts(ctx context.Context, contents *Contents, field *schema
 }
 
 func (f *File) eachColumn(ctx context.Context, contents *Contents, field *schema.Field, visit func(*column)) error {
+	contents, err := f.mended(ctx, contents)
+	if err != nil {
+		return err
+	}
 	var indices []int
 	field.Walk(func(part *schema.Field) {
 		if index := contents.column(part); index >= 0 && !slices.Contains(indices, index) {

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"context"
 	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/schema"
@@ -46,23 +47,44 @@ func (c *Contents) holdsChild(field *schema.Field) bool {
 
 func (c *Contents) cacheBudget() *vector.Budget { return &vector.Budget{Limit: c.MaxBytes} }
 
-// Mend corrects what a compaction by copying in Lance 4 listed for a file of format 2.1 or later: a
+// mended corrects what a compaction by copying in Lance 4 listed for a file of format 2.1 or later: a
 // column for each field of a packed struct, which has none, and so the wrong one for all that follows.
-func (c *Contents) Mend(packed *schema.Field) {
-	own := c.column(packed)
-	if own < 0 || len(c.Columns) == 0 || !c.holdsChild(packed) {
-		return
+// It goes by the file's own schema, since the table may have dropped the struct since.
+func (f *File) mended(ctx context.Context, listed *Contents) (*Contents, error) {
+	columns := len(f.columnTable) / 16
+	if f.format != formatStructural || len(listed.Columns) == 0 || int(slices.Max(listed.Columns)) < columns {
+		return listed, nil
 	}
-	c.Columns = slices.Clone(c.Columns)
-	var phantoms int32
-	for _, child := range packed.Children {
-		if at := slices.Index(c.FieldIDs, child.ID); at >= 0 && at < len(c.Columns) && int(c.Columns[at]) == own+1+int(phantoms) {
-			c.Columns[at], phantoms = -1, phantoms+1
+	described, err := f.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var actual []int32 // by the listed column
+	var next int32
+	var number func(fields []*schema.Field, inPacked bool)
+	number = func(fields []*schema.Field, inPacked bool) {
+		for _, field := range fields {
+			switch {
+			case !field.IsLeaf() && !field.IsPacked():
+			case inPacked:
+				actual = append(actual, -1)
+			default:
+				actual, next = append(actual, next), next+1
+			}
+			if !field.IsLeaf() {
+				number(field.Children, inPacked || field.IsPacked())
+			}
 		}
 	}
-	for i := range c.Columns {
-		if int(c.Columns[i]) > own {
-			c.Columns[i] -= phantoms
+	if number(described.fields, false); int(next) != columns || len(actual) != int(slices.Max(listed.Columns))+1 {
+		return listed, nil // other damage, which fails the columns that it touches
+	}
+	corrected := *listed
+	corrected.Columns = slices.Clone(listed.Columns)
+	for i, column := range listed.Columns {
+		if column >= 0 {
+			corrected.Columns[i] = actual[column]
 		}
 	}
+	return &corrected, nil
 }

@@ -144,7 +144,7 @@ func (f *File) readMetadata(ctx context.Context, r store.Range) ([]byte, error) 
 
 // readListed reads entry i of the column table or the global buffer table.
 func (f *File) readListed(ctx context.Context, table []byte, i int) ([]byte, error) {
-	if i >= len(table)/16 {
+	if i < 0 || i >= len(table)/16 {
 		return nil, fault.Corrupt("it has %d entries where entry %d is wanted", len(table)/16, i)
 	}
 	entry := table[16*i:]
@@ -157,6 +157,10 @@ func (f *File) Size() int { return f.bytes.HeldBytes() + 8*len(f.batchStarts) + 
 // Read decodes rows of a top-level field into out, which is empty, and marks what the file does not
 // hold as absent. The caller must Complete the result before using it.
 func (f *File) Read(ctx context.Context, contents *Contents, rows []vector.Span, out *vector.Vector) error {
+	contents, err := f.mended(ctx, contents)
+	if err != nil {
+		return err
+	}
 	r := reading{File: f, ctx: ctx, contents: contents}
 	switch f.format {
 	case formatBatches:

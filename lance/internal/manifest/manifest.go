@@ -97,11 +97,11 @@ const readableFlags = 1<<0 | // deletion files
 	1<<9 | 1<<10 | // fragment reuse indices
 	1<<11 | // row ids in data files
 	1<<14 | // managed blobs
+	1<<16 | // statistics in data files, from which zone maps are built
 	1<<19 // deletions in the manifest
 
 var flagNames = map[int]string{
-	6: "data overlay files", 12: "fragment trees", 13: "independent covering fields", 16: "zone statistics seeds",
-	20: "explicit deletion file paths",
+	6: "data overlay files", 12: "fragment trees", 13: "independent covering fields", 20: "explicit deletion file paths",
 }
 
 // CheckReadable refuses a table that needs something that this reader lacks.
@@ -122,16 +122,28 @@ func (m *Manifest) CheckReadable() error {
 	}
 	seen := make(map[uint64]bool, len(m.GetFragments()))
 	for _, fragment := range m.GetFragments() {
-		id := fragment.GetId()
-		if id > math.MaxUint32 || seen[id] || fragment.GetPhysicalRows() > math.MaxUint32 || len(fragment.GetFiles()) == 0 {
-			return fault.Corrupt("fragment %d has a bad id, too many rows or no data file", id)
+		if seen[fragment.GetId()] { // old writers committed this if asked, and pylance then takes the wrong rows
+			return fault.Corrupt("two fragments have the id %d, so their rows have the same addresses", fragment.GetId())
 		}
-		seen[id] = true
-		for _, file := range fragment.GetFiles() {
-			legacy := FileVersion(file) == "0.1"
-			if len(file.GetColumnIndices()) != len(file.GetFieldIds()) && !legacy {
-				return fault.Corrupt("a data file of fragment %d lists fields without their columns", id)
-			}
+		seen[fragment.GetId()] = true
+		if err := m.checkFragment(fragment); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFragment allows a fragment without data files: dropping columns removes the files that held only those.
+func (m *Manifest) checkFragment(fragment *pb.Fragment) error {
+	switch id := fragment.GetId(); {
+	case id > math.MaxUint32 || fragment.GetPhysicalRows() > math.MaxUint32:
+		return fault.Corrupt("fragment %d has too large an id, or too many rows", id)
+	case len(fragment.GetFiles()) == 0 && !m.HasRowCounts(fragment):
+		return fault.Corrupt("fragment %d has neither a row count nor a data file", id)
+	}
+	for _, file := range fragment.GetFiles() {
+		if len(file.GetColumnIndices()) != len(file.GetFieldIds()) && FileVersion(file) != "0.1" {
+			return fault.Corrupt("a data file of fragment %d lists fields without their columns", fragment.GetId())
 		}
 	}
 	return nil
