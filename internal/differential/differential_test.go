@@ -107,7 +107,7 @@ func checkCase(t *testing.T, folder string, remote lance.Store) {
 }
 
 func TestWhatIsNotReadIsRefusedByName(t *testing.T) {
-	for name, mention := range map[string]string{"format_23": "2.3", "overlay": "overlay", "json_blob": "JSON that is stored as a legacy blob"} {
+	for name, mention := range map[string]string{"format_23": "2.3", "overlay": "overlay"} {
 		reader := lance.NewReader(lance.Options{})
 		table, err := reader.Open(t.Context(), testtables.Testdata(t, "unsupported", name+".lance"), lance.At{})
 		if err == nil {

@@ -4,7 +4,7 @@ import os
 
 import lance
 import pyarrow as pa
-from database import LEGACY_BLOB, write_database
+from database import write_database
 
 
 def write_format_23(uri: str) -> None:
@@ -22,12 +22,5 @@ def write_overlay(uri: str) -> None:
     lance.LanceDataset.commit(dataset, lance.LanceOperation.DataOverlay([group]), read_version=1)
 
 
-def write_json_blob(uri: str) -> None:
-    schema = pa.schema([pa.field("document", pa.json_(), metadata=LEGACY_BLOB)])
-    lance.write_dataset(pa.table([["1", "[2]"]], schema=schema), uri, data_storage_version="2.1")
-
-
 if __name__ == "__main__":
-    write_database(
-        "unsupported", {"format_23": write_format_23, "overlay": write_overlay, "json_blob": write_json_blob}
-    )
+    write_database("unsupported", {"format_23": write_format_23, "overlay": write_overlay})

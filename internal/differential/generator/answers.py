@@ -26,10 +26,11 @@ def read(dataset: Any, case: Case) -> pa.Table:
     files = (file for fragment in dataset.get_fragments() for file in fragment.metadata.files)
     if case.format == "0.1" and any(file.fields[0] < 0 for file in files):
         raise ValueError("pylance misreads a format 0.1 file whose first field was replaced")
-    table = scan(["id"], with_row_id=True, with_row_address=True)
+    table = scan([name for name in dataset.schema.names if name == "id"], with_row_id=True, with_row_address=True)
     if table.num_rows != dataset.count_rows():
         raise ValueError("pylance's scan and count disagree")
     for fragment in dataset.get_fragments():
+        case.features += ["fragment without files"] * (not fragment.metadata.files)
         if (recorded := fragment.metadata.physical_rows) != fragment.physical_rows:
             case.features.append("wrong row count" if recorded else "missing row count")
     for name in dataset.schema.names:
@@ -44,7 +45,7 @@ def read(dataset: Any, case: Case) -> pa.Table:
 def is_refused(field: pa.Field, version: str, *, in_list: bool = False) -> bool:
     """The legacy blobs that the reader does not read: see the deliberate differences in docs/testing.md."""
     if b"lance-encoding:blob" in (field.metadata or {}):
-        return "json" in str(field.type) or (in_list and version != "2.0" and field.type == pa.large_binary())
+        return in_list and version != "2.0" and field.type != pa.binary()
     children = (field.type.field(i) for i in range(field.type.num_fields))
     return any(is_refused(child, version, in_list=in_list or not pa.types.is_struct(field.type)) for child in children)
 

@@ -68,6 +68,7 @@ def main() -> None:
         Case(seed).save(folder)
     for python in options.writer or [sys.executable]:
         subprocess.run([python, __file__, *sys.argv[1:], "--turn"], check=True)
+    each_case(folders, history.drop_key)
     each_case(folders, answers.answer)
     for folder in filter(Path.exists, folders):
         if not (case := Case.load(folder)).snapshots:

@@ -4,6 +4,7 @@ Any release of pylance can run this. What a release lacks or refuses is left out
 """
 
 import inspect
+import os
 import re
 import tempfile
 import uuid
@@ -16,7 +17,7 @@ from typing import Any
 import lance
 import pyarrow as pa
 from case import SOURCE, TABLE, Case, attempt
-from schemas import RELEASE, Fields
+from schemas import ENCODING, RELEASE, Fields
 from values import EXTERNAL_FOLDER, Values
 
 # The first release whose files of each format the current one still reads.
@@ -25,7 +26,15 @@ CONFIGS = [
     {"lance.deletions.inline_max_bytes": "4096"},
     {"lance.row_ids.range_segments": "true"},
     {"lance.row_lineage.spill": "true", "lance.row_lineage.inline_max_bytes": "8"},
+    {"lance.zone_write_seeds.version": "1"},
 ]
+# What the writer takes from its environment, once in each process.
+ENVIRONMENT = {
+    "LANCE_MINIBLOCK_MAX_VALUES": ["16", "256", "32768"],
+    "LANCE_BINARY_MINIBLOCK_CHUNK_SIZE": ["64", "16384"],
+    "LANCE_DICT_ENCODING_THRESHOLD": ["2", "250"],
+    "LANCE_ENCODING_DICT_TOO_SMALL": ["1"],
+}
 CASTS = {
     pa.int8(): pa.int32(),
     pa.int32(): pa.int64(),
@@ -61,7 +70,7 @@ def named_fields(fields: Any, prefix: str = "") -> Iterator[tuple[str, pa.Field]
 
 
 class History:
-    """One writer's turn at a table. The int64 column `id` is a unique key, which no step removes."""
+    """One writer's turn at a table. The int64 column `id` is a unique key, which only drop_key removes."""
 
     def __init__(self, case: Case, *, small: bool) -> None:
         self.case, self.small = case, small
@@ -78,6 +87,7 @@ class History:
         self.next_id = len(case.writers) * 1_000_000
         self.bases: list[str] = []
         self.dataset: Any = None
+        os.environ.update({name: rng.choice(values) for name, values in ENVIRONMENT.items() if rng.random() < 0.06})
 
     def spelled(self, folder: str) -> str:
         """Lance records a path as it is spelled. A small table may be committed, so it has only relative ones."""
@@ -264,6 +274,7 @@ class History:
             target_rows_per_fragment=self.rng.choice([self.rows // 2 + 1, 1 << 20]),
             materialize_deletions_threshold=self.rng.choice([0.0, 0.5]),
             compaction_mode=self.rng.choice(["reencode", "try_binary_copy"]),
+            max_data_files_per_fragment=self.rng.choice([None, None, 1, 2]),
         )
 
     def restore(self) -> None:
@@ -346,6 +357,12 @@ class History:
         path, field = self.some_field(lambda field: any(field.type == kind for kind in CASTS) and not field.metadata)
         self.dataset.alter_columns({"path": path, "data_type": CASTS[field.type]})
 
+    def replace_metadata(self) -> None:
+        """Takes from a field the markers by which it was written, such as that of a legacy blob."""
+        marked = [path for path, field in named_fields(self.dataset.schema) if ENCODING + "blob" in str(field.metadata)]
+        path = self.rng.choice(marked or [self.some_field()[0]])
+        self.dataset.update_field_metadata({path: {"note": "replaced"}}, replace=True)
+
     def tag(self) -> None:
         self.dataset.tags.create(f"tag-{self.dataset.version}.0", self.reference())
 
@@ -356,7 +373,11 @@ class History:
         self.rng.choice([self.append, self.delete])()
 
     def index(self) -> None:
-        self.dataset.create_scalar_index("id", "BTREE")
+        if RELEASE < (15, 0) or self.rng.random() < 0.3:
+            self.dataset.create_scalar_index("id", "BTREE")
+        else:  # later data files carry statistics for it
+            self.dataset.create_scalar_index("id", lance.indices.IndexConfig("zonemap", {"use_seeds": True}))
+            self.append()
 
     def clean_up(self) -> None:
         self.dataset.cleanup_old_versions(timedelta(0))
@@ -388,9 +409,10 @@ STEPS: dict[Callable[[History], None], float] = {
     History.drop_column: 2,
     History.rename_column: 1,
     History.cast_column: 2,
+    History.replace_metadata: 1,
     History.tag: 1,
     History.branch: 1.5,
-    History.index: 0.3,
+    History.index: 0.8,
     History.clean_up: 0.3,
     History.migrate_manifest_names: 0.2,
 }
@@ -405,3 +427,15 @@ def write(case: Case, *, small: bool) -> None:
         history.resume()
     history.evolve()
     case.branch = ""
+
+
+def drop_key(case: Case) -> None:
+    """At times drops `id` and other columns, which can leave fragments with no data file. No step can follow."""
+    rng = Random(f"{case.seed} key")
+    if rng.random() < 0.1:
+        with attempt(case.refused, "drop_key"):
+            dataset = lance.dataset(TABLE)
+            dropped = [name for name in dataset.schema.names if name == "id" or rng.random() < 0.7]
+            dataset.add_columns(Fields(rng, case.format, "z").column().with_nullable(True))
+            dataset.drop_columns(dropped)
+            case.steps.append("drop_key")

@@ -45,6 +45,9 @@ func (p arrayPage) append(e *pb.ArrayEncoding, spans []vector.Span, out *vector.
 	case *pb.ArrayEncoding_Fsst_:
 		return p.appendFSST(kind.Fsst, spans, out)
 	case *pb.ArrayEncoding_PackedStruct_:
+		if out.Field.Kind == schema.Bytes {
+			return p.appendBlobsAsBytes(kind.PackedStruct, spans, out)
+		}
 		return p.appendPacked(kind.PackedStruct, spans, out)
 	}
 	return fault.Corrupt("a page's encoding does not fit the type %s", out.Field.Read.Type)

@@ -3,11 +3,13 @@ package datafile
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -80,4 +82,42 @@ func eachLegacyNull(stored *vector.Vector, first int, visit func(i int, definiti
 			visit(i, uint16(positions[i]>>16))
 		}
 	}
+}
+
+// appendBlobsAsBytes is appendPayloads for a page of format 2.0.
+func (p arrayPage) appendBlobsAsBytes(packed *pb.ArrayEncoding_PackedStruct, spans []vector.Span, out *vector.Vector) error {
+	stored := scratch(schema.StoredLegacyDescriptor, out)
+	if err := p.appendPacked(packed, spans, stored); err != nil {
+		return err
+	}
+	eachLegacyNull(stored, 0, func(i int, _ uint16) { out.SetNull(out.Len + i) })
+	return p.appendPayloads(stored, out)
+}
+
+// appendPayloads appends the bytes of legacy blobs to a column that is not read as blobs: it is JSON,
+// or its metadata was replaced after it was written.
+func (r reading) appendPayloads(stored, out *vector.Vector) error {
+	if err := stored.Complete(stored.Len); err != nil {
+		return err
+	}
+	positions, sizes := vector.View[uint64](stored.Children[0].Data), vector.View[uint64](stored.Children[1].Data)
+	ranges := make([]store.Range, 0, len(sizes))
+	for i, size := range sizes {
+		if size > 0 {
+			ranges = append(ranges, store.Range{Offset: int64(positions[i]), Length: int64(size)})
+			if !r.bytes.Contains(ranges[len(ranges)-1]) {
+				return fault.Corrupt("a blob lies outside the file")
+			}
+		}
+		end := int64(out.LastEnd()) + int64(size)
+		if end > math.MaxInt32 {
+			return out.Budget.Fits(end)
+		}
+		if err := out.AppendEnd(int(end)); err != nil {
+			return err
+		}
+	}
+	return fillBytes(out, func(data *vector.Vector) error {
+		return r.visit(r.bytes, ranges, out.Budget, func(_ int, payload []byte) error { return data.AppendFixed(payload, 1) })
+	})
 }

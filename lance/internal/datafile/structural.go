@@ -201,24 +201,32 @@ func (p *legacyBlobPage) structure() layers { return p.layers }
 
 func (p *legacyBlobPage) read(r *leafReading, rows []vector.Span) error {
 	outer, out := r.path, r.path.leaf()
-	if out.Field != schema.StoredLegacyDescriptor {
+	stored, first := out, out.Len
+	if out.Field.Kind == schema.Bytes {
+		stored = scratch(schema.StoredLegacyDescriptor, out)
+	} else if out.Field != schema.StoredLegacyDescriptor {
 		return fault.Corrupt("it holds blobs for the type %s", out.Field.Read.Type)
 	}
-	first := out.Len
-	r.path = outer[len(outer)-1:]
+	firstStored := stored.Len
+	r.path = path{outer[len(outer)-1]}
+	r.path[0].out = stored
 	err := r.path.check(p.descriptors.structure())
 	if err == nil {
 		err = p.descriptors.read(r, rows)
 	}
-	if r.path = outer; err != nil {
+	if r.path = outer; err == nil && stored != out {
+		err = r.appendPayloads(stored, out)
+	}
+	if err != nil {
 		return err
 	}
 	definition := make([]uint16, out.Len-first)
-	eachLegacyNull(out, first, func(i int, level uint16) {
+	eachLegacyNull(stored, firstStored, func(i int, level uint16) {
 		// Some writers describe the layers by the first batch alone, so a null can have a level
 		// that they do not list. It is then the blob's own.
-		if out.SetNull(i); level <= p.layers.maxDefinition && i < out.Len {
-			definition[i-first] = level
+		i -= firstStored
+		if out.SetNull(first + i); level <= p.layers.maxDefinition && i < len(definition) {
+			definition[i] = level
 		}
 	})
 	return outer.unravel(p.layers, levels{count: len(definition), definition: definition}, first)

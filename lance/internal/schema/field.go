@@ -160,8 +160,6 @@ func (p parser) field(message *pb.Field, children []*Field) *Field {
 	switch isJSON := logical == "json" || (logical == "large_binary" && metadata[ExtensionKey] == "lance.json"); {
 	case message.GetStorageClass() == "blob":
 		f = unsupported("the experimental blob storage class")
-	case isJSON && markedBlob:
-		f = unsupported("JSON that is stored as a legacy blob")
 	case isJSON:
 		f.JSON, f.Declared.Type, f.Read.Type = true, arrow.BinaryTypes.String, arrow.BinaryTypes.String
 		metadata[ExtensionKey] = ExtensionJSON
