@@ -41,6 +41,11 @@ func selects(t testing.TB, table *lance.Table, condition string) (string, error)
 
 func TestConditionsSelectTheRowsThatTheFixturesDescribe(t *testing.T) {
 	for name, cases := range map[string]map[string]string{
+		"types_22": {
+			`{"column": "json", "in": [{"a": [1.0]}, "text"]}`:                     "0 3",
+			`{"column": "json", "in": [[], {"a": []}, {"a": [1, 1]}, {"b": [1]}]}`: "",
+			`{"column": "json", "in": [{"a": {"0": 1}}, {"a": [1], "b": 2}]}`:      "",
+		},
 		"items": {
 			`"Party" = 'D' AND id < 7`:                     "0 3 6",
 			`"party" IN ('R') AND id < 7`:                  "1 4",

@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -121,12 +123,8 @@ func sameJSON(a, b gjson.Result) bool {
 	if a.Type != gjson.JSON || b.Type != gjson.JSON {
 		return a.Type == b.Type && a.Str == b.Str && a.Num == b.Num && (a.Type != gjson.Number || a.Int() == b.Int())
 	}
-	same, unmatched := a.IsArray() == b.IsArray(), 0
-	b.ForEach(func(_, _ gjson.Result) bool { unmatched++; return true })
-	a.ForEach(func(key, value gjson.Result) bool {
-		other := b.Get(gjson.Escape(key.String()))
-		same, unmatched = same && other.Exists() && sameJSON(value, other), unmatched-1
-		return same
-	})
-	return same && unmatched == 0
+	if a.IsArray() {
+		return b.IsArray() && slices.EqualFunc(a.Array(), b.Array(), sameJSON)
+	}
+	return b.IsObject() && maps.EqualFunc(a.Map(), b.Map(), sameJSON)
 }
