@@ -85,3 +85,6 @@ type Meter interface {
 
 // WithMeter returns a context whose reads are reported to m.
 func WithMeter(ctx context.Context, m Meter) context.Context { return store.WithMeter(ctx, m) }
+
+// MeterOf returns the context's Meter, or one that does nothing. A Meter that replaces it can pass reports on.
+func MeterOf(ctx context.Context) Meter { return store.MeterOf(ctx) }

@@ -138,18 +138,17 @@ func sizeOf(record arrow.RecordBatch) (bytes int64) {
 
 func (e *exporter) take(ctx context.Context, offsets []uint64, columns []*lance.Column) (arrow.RecordBatch, error) {
 	if len(offsets) > 1 {
-		ctx = lance.WithMeter(ctx, &allowance{limit: 4 * e.limits.takeBytes})
+		ctx = lance.WithMeter(ctx, &allowance{Meter: lance.MeterOf(ctx), limit: 4 * e.limits.takeBytes})
 	}
 	return e.table.Take(ctx, lance.Offsets(offsets...), columns...)
 }
 
 // allowance stops a take whose rows turn out far wider than those before them.
 type allowance struct {
+	lance.Meter
 	limit int64
 	used  atomic.Int64
 }
-
-func (*allowance) Read(int64) {}
 
 func (a *allowance) Reserve(bytes int64) error {
 	if a.used.Add(bytes) > a.limit {

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -181,6 +182,17 @@ func TestMetrics(t *testing.T) {
 		if !strings.Contains(series, "\n"+name+" ") || strings.Contains(series, "\n"+name+" 0\n") {
 			t.Errorf("%s is absent or 0", name)
 		}
+	}
+}
+
+func TestMetricsCountTheRowsThatAnExportTakes(t *testing.T) {
+	const vectorBytes = 300 * 8 * 8
+	s := start(t, testtables.Dir(t))
+	get(t, s.query(`{ table(name: "items") { exportUrl(columns: ["vector_f64"], orderBy: [{column: "even"}]) } }`).at("data.table.exportUrl"))
+	_, figure, _ := strings.Cut(string(get(t, s.URL()+"/metrics").body), `lanceql_store_read_bytes_total{route="exports"} `)
+	var read int
+	if _, err := fmt.Sscan(figure, &read); err != nil || read < vectorBytes {
+		t.Errorf("%d bytes were counted (%v), and the vectors alone have %d", read, err, vectorBytes)
 	}
 }
 
