@@ -26,6 +26,7 @@ func TestFaultsOfOldWriters(t *testing.T) {
 		{"wide_indices_by_10.0.0", "word", []uint64{0, 99, 100, 199}, `["a0" "a99" "b0" "b99"]`},
 		{"strings_as_lists_by_0.13.0", "text", []uint64{0, 1, 2, 3}, `["one" (null) "" "żółć"]`},
 		{"strings_as_lists_by_0.13.0", "after", []uint64{3}, "[3]"},
+		{"packed_struct_dropped_by_3.0.2", "a", []uint64{0, 3}, "[10 13]"},
 		{"packed_struct_dropped_by_4.0.2", "a", []uint64{0, 1}, "[10 11]"},
 		{"packed_struct_dropped_by_4.0.2", "d", []uint64{0, 1}, "[40 41]"},
 	} {
@@ -36,6 +37,13 @@ func TestFaultsOfOldWriters(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLostLevelsAreNotGuessed(t *testing.T) {
+	table := testtables.OpenAt(t, testtables.Testdata(t, "old_faults", "lost_levels_by_3.0.2.lance"))
+	_, err := takeText(t.Context(), table, lance.Offsets(0), "struct")
+	wantError(t, err, lance.ErrCorrupt, "lost_levels", "lost the levels")
+	must(takeText(t.Context(), table, lance.Offsets(0), "id"))(t)
 }
 
 func TestRepeatedFragmentIDIsRefused(t *testing.T) {

@@ -47,6 +47,9 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 	if len(stored.buffers) > 3 || (p.hasValue && len(stored.buffers)%2 == 1) {
 		return nil, fault.Corrupt("a constant page has %d buffers", len(stored.buffers))
 	}
+	if len(stored.buffers) == 0 && !p.hasValue && p.layers.maxDefinition > 1 { // after a compaction by copying in Lance 3
+		return nil, fault.Corrupt("a page of nulls has lost the levels that say at what depth each is")
+	}
 	buffers := make([][]byte, len(stored.buffers))
 	err = parallel.Each(r.ctx, len(buffers), r.bytes.Workers(), func(i int) (err error) {
 		buffers[i], err = r.readBuffer(stored, i)

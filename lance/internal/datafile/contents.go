@@ -47,12 +47,12 @@ func (c *Contents) holdsChild(field *schema.Field) bool {
 
 func (c *Contents) cacheBudget() *vector.Budget { return &vector.Budget{Limit: c.MaxBytes} }
 
-// mended corrects what a compaction by copying in Lance 4 listed for a file of format 2.1 or later: a
-// column for each field of a packed struct, which has none, and so the wrong one for all that follows.
+// mended corrects what a compaction by copying in Lance 3 to 7 listed for a file: a column for each
+// field of a packed struct, which has none, and so the wrong one for all that follows.
 // It goes by the file's own schema, since the table may have dropped the struct since.
 func (f *File) mended(ctx context.Context, listed *Contents) (*Contents, error) {
 	columns := len(f.columnTable) / 16
-	if f.format != formatStructural || len(listed.Columns) == 0 || int(slices.Max(listed.Columns)) < columns {
+	if f.format == formatBatches || len(listed.Columns) == 0 || int(slices.Max(listed.Columns)) < columns {
 		return listed, nil
 	}
 	described, err := f.describe(ctx)
@@ -65,7 +65,7 @@ func (f *File) mended(ctx context.Context, listed *Contents) (*Contents, error) 
 	number = func(fields []*schema.Field, inPacked bool) {
 		for _, field := range fields {
 			switch {
-			case !field.IsLeaf() && !field.IsPacked():
+			case f.format == formatStructural && !field.IsLeaf() && !field.IsPacked(): // it has no column
 			case inPacked:
 				actual = append(actual, -1)
 			default:
