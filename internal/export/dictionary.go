@@ -2,13 +2,15 @@ package export
 
 import (
 	"encoding/binary"
-	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lanceql/lanceql/internal/errcode"
 )
 
-// errDictionaryFull is possible because a batch can mix rows that were written with different dictionaries.
-var errDictionaryFull = errors.New("more values than the dictionary's index type can count")
+// errDictionaryFull is possible because a batch can mix rows that were written with different dictionaries, and the
+// batch is then split. One row was written with one dictionary, so only damage makes it overflow alone.
+var errDictionaryFull = errcode.New(errcode.Corrupt, "a row has more distinct values than its dictionary's index type can count")
 
 // canIndex reports whether a dictionary of such values is exported as one. The others go as plain values.
 func canIndex(values arrow.DataType) bool {

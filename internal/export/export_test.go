@@ -73,6 +73,21 @@ assert words.type == pa.dictionary(pa.int8(), pa.string())
 assert words.to_pylist() == [f"{i % 3}-{i // 3}" for i in range(300)]`, url)
 }
 
+// The manifest is changed to declare narrower indices than the row was written with.
+func TestARowThatOverflowsItsDictionaryIsCorrupt(t *testing.T) {
+	database := t.TempDir()
+	testtables.Python(t, `
+import pathlib, sys, lance, pyarrow as pa
+words = pa.array([str(i) for i in range(300)]).dictionary_encode().cast(pa.dictionary(pa.int16(), pa.string()))
+lance.write_dataset(pa.table({"tags": pa.ListArray.from_arrays([0, 300], words)}), sys.argv[1] + "/t.lance")
+[manifest] = pathlib.Path(sys.argv[1]).glob("t.lance/_versions/*.manifest")
+manifest.write_bytes(manifest.read_bytes().replace(b"dict:string:int16", b"dict:string:uint8"))`, database)
+	url := serve(t, database, defaultLimits).url(t, "t", Request{})
+	for _, says := range []string{"CORRUPT", `table \"t\", column \"tags\"`} {
+		wantError(t, url, errcode.Corrupt.HTTPStatus(), says)
+	}
+}
+
 func TestEveryTypeReadsBack(t *testing.T) {
 	for _, l := range []limits{defaultLimits, tinyLimits} {
 		s := serve(t, testtables.Dir(t), l)

@@ -3,6 +3,7 @@ package export
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -207,7 +208,11 @@ func (e *exporter) layOut(ctx context.Context, record arrow.RecordBatch, start, 
 		}
 	}
 	for i, f := range e.fields {
-		if err := b.add(ctx, f, partOf(record.Column(i).Data(), start, rows), rowStarts); err != nil {
+		err := b.add(ctx, f, partOf(record.Column(i).Data(), start, rows), rowStarts)
+		if errors.Is(err, errDictionaryFull) {
+			return nil, fmt.Errorf("table %q, column %q: %w", e.claim.Table, f.Name, err)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
