@@ -92,7 +92,7 @@ type batch struct {
 // add appends an array and its children. If the field holds blobs, rowStarts has the index in p at which
 // each row begins, and the end of the last.
 func (b *batch) add(ctx context.Context, f *field, p part, rowStarts []int) error {
-	if f.blobPath != "" {
+	if f.blob != nil {
 		return b.addBlobs(ctx, f, p, rowStarts)
 	}
 	if f.Type.ID() == arrow.NULL {

@@ -104,7 +104,7 @@ func (b *batch) addLinks(f *field, p part, blobs []lance.Blob, rowStarts []int) 
 	offsets := make([]int32, p.length+1)
 	var urls []byte
 	claim := b.claim
-	claim.Column = f.blobPath
+	claim.Column = f.blob.Path
 	for row, address := range b.addresses {
 		for i := rowStarts[row]; i < rowStarts[row+1]; i++ {
 			if !p.isNull(i) {

@@ -172,3 +172,21 @@ func TestLargeBlobsAreStreamed(t *testing.T) {
 		}
 	}
 }
+
+// No writer allows the name, so it is changed in the manifest: of a protobuf field given twice, the last counts.
+func TestExportsABlobColumnWhoseNameIsEmpty(t *testing.T) {
+	database := t.TempDir()
+	testtables.Python(t, `
+import pathlib, sys, lance, pyarrow as pa
+table = pa.table([lance.blob_array([b"first", b"second"])], schema=pa.schema([lance.blob_field("image")]))
+lance.write_dataset(table, sys.argv[1] + "/t.lance", data_storage_version="2.2")
+[manifest] = pathlib.Path(sys.argv[1]).glob("t.lance/_versions/*.manifest")
+manifest.write_bytes(manifest.read_bytes().replace(b"\x12\x05image", b"\x12\x03ima\x12\x00"))`, database)
+	s := serve(t, database, defaultLimits)
+	for _, blobs := range []Blobs{URLs, Bytes} {
+		record, _ := s.export(t, "t", Request{Blobs: blobs})
+		if got := fmt.Sprintf("%q %s", record.ColumnName(0), s.contents(t, record.Column(0))); got != `"" [first second]` {
+			t.Errorf("as %v: %s", blobs, got)
+		}
+	}
+}

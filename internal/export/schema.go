@@ -13,9 +13,9 @@ import (
 type field struct {
 	arrow.Field
 	children []*field
-	// blobPath is set for a blob, and hasBlob for it and every field above it.
-	blobPath string
-	hasBlob  bool
+	// blob is set for a blob, and hasBlob for it and every field above it.
+	blob    *lance.Column
+	hasBlob bool
 	// dictionaryID is its place among the schema's dictionaries, depth first, which is how Arrow numbers them.
 	dictionaryID int64
 }
@@ -97,9 +97,9 @@ func (d *describer) blob(column *lance.Column) *field {
 		}
 	}
 	f := &field{
-		Field:    arrow.Field{Name: column.Name, Type: blobLinkType, Nullable: true, Metadata: arrow.NewMetadata(keys, values)},
-		blobPath: column.Path,
-		hasBlob:  true,
+		Field:   arrow.Field{Name: column.Name, Type: blobLinkType, Nullable: true, Metadata: arrow.NewMetadata(keys, values)},
+		blob:    column,
+		hasBlob: true,
 	}
 	if d.blobs == Bytes {
 		f.Type = arrow.BinaryTypes.LargeBinary
