@@ -21,10 +21,10 @@ models:
   Table: { model: github.com/lanceql/lanceql/graph.Table }
   Column: { model: github.com/lanceql/lanceql/graph.Column }
   ColumnStatistics:
-    model: github.com/lanceql/lanceql/internal/stats.Summary
+    model: github.com/lanceql/lanceql/internal/query/aggregate.Summary
     fields: { histogram: { resolver: true }, topValues: { resolver: true } }
-  Bin: { model: github.com/lanceql/lanceql/internal/stats.Bin }
-  ValueCount: { model: github.com/lanceql/lanceql/internal/stats.ValueCount }
+  Bin: { model: github.com/lanceql/lanceql/internal/query/aggregate.Bin }
+  ValueCount: { model: github.com/lanceql/lanceql/internal/query/aggregate.ValueCount }
   Storage: { model: github.com/lanceql/lanceql/graph.Storage }
   DiskUsage: { model: github.com/lanceql/lanceql/internal/health.DiskUsage }
   DataFragment: { model: github.com/lanceql/lanceql/graph.DataFragment }

@@ -17,7 +17,7 @@ import (
 	"github.com/99designs/gqlgen/graphql/introspection"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/query"
-	"github.com/lanceql/lanceql/internal/stats"
+	"github.com/lanceql/lanceql/internal/query/aggregate"
 	gqlparser "github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 )
@@ -53,11 +53,11 @@ type ComplexityRoot struct {
 
 type ColumnResolver interface {
 	StoredBytes(ctx context.Context, obj *Column) (*int64, error)
-	Statistics(ctx context.Context, obj *Column, where *string, filter map[string]any) (*stats.Summary, error)
+	Statistics(ctx context.Context, obj *Column, where *string, filter map[string]any) (*aggregate.Summary, error)
 }
 type ColumnStatisticsResolver interface {
-	Histogram(ctx context.Context, obj *stats.Summary, bins int) ([]*stats.Bin, error)
-	TopValues(ctx context.Context, obj *stats.Summary, first int) ([]*stats.ValueCount, error)
+	Histogram(ctx context.Context, obj *aggregate.Summary, bins int) ([]*aggregate.Bin, error)
+	TopValues(ctx context.Context, obj *aggregate.Summary, first int) ([]*aggregate.ValueCount, error)
 }
 type DataFragmentResolver interface {
 	DataFileBytes(ctx context.Context, obj *DataFragment) (*int64, error)
@@ -2112,7 +2112,7 @@ func (ec *executionContext) field___Type_inputFields_args(ctx context.Context, r
 
 // region    **************************** field.gotpl *****************************
 
-func (ec *executionContext) _Bin_from(ctx context.Context, field graphql.CollectedField, obj *stats.Bin) (ret graphql.Marshaler) {
+func (ec *executionContext) _Bin_from(ctx context.Context, field graphql.CollectedField, obj *aggregate.Bin) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2135,7 +2135,7 @@ func (ec *executionContext) fieldContext_Bin_from(_ context.Context, field graph
 	return graphql.NewScalarFieldContext("Bin", field, false, false, "JSON")
 }
 
-func (ec *executionContext) _Bin_to(ctx context.Context, field graphql.CollectedField, obj *stats.Bin) (ret graphql.Marshaler) {
+func (ec *executionContext) _Bin_to(ctx context.Context, field graphql.CollectedField, obj *aggregate.Bin) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2158,7 +2158,7 @@ func (ec *executionContext) fieldContext_Bin_to(_ context.Context, field graphql
 	return graphql.NewScalarFieldContext("Bin", field, false, false, "JSON")
 }
 
-func (ec *executionContext) _Bin_count(ctx context.Context, field graphql.CollectedField, obj *stats.Bin) (ret graphql.Marshaler) {
+func (ec *executionContext) _Bin_count(ctx context.Context, field graphql.CollectedField, obj *aggregate.Bin) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2746,8 +2746,8 @@ func (ec *executionContext) _Column_statistics(ctx context.Context, field graphq
 			return ec.Resolvers.Column().Statistics(ctx, obj, fc.Args["where"].(*string), fc.Args["filter"].(map[string]any))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *stats.Summary) graphql.Marshaler {
-			return ec.marshalOColumnStatistics2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐSummary(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *aggregate.Summary) graphql.Marshaler {
+			return ec.marshalOColumnStatistics2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐSummary(ctx, selections, v)
 		},
 		true,
 		false,
@@ -2777,7 +2777,7 @@ func (ec *executionContext) fieldContext_Column_statistics(ctx context.Context, 
 	return fc, nil
 }
 
-func (ec *executionContext) _ColumnStatistics_count(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_count(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2800,7 +2800,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_count(_ context.Contex
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "Long")
 }
 
-func (ec *executionContext) _ColumnStatistics_nullCount(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_nullCount(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2823,7 +2823,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_nullCount(_ context.Co
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "Long")
 }
 
-func (ec *executionContext) _ColumnStatistics_min(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_min(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2846,7 +2846,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_min(_ context.Context,
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "JSON")
 }
 
-func (ec *executionContext) _ColumnStatistics_max(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_max(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2869,7 +2869,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_max(_ context.Context,
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "JSON")
 }
 
-func (ec *executionContext) _ColumnStatistics_sum(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_sum(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2892,7 +2892,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_sum(_ context.Context,
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "Float")
 }
 
-func (ec *executionContext) _ColumnStatistics_mean(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_mean(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2915,7 +2915,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_mean(_ context.Context
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "Float")
 }
 
-func (ec *executionContext) _ColumnStatistics_distinctCount(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_distinctCount(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2938,7 +2938,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_distinctCount(_ contex
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "Long")
 }
 
-func (ec *executionContext) _ColumnStatistics_exact(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_exact(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2961,7 +2961,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_exact(_ context.Contex
 	return graphql.NewScalarFieldContext("ColumnStatistics", field, false, false, "Boolean")
 }
 
-func (ec *executionContext) _ColumnStatistics_histogram(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_histogram(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2974,8 +2974,8 @@ func (ec *executionContext) _ColumnStatistics_histogram(ctx context.Context, fie
 			return ec.Resolvers.ColumnStatistics().Histogram(ctx, obj, fc.Args["bins"].(int))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*stats.Bin) graphql.Marshaler {
-			return ec.marshalOBin2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐBinᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*aggregate.Bin) graphql.Marshaler {
+			return ec.marshalOBin2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐBinᚄ(ctx, selections, v)
 		},
 		true,
 		false,
@@ -3005,7 +3005,7 @@ func (ec *executionContext) fieldContext_ColumnStatistics_histogram(ctx context.
 	return fc, nil
 }
 
-func (ec *executionContext) _ColumnStatistics_topValues(ctx context.Context, field graphql.CollectedField, obj *stats.Summary) (ret graphql.Marshaler) {
+func (ec *executionContext) _ColumnStatistics_topValues(ctx context.Context, field graphql.CollectedField, obj *aggregate.Summary) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -3018,8 +3018,8 @@ func (ec *executionContext) _ColumnStatistics_topValues(ctx context.Context, fie
 			return ec.Resolvers.ColumnStatistics().TopValues(ctx, obj, fc.Args["first"].(int))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*stats.ValueCount) graphql.Marshaler {
-			return ec.marshalOValueCount2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐValueCountᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*aggregate.ValueCount) graphql.Marshaler {
+			return ec.marshalOValueCount2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐValueCountᚄ(ctx, selections, v)
 		},
 		true,
 		false,
@@ -6510,7 +6510,7 @@ func (ec *executionContext) fieldContext_Tag_branch(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Tag", field, false, false, "String")
 }
 
-func (ec *executionContext) _ValueCount_value(ctx context.Context, field graphql.CollectedField, obj *stats.ValueCount) (ret graphql.Marshaler) {
+func (ec *executionContext) _ValueCount_value(ctx context.Context, field graphql.CollectedField, obj *aggregate.ValueCount) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -6533,7 +6533,7 @@ func (ec *executionContext) fieldContext_ValueCount_value(_ context.Context, fie
 	return graphql.NewScalarFieldContext("ValueCount", field, false, false, "JSON")
 }
 
-func (ec *executionContext) _ValueCount_count(ctx context.Context, field graphql.CollectedField, obj *stats.ValueCount) (ret graphql.Marshaler) {
+func (ec *executionContext) _ValueCount_count(ctx context.Context, field graphql.CollectedField, obj *aggregate.ValueCount) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -8171,7 +8171,7 @@ func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj
 
 var binImplementors = []string{"Bin"}
 
-func (ec *executionContext) _Bin(ctx context.Context, sel ast.SelectionSet, obj *stats.Bin) graphql.Marshaler {
+func (ec *executionContext) _Bin(ctx context.Context, sel ast.SelectionSet, obj *aggregate.Bin) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, binImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -8382,7 +8382,7 @@ func (ec *executionContext) _Column(ctx context.Context, sel ast.SelectionSet, o
 
 var columnStatisticsImplementors = []string{"ColumnStatistics"}
 
-func (ec *executionContext) _ColumnStatistics(ctx context.Context, sel ast.SelectionSet, obj *stats.Summary) graphql.Marshaler {
+func (ec *executionContext) _ColumnStatistics(ctx context.Context, sel ast.SelectionSet, obj *aggregate.Summary) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, columnStatisticsImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -9618,7 +9618,7 @@ func (ec *executionContext) _Tag(ctx context.Context, sel ast.SelectionSet, obj 
 
 var valueCountImplementors = []string{"ValueCount"}
 
-func (ec *executionContext) _ValueCount(ctx context.Context, sel ast.SelectionSet, obj *stats.ValueCount) graphql.Marshaler {
+func (ec *executionContext) _ValueCount(ctx context.Context, sel ast.SelectionSet, obj *aggregate.ValueCount) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, valueCountImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -10122,7 +10122,7 @@ func (ec *executionContext) ___Type(ctx context.Context, sel ast.SelectionSet, o
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNBin2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐBin(ctx context.Context, sel ast.SelectionSet, v *stats.Bin) graphql.Marshaler {
+func (ec *executionContext) marshalNBin2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐBin(ctx context.Context, sel ast.SelectionSet, v *aggregate.Bin) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Bin!")
 		return graphql.Null
@@ -10582,7 +10582,7 @@ func (ec *executionContext) marshalNUInt642uint64(ctx context.Context, sel ast.S
 	return res
 }
 
-func (ec *executionContext) marshalNValueCount2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐValueCount(ctx context.Context, sel ast.SelectionSet, v *stats.ValueCount) graphql.Marshaler {
+func (ec *executionContext) marshalNValueCount2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐValueCount(ctx context.Context, sel ast.SelectionSet, v *aggregate.ValueCount) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "ValueCount!")
 		return graphql.Null
@@ -10740,14 +10740,14 @@ func (ec *executionContext) marshalN__TypeKind2string(ctx context.Context, sel a
 	return res
 }
 
-func (ec *executionContext) marshalOBin2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐBinᚄ(ctx context.Context, sel ast.SelectionSet, v []*stats.Bin) graphql.Marshaler {
+func (ec *executionContext) marshalOBin2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐBinᚄ(ctx context.Context, sel ast.SelectionSet, v []*aggregate.Bin) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNBin2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐBin(ctx, sel, v[i])
+		return ec.marshalNBin2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐBin(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -10851,7 +10851,7 @@ func (ec *executionContext) marshalOColumn2ᚖgithubᚗcomᚋlanceqlᚋlanceql�
 	return ec._Column(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOColumnStatistics2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐSummary(ctx context.Context, sel ast.SelectionSet, v *stats.Summary) graphql.Marshaler {
+func (ec *executionContext) marshalOColumnStatistics2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐSummary(ctx context.Context, sel ast.SelectionSet, v *aggregate.Summary) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
@@ -11356,14 +11356,14 @@ func (ec *executionContext) marshalOUInt642ᚖuint64(ctx context.Context, sel as
 	return res
 }
 
-func (ec *executionContext) marshalOValueCount2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐValueCountᚄ(ctx context.Context, sel ast.SelectionSet, v []*stats.ValueCount) graphql.Marshaler {
+func (ec *executionContext) marshalOValueCount2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐValueCountᚄ(ctx context.Context, sel ast.SelectionSet, v []*aggregate.ValueCount) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNValueCount2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋstatsᚐValueCount(ctx, sel, v[i])
+		return ec.marshalNValueCount2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋaggregateᚐValueCount(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
-	"github.com/lanceql/lanceql/lance/internal/damage"
+	"github.com/lanceql/lanceql/lance/internal/testing/damage"
 )
 
 // FuzzDamagedTable edits the manifest, data files and deletion files of a real table, and reads it in every way.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/lanceql/lanceql/graph"
-	"github.com/lanceql/lanceql/internal/engine"
-	"github.com/lanceql/lanceql/internal/stats"
+	"github.com/lanceql/lanceql/internal/query/aggregate"
+	"github.com/lanceql/lanceql/internal/query/lancedb"
 )
 
 func (columnResolver) StoredBytes(ctx context.Context, column *graph.Column) (*int64, error) {
@@ -13,22 +13,22 @@ func (columnResolver) StoredBytes(ctx context.Context, column *graph.Column) (*i
 	return &bytes, err
 }
 
-func (r columnResolver) Statistics(ctx context.Context, column *graph.Column, where *string, filter map[string]any) (*stats.Summary, error) {
-	condition, err := engine.Compile(ctx, column.Table, orZero(where), filter)
+func (r columnResolver) Statistics(ctx context.Context, column *graph.Column, where *string, filter map[string]any) (*aggregate.Summary, error) {
+	condition, err := lancedb.Compile(ctx, column.Table, orZero(where), filter)
 	if err != nil {
 		return nil, err
 	}
-	return scan(ctx, func() (*stats.Summary, error) {
+	return scan(ctx, func() (*aggregate.Summary, error) {
 		return r.statistics.Describe(ctx, column.Table, column.Source, condition)
 	})
 }
 
-func (statisticsResolver) Histogram(_ context.Context, summary *stats.Summary, bins int) ([]*stats.Bin, error) {
+func (statisticsResolver) Histogram(_ context.Context, summary *aggregate.Summary, bins int) ([]*aggregate.Bin, error) {
 	histogram, err := summary.Histogram(bins)
 	return pointersTo(histogram), err
 }
 
-func (statisticsResolver) TopValues(ctx context.Context, summary *stats.Summary, first int) ([]*stats.ValueCount, error) {
+func (statisticsResolver) TopValues(ctx context.Context, summary *aggregate.Summary, first int) ([]*aggregate.ValueCount, error) {
 	if err := requestOf(ctx).Limits.CheckFirst(first); err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/media"
-	"github.com/lanceql/lanceql/internal/picture"
+	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -79,7 +79,7 @@ func (c *content) fill(result readResult) { c.readResult = result }
 
 func (c *content) detectType() (string, error) {
 	if c.mimeType == "" && c.err == nil {
-		c.mimeType = media.DetectType(c.data[:min(len(c.data), media.HeadBytes)])
+		c.mimeType = media.Detect(c.data[:min(len(c.data), media.HeadBytes)]).Name
 	}
 	return c.mimeType, c.err
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 
 	"github.com/lanceql/lanceql/graph"
-	"github.com/lanceql/lanceql/internal/engine"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/lancedb"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -84,7 +84,7 @@ func (tableResolver) Rows(ctx context.Context, table *graph.Table, first int, af
 	if err != nil {
 		return nil, err
 	}
-	condition, err := engine.Compile(ctx, p.table, orZero(where), filter)
+	condition, err := lancedb.Compile(ctx, p.table, orZero(where), filter)
 	if err != nil {
 		return nil, err
 	}

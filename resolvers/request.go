@@ -8,8 +8,8 @@ import (
 
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/cost"
-	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )

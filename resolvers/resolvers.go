@@ -17,8 +17,8 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query/aggregate"
 	"github.com/lanceql/lanceql/internal/signing"
-	"github.com/lanceql/lanceql/internal/stats"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -35,13 +35,13 @@ type Config struct {
 // Root is the schema's graph.ResolverRoot. It must also be installed as a gqlgen extension.
 type Root struct {
 	config        Config
-	statistics    *stats.Cache
+	statistics    *aggregate.Cache
 	subscriptions atomic.Int64
 }
 
 // New returns the resolvers.
 func New(config Config) *Root {
-	return &Root{config: config, statistics: stats.NewCache()}
+	return &Root{config: config, statistics: aggregate.NewCache()}
 }
 
 type (

@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/lanceql/lanceql/graph"
-	"github.com/lanceql/lanceql/internal/engine"
-	"github.com/lanceql/lanceql/internal/export"
-	"github.com/lanceql/lanceql/internal/expr"
-	"github.com/lanceql/lanceql/internal/fulltext"
-	"github.com/lanceql/lanceql/internal/nearest"
 	"github.com/lanceql/lanceql/internal/query"
-	"github.com/lanceql/lanceql/internal/rank"
+	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/fulltext"
+	"github.com/lanceql/lanceql/internal/query/lancedb"
+	"github.com/lanceql/lanceql/internal/query/nearest"
+	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/server/export"
 )
 
 func (tableResolver) Nearest(ctx context.Context, table *graph.Table, column string, vector []float64, likeRowID *uint64,
@@ -42,7 +42,7 @@ func (tableResolver) Search(ctx context.Context, table *graph.Table, text string
 
 // answerRanked fills the page with the matches that find ranks next.
 func (p *page) answerRanked(ctx context.Context, where *string, filter expr.Filter, find func(*expr.Condition, *rank.Match) (rank.Page, error)) error {
-	condition, err := engine.Compile(ctx, p.table, orZero(where), filter)
+	condition, err := lancedb.Compile(ctx, p.table, orZero(where), filter)
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,11 @@
 set -euo pipefail
 
 export CGO_ENABLED=1
-go vet -tags lancedb ./internal/engine ./internal/nearest
-go test -tags purego -skip TestEqualsPylance ./internal/nearest
+go vet -tags lancedb ./internal/query/lancedb ./internal/query/nearest
+go test -tags purego -skip TestEqualsPylance ./internal/query/nearest
 
 if flags=$(scripts/lancedb-library.sh flags 2>/dev/null); then
-  CGO_LDFLAGS=$flags LANCEQL_TEST_PYTHON=$PYTHON go test -tags lancedb ./internal/engine
+  CGO_LDFLAGS=$flags LANCEQL_TEST_PYTHON=$PYTHON go test -tags lancedb ./internal/query/lancedb
 else
   echo "Skipping the tests of the lancedb build: there is no native library (see docs/lancedb-build.md)."
 fi

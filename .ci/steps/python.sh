@@ -9,7 +9,7 @@ if [ ! -d "$packages/nbclient" ]; then
 fi
 "$PYTHON" -m pip install --quiet --no-deps --upgrade --target "$packages" ./clients/python
 
-for scripts in testdata/scripts internal/differential/generator; do
+for scripts in testdata/scripts internal/testing/differential/generator; do
   "$PYTHON" -m mypy --config-file testdata/mypy.ini "$scripts"
 done
 

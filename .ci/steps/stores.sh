@@ -4,4 +4,4 @@ set -euo pipefail
 
 mapfile -t packages < <(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... |
   awk '/\[.*bucket\/buckettest/ { print $1 }')
-internal/bucket/buckettest/with-servers.sh go test -count=1 "${packages[@]}"
+internal/testing/buckettest/with-servers.sh go test -count=1 "${packages[@]}"

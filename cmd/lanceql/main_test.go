@@ -17,9 +17,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
-	"github.com/lanceql/lanceql/internal/api"
-	"github.com/lanceql/lanceql/internal/picture"
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/api"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
 func must(t *testing.T, err error) {

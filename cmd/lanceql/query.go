@@ -15,8 +15,8 @@ import (
 
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"github.com/lanceql/lanceql/internal/api"
 	"github.com/lanceql/lanceql/internal/server"
+	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/signing"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/lanceql/lanceql/internal/api"
 	"github.com/lanceql/lanceql/internal/health"
-	"github.com/lanceql/lanceql/internal/picture"
+	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/internal/server"
+	"github.com/lanceql/lanceql/internal/server/api"
 )
 
 type serveCommand struct {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/bucket"
-	"github.com/lanceql/lanceql/internal/bucket/buckettest"
+	"github.com/lanceql/lanceql/internal/testing/buckettest"
 	"github.com/lanceql/lanceql/lance"
 )
 

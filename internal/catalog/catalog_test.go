@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/bucket/buckettest"
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/testing/buckettest"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
 

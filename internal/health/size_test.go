@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/bucket/buckettest"
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/testing/buckettest"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
 

@@ -1,4 +1,4 @@
-// Package media serves the signed URLs under /blobs/: whole values, byte ranges and thumbnails.
+// Package media finds out what a value is from its first bytes.
 package media
 
 import (
@@ -19,34 +19,31 @@ var browserNames = map[string]string{
 	"video/x-m4v": "video/mp4",
 }
 
-// DetectType names the media type of a value that starts with head, without parameters: "image/png", "text/plain".
-// Empty or unknown content is "application/octet-stream".
-func DetectType(head []byte) string { return detect(head).name }
-
-// contentKind is what a value's head says of it.
-type contentKind struct {
-	name      string // "text/plain"
-	header    string // "text/plain; charset=utf-8"
-	extension string // ".txt"
+// Type is what a value's head says of it.
+type Type struct {
+	Name      string // "text/plain"
+	Header    string // "text/plain; charset=utf-8"
+	Extension string // ".txt"
 }
 
-func detect(head []byte) contentKind {
+// Detect finds the type of a value that starts with head. Empty or unknown content is "application/octet-stream".
+func Detect(head []byte) Type {
 	switch {
 	case len(head) == 0:
-		return contentKind{unknownType, unknownType, ".bin"}
+		return Type{unknownType, unknownType, ".bin"}
 	case bytes.HasPrefix(head, []byte("\xff\xd8\xff")):
-		return contentKind{"image/jpeg", "image/jpeg", ".jpg"}
+		return Type{"image/jpeg", "image/jpeg", ".jpg"}
 	case bytes.HasPrefix(head, []byte("\x89PNG\r\n\x1a\n")):
-		return contentKind{"image/png", "image/png", ".png"}
+		return Type{"image/png", "image/png", ".png"}
 	}
 	found := mimetype.Detect(head[:min(len(head), HeadBytes)])
-	kind := contentKind{header: found.String(), extension: found.Extension()}
-	kind.name, _, _ = strings.Cut(kind.header, ";")
-	if name, ok := browserNames[kind.name]; ok {
-		kind.name, kind.header = name, name
+	kind := Type{Header: found.String(), Extension: found.Extension()}
+	kind.Name, _, _ = strings.Cut(kind.Header, ";")
+	if name, ok := browserNames[kind.Name]; ok {
+		kind.Name, kind.Header = name, name
 	}
-	if kind.extension == "" {
-		kind.extension = ".bin"
+	if kind.Extension == "" {
+		kind.Extension = ".bin"
 	}
 	return kind
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
 	"github.com/lanceql/lanceql/lance"
 )
 

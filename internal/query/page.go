@@ -5,8 +5,8 @@ import (
 	"iter"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/expr"
 	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )
 

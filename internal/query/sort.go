@@ -8,9 +8,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lanceql/lanceql/internal/expr"
-	"github.com/lanceql/lanceql/internal/expr/vector"
 	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
 	"github.com/lanceql/lanceql/lance"
 )
 

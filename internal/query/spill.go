@@ -13,7 +13,7 @@ import (
 	"os"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/rs/cors"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/httperror"
+	"github.com/lanceql/lanceql/internal/server/httperror"
 )
 
 // access decides who is answered.

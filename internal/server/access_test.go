@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
 const (

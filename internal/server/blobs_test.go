@@ -18,7 +18,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
 // Rows of the blobs_* fixtures.

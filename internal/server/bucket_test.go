@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lanceql/lanceql/internal/bucket/buckettest"
-	"github.com/lanceql/lanceql/internal/testtables"
+	"github.com/lanceql/lanceql/internal/testing/buckettest"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
 const thumbnailPage = `{ table(name: "blobs_many") { rows(first: 100, offset: %d) { nodes {

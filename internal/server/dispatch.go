@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/httperror"
+	"github.com/lanceql/lanceql/internal/server/httperror"
 )
 
 // statusClientLeft is nginx's mark for a request whose client did not wait. It is logged and counted, never sent.

@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/api"
 	"github.com/lanceql/lanceql/internal/bucket"
 	"github.com/lanceql/lanceql/internal/catalog"
-	"github.com/lanceql/lanceql/internal/picture"
+	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/api"
 )
 
 func TestMain(m *testing.M) {

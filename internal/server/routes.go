@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/explorer"
-	"github.com/lanceql/lanceql/internal/api"
 	"github.com/lanceql/lanceql/internal/cost"
-	"github.com/lanceql/lanceql/internal/export"
-	"github.com/lanceql/lanceql/internal/httperror"
-	"github.com/lanceql/lanceql/internal/media"
-	"github.com/lanceql/lanceql/internal/metrics"
-	"github.com/lanceql/lanceql/internal/picture"
+	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/api"
+	"github.com/lanceql/lanceql/internal/server/blobs"
+	"github.com/lanceql/lanceql/internal/server/export"
+	"github.com/lanceql/lanceql/internal/server/httperror"
+	"github.com/lanceql/lanceql/internal/server/metrics"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -45,9 +45,9 @@ func (s *Server) mount(signer *signing.Signer) {
 	}
 
 	graphql := s.newAPI(signer)
-	blobs := media.Config{Catalog: c.Catalog, Signer: signer, Thumbnailer: picture.NewThumbnailer(c.Thumbnails)}
+	values := blobs.Config{Catalog: c.Catalog, Signer: signer, Thumbnailer: picture.NewThumbnailer(c.Thumbnails)}
 	if c.Settings.RedirectBlobs {
-		blobs.Presigner = c.Presigner
+		values.Presigner = c.Presigner
 	}
 	exports := &export.Handler{
 		Catalog: c.Catalog, Signer: signer, BlobURLLifetime: c.Limits.URLLifetime, MaxExports: c.Settings.MaxConcurrentExports,
@@ -55,7 +55,7 @@ func (s *Server) mount(signer *signing.Signer) {
 	s.routes = routes{
 		graphql:      fixedRoute("graphql", s.access.requireToken(s.answerInTime(compress(c.Settings.Compress, graphql)))),
 		subscription: fixedRoute("subscription", s.subscribe(graphql)),
-		blobs:        newRoute("blobs", func(m *metrics.Route) http.Handler { return s.meterBlobs(m, media.NewHandler(blobs)) }),
+		blobs:        newRoute("blobs", func(m *metrics.Route) http.Handler { return s.meterBlobs(m, blobs.NewHandler(values)) }),
 		exports:      newRoute("exports", func(m *metrics.Route) http.Handler { return s.meterExports(m, exports) }),
 		health:       fixedRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:      fixedRoute("metrics", s.access.requireToken(s.metrics.Handler())),

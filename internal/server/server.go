@@ -14,12 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/api"
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/health"
-	"github.com/lanceql/lanceql/internal/media"
-	"github.com/lanceql/lanceql/internal/metrics"
-	"github.com/lanceql/lanceql/internal/picture"
+	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/api"
+	"github.com/lanceql/lanceql/internal/server/blobs"
+	"github.com/lanceql/lanceql/internal/server/metrics"
 	"github.com/lanceql/lanceql/internal/signing"
 )
 
@@ -42,7 +42,7 @@ type Config struct {
 	// Health may be nil, for the defaults.
 	Health *health.Inspector
 	// Presigner is used under Settings.RedirectBlobs.
-	Presigner media.Presigner
+	Presigner blobs.Presigner
 	Version   string
 }
 

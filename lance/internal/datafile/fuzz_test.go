@@ -8,9 +8,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
-	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/testing/damage"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 

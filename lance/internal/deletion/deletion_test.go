@@ -9,8 +9,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/deletion"
+	"github.com/lanceql/lanceql/lance/internal/testing/damage"
 )
 
 func TestCountingAroundDeletedRows(t *testing.T) {

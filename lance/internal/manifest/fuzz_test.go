@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/pb"
+	"github.com/lanceql/lanceql/lance/internal/testing/damage"
 )
 
 // FuzzManifest changes any byte of a manifest. FuzzDamagedTable changes what one says.

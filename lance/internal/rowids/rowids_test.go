@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lanceql/lanceql/lance/internal/damage"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/rowids"
+	"github.com/lanceql/lanceql/lance/internal/testing/damage"
 )
 
 func everyKind(t testing.TB) (data []byte, ids []uint64) {

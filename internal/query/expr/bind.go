@@ -1,0 +1,375 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/lance"
+)
+
+// Bounds on a condition once its shorthands are spelled out. A literal is an operand, but not a term.
+const maxTerms, maxOperands = 100_000, 1_000_000
+
+// binder gives parsed SQL its meaning for one table.
+type binder struct {
+	*inputs
+	terms, operands int
+	textBytes       int       // of the constants computed so far
+	now             time.Time // zero until the condition asks for it
+}
+
+func (b *binder) bind(s *syntax) (*node, error) {
+	n, err := b.build(s)
+	if err == nil && n.constant != nil {
+		err = n.constant.err
+		b.textBytes += len(n.constant.text)
+	}
+	if b.operands += len(s.args); err == nil && s.form != literalForm {
+		b.terms += 1 + n.weight
+	}
+	if err == nil && (b.terms > maxTerms || b.operands > maxOperands || b.textBytes > maxComputedBytes) {
+		err = overLimit("the condition is too large").suggest("it may have %d terms; IN tests a long list of values as one", maxTerms)
+	}
+	return n, at(s.offset, err)
+}
+
+func (b *binder) build(s *syntax) (*node, error) {
+	switch s.form {
+	case literalForm:
+		return literal(s.token)
+	case nameForm, fieldForm, indexForm:
+		return b.path(s)
+	case operatorForm:
+		return b.operator(s)
+	case callForm:
+		return b.call(s)
+	}
+	args, err := b.each(s.args)
+	if err != nil {
+		return nil, err
+	}
+	if s.form == listForm {
+		return listValue(args)
+	}
+	to, err := targetNamed(s.op, args[1:])
+	if err != nil {
+		return nil, err
+	}
+	to.lenient = s.lenient
+	return cast(args[0], to)
+}
+
+func literal(t token) (*node, error) {
+	switch {
+	case t.kind == numberToken:
+		return number(t.text)
+	case t.kind == stringToken:
+		return textValue(t.text), nil
+	case t.kind == bytesToken:
+		return constantNode(vector.Type{Kind: vector.Binary}, constant{text: t.text}), nil
+	case t.key == "null":
+		return nullOf(vector.Type{}), nil
+	default:
+		return boolean(t.key == "true"), nil
+	}
+}
+
+func (b *binder) each(trees []*syntax) ([]*node, error) {
+	nodes := make([]*node, len(trees))
+	for i, tree := range trees {
+		var err error
+		if nodes[i], err = b.bind(tree); err != nil {
+			return nil, err
+		}
+	}
+	return nodes, nil
+}
+
+func (b *binder) condition(s *syntax) (*node, error) {
+	n, err := b.bind(s)
+	if err != nil {
+		return nil, err
+	}
+	n, err = asCondition(n)
+	return n, at(s.offset, err)
+}
+
+func (s *syntax) isQuoted() bool { return s.form == nameForm && s.kind == quotedToken }
+
+// arguments binds a subject and what it is tested against. Lance reads "x" as text and SQL reads it as a
+// column, so beside a subject that is text it is text, unless both readings make sense.
+func (b *binder) arguments(trees []*syntax) ([]*node, error) {
+	if len(trees) == 0 {
+		return nil, nil
+	}
+	subject, err := b.bind(trees[0])
+	if err != nil {
+		return nil, err
+	}
+	expectsText := subject.constant == nil && (subject.Kind == vector.Text || subject.Kind == vector.List && subject.Item.Kind == vector.Text)
+	nodes := append(make([]*node, 0, len(trees)), subject)
+	for _, tree := range trees[1:] {
+		var n *node
+		switch {
+		case expectsText && tree.isQuoted():
+			n, err = b.quotedOperand(tree, trees[0].isQuoted())
+		case expectsText && tree.form == listForm:
+			n, err = b.listOfText(tree)
+		default:
+			n, err = b.bind(tree)
+		}
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes, nil
+}
+
+func (b *binder) listOfText(list *syntax) (*node, error) {
+	items := slices.Clone(list.args)
+	for i, item := range items {
+		if item.isQuoted() {
+			items[i] = stringLiteral(item.token, item.text)
+		}
+	}
+	return b.bind(&syntax{form: listForm, token: list.token, args: items})
+}
+
+func (b *binder) quotedOperand(s *syntax, subjectIsQuoted bool) (*node, error) {
+	column := b.exactColumn(s.text)
+	switch {
+	case column == nil || vector.TypeOf(column).Kind != vector.Text:
+		return textValue(s.text), nil
+	case subjectIsQuoted:
+		return b.values(column)
+	default:
+		return nil, at(s.offset, badInput("%s could be text or the column of that name", excerpt(s.text)).
+			suggest("put text in single quotes, and a column in backticks"))
+	}
+}
+
+func (b *binder) exactColumn(name string) *lance.Column {
+	for _, column := range b.table.Columns() {
+		if column.Name == name {
+			return column
+		}
+	}
+	return nil
+}
+
+// path binds names, fields and subscripts. frames[1].width reads the column frames.width, and then its first item.
+func (b *binder) path(s *syntax) (*node, error) {
+	var steps []*syntax
+	for ; s.form == fieldForm || s.form == indexForm; s = s.args[0] {
+		steps = append(steps, s)
+	}
+	slices.Reverse(steps)
+	var n *node
+	var err error
+	if s.form == nameForm {
+		n, steps, err = b.column(s, steps)
+	} else {
+		n, err = b.bind(s)
+	}
+	for i := 0; err == nil && i < len(steps); i++ {
+		n, err = b.subscript(n, steps[i])
+		err = at(steps[i].offset, err)
+	}
+	return n, err
+}
+
+// column takes the steps that name fields, and returns those that pick items.
+func (b *binder) column(name *syntax, steps []*syntax) (*node, []*syntax, error) {
+	names := []string{name.text}
+	var subscripts []*syntax
+	for _, step := range steps {
+		key := step
+		if step.form == indexForm {
+			key = step.args[1]
+		}
+		isField := step.form == fieldForm || key.kind == stringToken && key.form == literalForm || key.isQuoted()
+		if isField && !b.isMap(names) {
+			names = append(names, key.text)
+		} else {
+			subscripts = append(subscripts, step)
+		}
+	}
+	column, err := b.lookUp(names)
+	if err == nil {
+		n, err := b.values(column)
+		return n, subscripts, err
+	}
+	if !errors.Is(err, lance.ErrNotFound) && !errors.Is(err, lance.ErrInvalid) {
+		return nil, nil, err
+	}
+	unknown := at(name.offset, badInput("%v", err).suggest("text goes in single quotes, and a name with spaces or punctuation in backticks"))
+	if name.kind == quotedToken && len(steps) == 0 {
+		return constantNode(textType, constant{text: name.text, misread: unknown}), nil, nil
+	}
+	return nil, nil, unknown
+}
+
+func (b *binder) isMap(names []string) bool {
+	column, err := b.lookUp(names)
+	return err == nil && vector.TypeOf(column).Kind == vector.Map
+}
+
+func (b *binder) subscript(a *node, step *syntax) (*node, error) {
+	key := stringLiteral(step.token, step.text)
+	if step.form == indexForm {
+		key = step.args[1]
+	}
+	index, err := b.bind(key)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.Kind == vector.Map:
+		return mapValue(a, index)
+	case a.Kind == vector.List && index.Kind != vector.Text:
+		return functions["array_element"].apply("array_element", []*node{a, index})
+	case a.Kind == vector.Opaque && a.column == nil:
+		return nil, unsupported("a field of a computed struct")
+	default:
+		return nil, badInput("%s has no such field or item", describe(a)).suggest("%s", usage(a))
+	}
+}
+
+func (b *binder) operator(s *syntax) (*node, error) {
+	switch s.op {
+	case "and", "or", "not", "is true":
+		return b.logic(s)
+	case "is null":
+		if subject := s.args[0]; subject.form == callForm && subject.op == "regexp_match" {
+			return b.bind(negatedIf(true, subject)) // in Lance it gives the matches, or null
+		}
+	case "interval":
+		return interval(s.args[0].text)
+	case "case":
+		args, err := b.each(s.args)
+		if err != nil {
+			return nil, err
+		}
+		return caseOf(args)
+	}
+	args, err := b.arguments(s.args)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.checkSubject(s, args); err != nil {
+		return nil, err
+	}
+	if r, ok := relations[s.op]; ok {
+		return compare(r, args[0], args[1])
+	}
+	if fn, ok := textOperators[s.op]; ok {
+		return fn.apply(s.op, args)
+	}
+	switch s.op {
+	case "is null":
+		return isNull(b.presence(args[0])), nil
+	case "in":
+		return b.in(s, args)
+	case "negate":
+		return negate(args[0])
+	default:
+		return arithmetic(s.op, args[0], args[1])
+	}
+}
+
+// checkSubject refuses 'label' = 'cat', which would match nothing in silence, and likewise a misspelt "lable".
+func (b *binder) checkSubject(s *syntax, args []*node) error {
+	if slices.ContainsFunc(args, func(n *node) bool { return n.constant == nil }) {
+		return nil
+	}
+	if subject := s.args[0]; s.op != "||" && subject.form == literalForm && subject.kind == stringToken && b.exactColumn(subject.text) != nil {
+		return at(subject.offset, badInput("%s in single quotes is text, not the column", excerpt(subject.text)).suggest("write the column's name bare or in backticks"))
+	}
+	for _, arg := range args {
+		if err := arg.constant.misread; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *binder) logic(s *syntax) (*node, error) {
+	terms := make([]*node, len(s.args))
+	for i, arg := range s.args {
+		var err error
+		if terms[i], err = b.condition(arg); err != nil {
+			return nil, err
+		}
+	}
+	switch s.op {
+	case "and":
+		return allOf(terms...), nil
+	case "or":
+		return anyOf(terms...), nil
+	case "not":
+		return not(terms[0]), nil
+	default:
+		return isTrue(terms[0]), nil
+	}
+}
+
+// in tests the constants as one set, and each other item by itself.
+func (b *binder) in(s *syntax, args []*node) (*node, error) {
+	var constants, terms []*node
+	for i, item := range args[1:] {
+		if item.constant != nil {
+			constants = append(constants, item)
+			continue
+		}
+		term, err := b.bind(operator(s.token, "=", s.args[0], s.args[1+i]))
+		if err != nil {
+			return nil, err
+		}
+		terms = append(terms, term)
+	}
+	listed, err := isIn(args[0], constants)
+	if err != nil {
+		return nil, err
+	}
+	return anyOf(append(terms, listed)...), nil
+}
+
+func (b *binder) call(s *syntax) (*node, error) {
+	switch {
+	case s.op == "nullif" && len(s.args) == 2:
+		return b.bind(operator(s.token, "case", operator(s.token, "=", s.args...), &syntax{token: token{kind: wordToken, key: "null"}}, s.args[0]))
+	case (s.op == "now" || s.op == "current_timestamp" || s.op == "current_date") && len(s.args) == 0:
+		if b.now.IsZero() {
+			b.now = time.Now().Truncate(time.Microsecond)
+		}
+		now := temporalValue(vector.Type{Kind: vector.Timestamp, Unit: microsecond, Zone: time.UTC}, nanosecondsOf(b.now.Unix(), int64(b.now.Nanosecond())))
+		if s.op == "current_date" {
+			return inUnit(now, dateType), nil
+		}
+		return now, nil
+	}
+	fn, err := functionNamed(s.op)
+	if err != nil {
+		return nil, err
+	}
+	args, err := b.arguments(s.args)
+	if err != nil {
+		return nil, err
+	}
+	n, err := fn.apply(s.op, args)
+	if err == nil && n.constant != nil && len(args) > 0 && s.op != "date_part" {
+		err = misreadOf(args[0])
+	}
+	return n, err
+}
+
+// clock is what tells two uses of one condition apart when it reads the time.
+func (b *binder) clock() string {
+	if b.now.IsZero() {
+		return ""
+	}
+	return fmt.Sprint(b.now.UnixMicro())
+}

@@ -1,0 +1,290 @@
+package expr
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
+)
+
+// target is what CAST converts to. A timestamp with no Unit keeps its argument's.
+type target struct {
+	vector.Type
+	low, high int64 // the range of an Int
+	digits    int   // the precision of a Decimal
+	lenient   bool  // a value that does not convert is null, and not an error
+}
+
+func signed(bits int) target {
+	return target{Type: intType, low: -1 << (bits - 1), high: 1<<(bits-1) - 1}
+}
+
+func unsigned(bits int) target { return target{Type: intType, high: 1<<bits - 1} }
+
+func plain(kind vector.Kind) target { return target{Type: vector.Type{Kind: kind}} }
+
+var (
+	singleTarget  = target{Type: vector.Type{Kind: vector.Float, Precision: vector.Float32}}
+	decimalTarget = target{Type: vector.Type{Kind: vector.Decimal, Scale: 10}, digits: 38}
+)
+
+// sqlTypes has SQL's names and Arrow's, which arrow_cast takes.
+var sqlTypes = map[string]target{
+	"boolean": plain(vector.Bool), "bool": plain(vector.Bool),
+	"tinyint": signed(8), "smallint": signed(16), "int": signed(32), "integer": signed(32), "bigint": signed(64),
+	"int16": signed(16), "int32": signed(32), "int64": signed(64),
+	"tinyint unsigned": unsigned(8), "smallint unsigned": unsigned(16), "int unsigned": unsigned(32), "integer unsigned": unsigned(32),
+	"uint8": unsigned(8), "uint16": unsigned(16), "uint32": unsigned(32), "bigint unsigned": plain(vector.Uint), "uint64": plain(vector.Uint),
+	"float": singleTarget, "real": singleTarget, "float32": singleTarget, "double": plain(vector.Float), "float64": plain(vector.Float),
+	"decimal": decimalTarget, "numeric": decimalTarget,
+	"string": plain(vector.Text), "text": plain(vector.Text), "varchar": plain(vector.Text), "utf8": plain(vector.Text), "largeutf8": plain(vector.Text),
+	"binary": plain(vector.Binary), "bytea": plain(vector.Binary),
+	"date": {Type: dateType}, "date32": {Type: dateType}, "time": {Type: vector.Type{Kind: vector.Time, Unit: 1}},
+	"timestamp": plain(vector.Timestamp), "datetime": plain(vector.Timestamp),
+	"timestamptz": {Type: vector.Type{Kind: vector.Timestamp, Zone: time.UTC}},
+}
+
+// targetNamed applies the parameters of DECIMAL(8, 2) and TIMESTAMP(3).
+func targetNamed(name string, parameters []*node) (target, error) {
+	const maxPrecision = 76
+	to, known := sqlTypes[name]
+	if !known {
+		return to, unsupported("the type %s", excerpt(name)).suggest("use boolean, int, bigint, float, double, decimal(p, s), string, binary, date, time or timestamp")
+	}
+	var numbers [2]int64
+	for i, p := range parameters {
+		if i >= len(numbers) || p.constant == nil || p.Kind != vector.Int || p.isNull() || p.asInt() < 0 {
+			return to, badInput("the parameters of %s must be one or two whole numbers", name).suggest("write them as in decimal(8, 2) or timestamp(3)")
+		}
+		numbers[i] = p.asInt()
+	}
+	switch first := numbers[0]; {
+	case len(parameters) == 0:
+	case to.Kind == vector.Decimal && first <= maxPrecision && numbers[1] <= first:
+		to.digits, to.Scale = int(first), int(numbers[1])
+	case to.Kind == vector.Timestamp && first <= 9 && first%3 == 0:
+		to.Unit = powerOfTen(9 - int(first)).Int64()
+	case to.Kind == vector.Decimal, to.Kind == vector.Timestamp:
+		return to, badInput("the precision of this %s is out of range", name).suggest("a decimal has up to %d digits, and a timestamp 0, 3, 6 or 9", maxPrecision)
+	}
+	return to, nil
+}
+
+func arrowCast(args []*node) (*node, error) {
+	name := strings.ToLower(args[1].constant.text)
+	if name == "int8" { // eight bits here, and eight bytes in SQL
+		name = "tinyint"
+	}
+	to, err := targetNamed(name, nil)
+	if err != nil {
+		return nil, err
+	}
+	return cast(args[0], to)
+}
+
+// converted reports ok, and unless the cast is lenient fails the evaluation without it.
+func (to *target) converted(f *frame, ok bool) bool {
+	if !ok && !to.lenient && f.err == nil {
+		f.fail(badInput("CAST met a value that is not %s, or is out of its range", to.Type).suggest("TRY_CAST gives null for such values"))
+	}
+	return ok
+}
+
+func cast(a *node, to target) (*node, error) {
+	if a.Kind == vector.Null || a.isNull() {
+		return nullOf(vector.Type{}), nil
+	}
+	if err := misreadOf(a); err != nil && !to.IsTemporal() {
+		return nil, err
+	}
+	var n *node
+	switch {
+	case a.Kind == vector.Text && a.constant != nil && (to.IsTemporal() || to.Kind == vector.Decimal):
+		parsed, err := parseAs(to.Type, strings.TrimSpace(a.constant.text))
+		if err != nil && to.lenient {
+			return nullOf(vector.Type{}), nil
+		} else if err != nil {
+			return nil, firstError(misreadOf(a), err)
+		}
+		return cast(parsed, to)
+	case a.IsString():
+		n = castString(a, to)
+	case to.Kind == vector.Text:
+		n = toText(a)
+	case a.IsTemporal() && to.IsTemporal():
+		n = castTemporal(a, to.Type)
+	case a.IsTemporal():
+		n = castNumber(retyped(intType, a), to)
+	case a.Kind == vector.Bool && to.Kind == vector.Bool:
+		n = a
+	case a.Kind == vector.Bool:
+		n = castNumber(map1(intType, a, func(_ *frame, x uint8) (int64, bool) { return int64(x), true }), to)
+	case a.IsNumber():
+		n = castNumber(a, to)
+	}
+	if n == nil {
+		return nil, unsupported("a cast from %s to %s", a.Type, to.Type)
+	}
+	return n, nil
+}
+
+func castTemporal(a *node, to vector.Type) *node {
+	switch {
+	case a.IsInstant() && to.Kind == vector.Timestamp:
+		if to.Unit == 0 {
+			to.Unit = min(a.Unit, second)
+		}
+		if a.constant != nil && a.Zone != nil { // a literal's offset is not thrown away
+			to.Zone = a.Zone
+		}
+		return inUnit(a, to)
+	case a.IsInstant() && to.Kind == vector.Date:
+		return inUnit(wallClock(a), to)
+	case a.Kind == vector.Timestamp && to.Kind == vector.Time:
+		perDay := vector.Day / a.Unit
+		return map1(vector.Type{Kind: vector.Time, Unit: a.Unit}, wallClock(a), func(_ *frame, x int64) (int64, bool) {
+			return x - floorDivide(x, perDay)*perDay, true
+		})
+	case a.Kind == to.Kind:
+		return a
+	default:
+		return nil
+	}
+}
+
+func castNumber(a *node, to target) *node {
+	switch {
+	case to.Kind == vector.Float:
+		return toFloat(a, to.Type)
+	case to.Kind == vector.Bool:
+		return map1(boolType, toFloat(a, floatType), func(_ *frame, x float64) (uint8, bool) { return vector.Bit(x != 0), true })
+	case to.IsInstant() && a.Kind == vector.Int:
+		if to.Unit == 0 {
+			to.Unit = microsecond
+		}
+		return retyped(to.Type, a)
+	case !to.IsNumber():
+		return nil
+	case a.Kind == vector.Int && to.Kind == vector.Int:
+		return map1(intType, a, func(f *frame, x int64) (int64, bool) { return x, to.converted(f, to.low <= x && x <= to.high) })
+	}
+	mode := roundToZero
+	if to.Kind == vector.Decimal {
+		mode = roundHalfAway
+	}
+	if a.Kind == vector.Float && (a.constant == nil || a.constant.exact == nil) {
+		a = floatToDecimal(a, to, mode)
+	}
+	a = rescaled(ownScale(a), to.Scale, mode)
+	switch to.Kind {
+	case vector.Decimal:
+		limit := powerOfTen(to.digits)
+		return map1(to.Type, a, func(f *frame, x *big.Int) (*big.Int, bool) { return x, to.converted(f, x.CmpAbs(limit) < 0) })
+	case vector.Uint:
+		return map1(to.Type, a, func(f *frame, x *big.Int) (int64, bool) {
+			return int64(x.Uint64()) ^ vector.UintBias, to.converted(f, x.IsUint64())
+		})
+	default:
+		return map1(intType, a, func(f *frame, x *big.Int) (int64, bool) {
+			return x.Int64(), to.converted(f, x.IsInt64() && to.low <= x.Int64() && x.Int64() <= to.high)
+		})
+	}
+}
+
+func floatToDecimal(a *node, to target, mode rounding) *node {
+	factor := math.Pow10(to.Scale)
+	return map1(vector.Type{Kind: vector.Decimal, Scale: to.Scale}, a, func(f *frame, x float64) (*big.Int, bool) {
+		x = mode.float(x * factor)
+		if !to.converted(f, !math.IsNaN(x) && !math.IsInf(x, 0)) {
+			return nil, false
+		}
+		_, exponent := math.Frexp(x)
+		shift := max(exponent-53, 0)
+		z := f.newDecimal().SetInt64(int64(math.Ldexp(x, -shift)))
+		return z.Lsh(z, uint(shift)), true
+	})
+}
+
+var truthWords = map[string]uint8{
+	"true": 1, "t": 1, "yes": 1, "y": 1, "on": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "off": 0, "0": 0,
+}
+
+func castString(a *node, to target) *node {
+	switch to.Kind {
+	case vector.Binary:
+		return retyped(to.Type, a)
+	case vector.Text:
+		return map1(textType, a, func(f *frame, x string) (string, bool) { return x, to.converted(f, utf8.ValidString(x)) })
+	case vector.Bool:
+		return map1(boolType, a, func(f *frame, x string) (uint8, bool) {
+			truth, ok := truthWords[strings.ToLower(strings.TrimSpace(x))]
+			return truth, to.converted(f, ok)
+		})
+	case vector.Int:
+		return map1(intType, a, func(f *frame, x string) (int64, bool) {
+			n, err := strconv.ParseInt(strings.TrimSpace(x), 10, 64)
+			return n, to.converted(f, err == nil && to.low <= n && n <= to.high)
+		})
+	case vector.Uint:
+		return map1(to.Type, a, func(f *frame, x string) (int64, bool) {
+			n, err := strconv.ParseUint(strings.TrimSpace(x), 10, 64)
+			return int64(n) ^ vector.UintBias, to.converted(f, err == nil)
+		})
+	case vector.Float:
+		return map1(to.Type, a, func(f *frame, x string) (float64, bool) {
+			n, err := strconv.ParseFloat(strings.TrimSpace(x), 64)
+			return to.Precision.Round(n), to.converted(f, err == nil && !strings.ContainsAny(x, "xX_"))
+		})
+	case vector.Date, vector.Timestamp:
+		if to.Unit == 0 {
+			to.Unit = microsecond
+		}
+		return map1(to.Type, a, func(f *frame, x string) (int64, bool) {
+			m, ok := parseMoment(x)
+			if !to.converted(f, ok) {
+				return 0, false
+			}
+			return stepsAt(f, &to.Type, m.seconds, m.nanoseconds)
+		})
+	default:
+		return nil
+	}
+}
+
+// toText writes a value as Lance's CAST does, or gives nil for a type that has no text.
+func toText(a *node) *node {
+	switch a.Kind {
+	case vector.Text:
+		return a
+	case vector.Null:
+		return nullOf(textType)
+	case vector.Bool:
+		return map1(textType, a, func(_ *frame, x uint8) (string, bool) { return strconv.FormatBool(x != 0), true })
+	case vector.Int:
+		return written(a, func(dst []byte, x int64) []byte { return strconv.AppendInt(dst, x, 10) })
+	case vector.Uint:
+		return written(a, func(dst []byte, x int64) []byte { return strconv.AppendUint(dst, uint64(x^vector.UintBias), 10) })
+	case vector.Float:
+		return written(a, func(dst []byte, x float64) []byte { return appendFloat(dst, x, a.Precision) })
+	case vector.Decimal:
+		a = rescaled(a, max(a.Scale, 0), roundDown)
+		return written(a, func(dst []byte, x *big.Int) []byte { return appendDecimal(dst, x, a.Scale) })
+	case vector.Date, vector.Timestamp, vector.Time:
+		return written(a, func(dst []byte, x int64) []byte { return appendTime(dst, &a.Type, timeAt(&a.Type, x)) })
+	default:
+		return nil
+	}
+}
+
+func written[T element](a *node, write func([]byte, T) []byte) *node {
+	return map1(textType, a, func(f *frame, x T) (string, bool) {
+		if !f.hasRoom(0) {
+			return "", false
+		}
+		return f.keep(write(f.bytes, x)), true
+	})
+}

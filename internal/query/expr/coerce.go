@@ -1,0 +1,265 @@
+package expr
+
+import (
+	"math/big"
+	"time"
+
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
+)
+
+// describe names a in a message.
+func describe(a *node) string {
+	switch {
+	case a.column != nil:
+		return "column " + excerpt(a.column.Path) + " (" + a.String() + ")"
+	case a.constant != nil && a.Kind == vector.Text:
+		return "the text " + excerpt(a.constant.text)
+	default:
+		return a.String()
+	}
+}
+
+func mismatch(a, b *node) *mistake {
+	return badInput("cannot compare or combine %s with %s", describe(a), describe(b)).suggest("%s", usage(a))
+}
+
+// usage says what can be done with a value of a's type.
+func usage(a *node) string {
+	switch {
+	case a.JSON:
+		return "look inside JSON with json_get_string(column, 'key'), json_get_int or json_extract"
+	case a.Kind == vector.Text:
+		return "write text in quotes, as in 'cat', or convert it with CAST"
+	case a.Kind == vector.Binary:
+		return "write bytes as in X'00ff', or test blob_size(column)"
+	case a.Kind == vector.Bool:
+		return "a boolean is true or false, without quotes; write a < x < b as x BETWEEN a AND b"
+	case a.IsInstant():
+		return "write a date or a timestamp in quotes, as in '2024-02-29' or '2024-02-29 12:00'"
+	case a.Kind == vector.Time:
+		return "write a time in quotes, as in '12:30:00'"
+	case a.Kind == vector.Duration:
+		return "write a count of the column's unit, or an interval such as INTERVAL '90 seconds'"
+	case a.Kind == vector.List:
+		return "test a list with array_has(column, value), array_length(column) or column[1]"
+	case a.Kind == vector.Map:
+		return "look a key up as in column['key']"
+	case a.Kind == vector.Blob:
+		return "a blob can be tested with IS NULL and blob_size(column), or with isNull and sizeOf in a filter"
+	case a.Kind == vector.Opaque:
+		return "name one of its fields, as in column.field"
+	default:
+		return "use a number, or convert with CAST"
+	}
+}
+
+// adapt reads the constant c, which is not null, as something that can be compared with a.
+func adapt(c, a *node) (*node, error) {
+	adapted, err := adaptTo(c, a)
+	if err != nil && c.constant.misread != nil {
+		return nil, c.constant.misread
+	}
+	return adapted, err
+}
+
+func adaptTo(c, a *node) (*node, error) {
+	if c.Kind == vector.Text && (a.IsNumber() || a.IsTemporal()) {
+		parsed, err := parseAs(a.Type, c.constant.text)
+		if err != nil {
+			return nil, badInput("cannot compare %s with %s", describe(a), describe(c)).suggest("%s", usage(a))
+		}
+		c = parsed
+	}
+	switch {
+	case !a.IsOrdered():
+		return nil, mismatch(a, c)
+	case a.IsInstant() && c.IsInstant():
+		return inZone(c, a.Zone), nil
+	case a.Kind == vector.Duration && c.IsNumber() && c.constant.exact != nil:
+		return constantNode(a.Type, constant{exact: new(big.Rat).Mul(c.constant.exact, stepOf(a.Type))}), nil
+	case c.constant.months != 0:
+		return nil, badInput("months and years have no fixed length").suggest("give the interval in days")
+	case a.IsNumber() && c.IsNumber(), a.IsString() && c.IsString(), a.Kind == c.Kind:
+		return c, nil
+	default:
+		return nil, mismatch(a, c)
+	}
+}
+
+// parseAs reads text as a constant of the family of t, which is numeric or temporal.
+func parseAs(t vector.Type, text string) (*node, error) {
+	switch {
+	case t.IsInstant():
+		return instant(text, t.Kind)
+	case t.Kind == vector.Time:
+		return timeOfDay(text)
+	case t.Kind == vector.Duration:
+		if count, err := number(text); err == nil {
+			return count, nil
+		}
+		return interval(text)
+	default:
+		return number(text)
+	}
+}
+
+// unify converts values to one type that holds them all.
+func unify(values ...*node) ([]*node, error) {
+	lead := values[0]
+	for _, v := range values {
+		if lead.Kind == vector.Null || lead.constant != nil && v.constant == nil && v.Kind != vector.Null {
+			lead = v
+		}
+	}
+	unified := make([]*node, len(values))
+	t := lead.Type
+	for i, v := range values {
+		var err error
+		if v != lead && v.constant != nil && !v.isNull() {
+			if v, err = adapt(v, lead); err != nil {
+				return nil, err
+			}
+		}
+		var ok bool
+		if t, ok = commonType(t, v); !ok {
+			return nil, mismatch(lead, v)
+		}
+		unified[i] = v
+	}
+	for i, v := range unified {
+		unified[i] = convert(v, t)
+	}
+	return unified, nil
+}
+
+// commonType widens t to hold v too.
+func commonType(t vector.Type, v *node) (vector.Type, bool) {
+	switch {
+	case v.Kind == vector.Null:
+		return t, true
+	case !v.IsOrdered():
+		return t, false
+	case t.IsNumber() && v.IsNumber():
+		return commonNumber(t, v), true
+	case t.IsInstant() && v.IsInstant(), t.IsTemporal() && t.Kind == v.Kind:
+		t.Kind, t.Unit = max(t.Kind, v.Kind), min(t.Unit, v.Unit)
+		if t.Zone == nil {
+			t.Zone = v.Zone
+		}
+		return t, true
+	case t.IsString() && v.IsString():
+		return vector.Type{Kind: max(t.Kind, v.Kind)}, !t.JSON
+	default:
+		return t, t.Kind == v.Kind
+	}
+}
+
+func commonNumber(t vector.Type, v *node) vector.Type {
+	isLiteral := v.constant != nil && v.constant.exact != nil
+	switch {
+	case t.Kind == vector.Float && (v.Kind != vector.Float || isLiteral):
+		return t
+	case t.Kind == vector.Float && t.Precision != v.Precision:
+		t.Precision = min(t.Precision, v.Precision, vector.Float32)
+		return t
+	case t.Kind == vector.Decimal && v.Kind == vector.Float && isLiteral:
+		digits, _ := v.constant.exact.FloatPrec()
+		return vector.Type{Kind: vector.Decimal, Scale: max(t.Scale, digits)}
+	case v.Kind == vector.Float:
+		return v.Type
+	case t.Kind == v.Kind && t.Kind != vector.Decimal:
+		return t
+	default:
+		return vector.Type{Kind: vector.Decimal, Scale: max(t.Scale, v.Scale, 0)}
+	}
+}
+
+// convert gives a as type t, which commonType chose.
+func convert(a *node, t vector.Type) *node {
+	switch {
+	case a.Type == t:
+		return a
+	case a.Kind == vector.Null || a.isNull():
+		return nullOf(t)
+	case t.Kind == vector.Float:
+		return toFloat(a, t)
+	case t.Kind == vector.Decimal && a.constant != nil:
+		return constantNode(t, constant{exact: a.constant.exact})
+	case t.Kind == vector.Decimal:
+		return rescaled(toDecimal(a), t.Scale, roundHalfAway)
+	case t.IsTemporal():
+		return inUnit(inZone(a, t.Zone), t)
+	default:
+		return retyped(t, a)
+	}
+}
+
+func toFloat(a *node, t vector.Type) *node {
+	round := t.Precision.Round
+	switch {
+	case a.constant != nil:
+		return floatValue(t, round(a.asFloat()))
+	case a.Kind == vector.Float && (t.Precision == vector.Float64 || t.Precision == a.Precision):
+		return retyped(t, a)
+	case a.Kind == vector.Float:
+		return map1(t, a, func(_ *frame, x float64) (float64, bool) { return round(x), true })
+	case a.Kind == vector.Uint:
+		return map1(t, a, func(_ *frame, x int64) (float64, bool) { return round(float64(uint64(x ^ vector.UintBias))), true })
+	case a.Kind == vector.Decimal:
+		return map1(t, a, func(_ *frame, x *big.Int) (float64, bool) { return round(vector.DecimalToFloat(x, a.Scale)), true })
+	default:
+		return map1(t, a, func(_ *frame, x int64) (float64, bool) { return round(float64(x)), true })
+	}
+}
+
+// toDecimal takes an integer or a decimal.
+func toDecimal(a *node) *node {
+	t := vector.Type{Kind: vector.Decimal}
+	switch a.Kind {
+	case vector.Decimal:
+		return a
+	case vector.Uint:
+		return map1(t, a, func(f *frame, x int64) (*big.Int, bool) {
+			return f.newDecimal().SetUint64(uint64(x ^ vector.UintBias)), true
+		})
+	default:
+		return map1(t, a, func(f *frame, x int64) (*big.Int, bool) { return f.newDecimal().SetInt64(x), true })
+	}
+}
+
+// inUnit converts between temporal types, rounding down to a coarser unit.
+func inUnit(a *node, t vector.Type) *node {
+	from, to := a.Unit, t.Unit
+	switch {
+	case a.constant != nil && !a.isNull():
+		c := *a.constant
+		steps, _ := stepsOf(t, c.exact)
+		c.exact = new(big.Rat).SetInt(steps.Mul(steps, big.NewInt(to)))
+		return constantNode(t, c)
+	case from == to:
+		return retyped(t, a)
+	case from < to:
+		return map1(t, a, func(_ *frame, x int64) (int64, bool) { return floorDivide(x, to/from), true })
+	default:
+		return map1(t, a, func(f *frame, x int64) (int64, bool) { return multiplyInts(f, x, from/to) })
+	}
+}
+
+// inZone reads a wall-clock timestamp as local time in zone, as Lance does. One that has a zone is
+// already an instant, and so is a date, which to Lance is midnight in UTC.
+func inZone(a *node, zone *time.Location) *node {
+	if zone == nil || a.Zone != nil || a.Kind == vector.Date || a.isNull() {
+		return a
+	}
+	t := vector.Type{Kind: vector.Timestamp, Unit: a.Unit, Zone: zone}
+	if a.constant != nil {
+		seconds, _ := stepsOf(vector.Type{Kind: vector.Timestamp, Unit: second}, a.constant.exact)
+		shift := big.NewRat((fromWallClock(seconds.Int64(), zone)-seconds.Int64())*second, 1)
+		return constantNode(t, constant{exact: shift.Add(shift, a.constant.exact)})
+	}
+	perSecond := second / t.Unit
+	return map1(t, a, func(f *frame, x int64) (int64, bool) {
+		seconds := floorDivide(x, perSecond)
+		return addInts(f, x, (fromWallClock(seconds, zone)-seconds)*perSecond)
+	})
+}

@@ -1,0 +1,188 @@
+package expr
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"strings"
+
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
+)
+
+// relation is the set of outcomes for which a comparison holds.
+type relation uint8
+
+const (
+	less relation = 1 << iota
+	equal
+	greater
+	anyOrder = less | equal | greater
+)
+
+var relations = map[string]relation{
+	"=": equal, "!=": less | greater, "<": less, "<=": less | equal, ">": greater, ">=": greater | equal,
+}
+
+// holds takes the result of a three-way comparison.
+func (r relation) holds(order int) (uint8, bool) { return uint8(r) >> (order + 1) & 1, true }
+
+func (r relation) mirrored() relation { return r&equal | r&less<<2 | r&greater>>2 }
+
+func (r relation) isEquality() bool { return r == equal || r == less|greater }
+
+func compare(r relation, a, b *node) (*node, error) {
+	if a.constant != nil && (b.constant == nil || a.Kind == vector.Text && b.Kind != vector.Text) {
+		r, a, b = r.mirrored(), b, a
+	}
+	switch {
+	case a.isNull() || b.isNull() || a.Kind == vector.Null || b.Kind == vector.Null:
+		return folded(&node{Type: boolType, eval: nullOf(boolType).eval}, a, b), nil
+	case b.constant != nil:
+		return compareWithConstant(r, a, b)
+	}
+	if a.Kind == vector.Float || b.Kind == vector.Float {
+		a, b = widened(a), widened(b)
+	}
+	operands, err := unify(a, b)
+	if err != nil {
+		return nil, err
+	}
+	return comparePairs(r, operands[0], operands[1])
+}
+
+// widened keeps a narrow float from narrowing the other side of a comparison.
+func widened(a *node) *node {
+	if a.Kind != vector.Float {
+		return a
+	}
+	return retyped(floatType, a)
+}
+
+func comparePairs(r relation, a, b *node) (*node, error) {
+	switch {
+	case !a.IsOrdered():
+		return nil, mismatch(a, b)
+	case a.Kind == vector.Bool:
+		return map2(boolType, a, b, func(_ *frame, x, y uint8) (uint8, bool) { return r.holds(int(x) - int(y)) }), nil
+	case a.Kind == vector.Float:
+		return map2(boolType, a, b, func(_ *frame, x, y float64) (uint8, bool) {
+			return r.holds(cmp.Compare(vector.FloatRank(x), vector.FloatRank(y)))
+		}), nil
+	case a.Kind == vector.Decimal:
+		return map2(boolType, a, b, func(_ *frame, x, y *big.Int) (uint8, bool) { return r.holds(x.Cmp(y)) }), nil
+	case a.IsString():
+		return map2(boolType, a, b, func(_ *frame, x, y string) (uint8, bool) { return r.holds(strings.Compare(x, y)) }), nil
+	default:
+		return map2(boolType, a, b, func(_ *frame, x, y int64) (uint8, bool) { return r.holds(cmp.Compare(x, y)) }), nil
+	}
+}
+
+func compareWithConstant(r relation, a, c *node) (*node, error) {
+	if a.Kind == vector.List && c.Kind == vector.List && r.isEquality() {
+		same, err := listEquals(a, c)
+		if err != nil || r == equal {
+			return same, err
+		}
+		return not(same), nil
+	}
+	c, err := adapt(c, a)
+	if err != nil {
+		return nil, err
+	}
+	if a.constant != nil && (a.constant.misread != nil || c.constant.misread != nil) {
+		return nil, firstError(a.constant.misread, c.constant.misread)
+	}
+	switch {
+	case a.Kind == vector.Bool:
+		return comparePairs(r, a, c)
+	case a.IsString():
+		return test(a, func(out []uint8, v *vector.Vector) { compareStrings(out, v.Strings, r, c.constant.text) }), nil
+	case a.Kind == vector.Float:
+		x := floatFor(a, c)
+		if math.IsNaN(x) {
+			return comparePairs(r, a, floatValue(floatType, x))
+		}
+		return test(a, func(out []uint8, v *vector.Vector) { compareEach(out, v.Floats, r, x) }), nil
+	}
+	r, steps := inSteps(r, a.Type, c)
+	if a.Kind == vector.Decimal {
+		return map1(boolType, a, func(_ *frame, x *big.Int) (uint8, bool) { return r.holds(x.Cmp(steps)) }), nil
+	}
+	x := steps.Int64()
+	return test(a, func(out []uint8, v *vector.Vector) { compareEach(out, v.Ints, r, x) }), nil
+}
+
+// floatFor rounds a constant as the column's writer did, so that 0.1 finds the float32 nearest to it.
+func floatFor(a, c *node) float64 {
+	x := c.asFloat()
+	if rounded := a.Precision.Round(x); a.column != nil && !math.IsInf(rounded, 0) {
+		return rounded
+	}
+	return x
+}
+
+// inSteps restates a comparison with c as one with a whole number that type t can hold: n < 2.5 becomes
+// n <= 2, and a constant beyond the type's range gives a relation that always holds, or never.
+func inSteps(r relation, t vector.Type, c *node) (relation, *big.Int) {
+	always := func(outcome relation) (relation, *big.Int) {
+		if r&outcome != 0 {
+			return anyOrder, new(big.Int)
+		}
+		return 0, new(big.Int)
+	}
+	if c.constant.exact == nil {
+		if math.IsInf(c.constant.float, -1) {
+			return always(greater)
+		}
+		return always(less)
+	}
+	steps, exact := stepsOf(t, c.constant.exact)
+	switch {
+	case t.Kind != vector.Decimal && !steps.IsInt64() && steps.Sign() < 0:
+		return always(greater)
+	case t.Kind != vector.Decimal && !steps.IsInt64():
+		return always(less)
+	case !exact:
+		return r&^equal | r&less<<1, steps
+	default:
+		return r, steps
+	}
+}
+
+// compareEach is the hot loop. Greater is computed as the opposite of at most, which puts NaN above every number.
+func compareEach[T cmp.Ordered](out []uint8, values []T, r relation, c T) {
+	flip := vector.Bit(r&greater != 0)
+	if flip != 0 {
+		r ^= anyOrder
+	}
+	out = out[:len(values)]
+	switch r {
+	case equal:
+		for i, x := range values {
+			out[i] = vector.Bit(x == c) ^ flip
+		}
+	case less:
+		for i, x := range values {
+			out[i] = vector.Bit(x < c) ^ flip
+		}
+	case less | equal:
+		for i, x := range values {
+			out[i] = vector.Bit(x <= c) ^ flip
+		}
+	default:
+		vector.Fill(out, flip)
+	}
+}
+
+// compareStrings looks at the length and the last byte first, which tell most labels apart without a call.
+func compareStrings(out []uint8, values []string, r relation, c string) {
+	if !r.isEquality() || c == "" {
+		compareEach(out, values, r, c)
+		return
+	}
+	out = out[:len(values)]
+	last, flip := c[len(c)-1], vector.Bit(r != equal)
+	for i, x := range values {
+		out[i] = vector.Bit(len(x) == len(c) && x[len(x)-1] == last && x == c) ^ flip
+	}
+}

@@ -1,0 +1,151 @@
+package expr
+
+import (
+	"math/big"
+	"slices"
+
+	"github.com/lanceql/lanceql/internal/query/expr/vector"
+)
+
+// members holds distinct values. A few are searched faster in a row than by their hash.
+type members[T comparable] struct {
+	few    []T
+	places map[T]int
+}
+
+const fewMembers = 8
+
+func (m *members[T]) add(x T) {
+	if m.places == nil {
+		m.places = map[T]int{}
+	}
+	if _, present := m.places[x]; !present {
+		m.places[x] = len(m.few)
+		m.few = append(m.few, x)
+	}
+}
+
+// find gives the place of x, or -1.
+func (m *members[T]) find(x T) int {
+	if len(m.few) <= fewMembers {
+		return slices.Index(m.few, x)
+	}
+	if place, present := m.places[x]; present {
+		return place
+	}
+	return -1
+}
+
+// set is constants in the form that vectors of one type hold them.
+type set struct {
+	kind    vector.Kind
+	ints    members[int64]
+	strings members[string]
+	hasNull bool
+	// hasStranger is set by a constant that the type cannot hold, such as 2.5 for integers.
+	hasStranger bool
+}
+
+// newSet reads constants as values of like's type.
+func newSet(like *node, constants []*node) (*set, error) {
+	s := &set{kind: like.Kind}
+	for _, c := range constants {
+		if c.isNull() {
+			s.hasNull = true
+			continue
+		}
+		if like.Kind == vector.Null {
+			s.hasStranger = true
+			continue
+		}
+		c, err := adapt(c, like)
+		if err != nil {
+			return nil, err
+		}
+		s.add(like, c)
+	}
+	return s, nil
+}
+
+func (s *set) add(like, c *node) {
+	switch s.kind {
+	case vector.Bool:
+		s.ints.add(int64(vector.Bit(c.constant.truth)))
+	case vector.Float:
+		s.ints.add(vector.FloatRank(floatFor(like, c)))
+	case vector.Text, vector.Binary:
+		s.strings.add(c.constant.text)
+	default:
+		switch r, steps := inSteps(equal, like.Type, c); {
+		case r != equal || steps.BitLen() > maxDecimalBits:
+			s.hasStranger = true
+		case s.kind == vector.Decimal:
+			s.strings.add(string(vector.AppendDecimalKey(nil, steps)))
+		default:
+			s.ints.add(steps.Int64())
+		}
+	}
+}
+
+// size counts the members that are not null.
+func (s *set) size() int { return len(s.ints.few) + len(s.strings.few) }
+
+// find gives the place in the set of value i of v, which is not null, or -1.
+func (s *set) find(v *vector.Vector, i int) int {
+	if s.size() == 0 { // which is so for every type that has no values to look at
+		return -1
+	}
+	switch s.kind {
+	case vector.Bool:
+		return s.ints.find(int64(v.Bools[i]))
+	case vector.Float:
+		return s.ints.find(vector.FloatRank(v.Floats[i]))
+	case vector.Text, vector.Binary:
+		return s.strings.find(v.Strings[i])
+	case vector.Decimal:
+		return s.findDecimal(v.Decimals[i])
+	default:
+		return s.ints.find(v.Ints[i])
+	}
+}
+
+func (s *set) findDecimal(x *big.Int) int {
+	var key [1 + maxDecimalBits/8]byte
+	if x.BitLen() > maxDecimalBits {
+		return -1
+	}
+	if place, present := s.strings.places[string(vector.AppendDecimalKey(key[:0], x))]; present {
+		return place
+	}
+	return -1
+}
+
+// isIn is SQL's IN for a list of constants: with a null among them it is never false.
+func isIn(a *node, constants []*node) (*node, error) {
+	if len(constants) == 0 {
+		return boolean(false), nil
+	}
+	if len(constants) == 1 || a.Kind == vector.List {
+		terms := make([]*node, len(constants))
+		for i, c := range constants {
+			var err error
+			if terms[i], err = compare(equal, a, c); err != nil {
+				return nil, err
+			}
+		}
+		return anyOf(terms...), nil
+	}
+	s, err := newSet(a, constants)
+	if err != nil {
+		return nil, err
+	}
+	found := test(a, func(out []uint8, v *vector.Vector) {
+		for i, valid := range v.Valid {
+			out[i] = vector.Bit(valid != 0 && s.find(v, i) >= 0)
+		}
+	})
+	if s.hasNull {
+		return anyOf(found, nullOf(boolType)), nil
+	}
+	return found, nil
+}

@@ -1,0 +1,220 @@
+// Package blobs serves the signed URLs under /blobs/: whole values, byte ranges and thumbnails.
+package blobs
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/lanceql/lanceql/internal/bucket"
+	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/media"
+	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/httperror"
+	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/lance"
+)
+
+const (
+	cellCacheBytes = 64 << 20
+	cachedKinds    = 32_768
+	// Entries are per version, so without this a busy writer would fill the caches with dead ones.
+	maxIdle = time.Minute
+)
+
+// Presigner makes a store's own URL for a whole object. *bucket.Store is one.
+type Presigner interface {
+	Presign(ctx context.Context, location string, options bucket.PresignOptions) (string, error)
+}
+
+// Config is what a Handler serves from.
+type Config struct {
+	Catalog     *catalog.Catalog
+	Signer      *signing.Signer
+	Thumbnailer *picture.Thumbnailer
+	// Presigner, if set, turns a GET of a whole object in a bucket into a redirect.
+	Presigner Presigner
+}
+
+// Handler serves signing.BlobRoute.
+type Handler struct {
+	catalog     *catalog.Catalog
+	signer      *signing.Signer
+	thumbnailer *picture.Thumbnailer
+	presigner   Presigner
+	cells       *otter.Cache[valueKey, *storedCell]
+	kinds       *otter.Cache[string, media.Type] // by entity tag
+}
+
+// NewHandler returns a Handler with empty caches.
+func NewHandler(c Config) *Handler {
+	return &Handler{
+		catalog: c.Catalog, signer: c.Signer, thumbnailer: c.Thumbnailer, presigner: c.Presigner,
+		cells: otter.Must(&otter.Options[valueKey, *storedCell]{
+			MaximumWeight:    cellCacheBytes,
+			ExpiryCalculator: otter.ExpiryAccessing[valueKey, *storedCell](maxIdle),
+			Weigher: func(_ valueKey, c *storedCell) uint32 {
+				return uint32(min(len(c.data)+cellOverheadBytes, math.MaxInt32))
+			},
+		}),
+		kinds: otter.Must(&otter.Options[string, media.Type]{
+			MaximumSize:      cachedKinds,
+			ExpiryCalculator: otter.ExpiryAccessing[string, media.Type](maxIdle),
+		}),
+	}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !httperror.RequireGet(w, r) {
+		return
+	}
+	if err := h.serve(w, r); err != nil {
+		httperror.Write(w, r, err)
+	}
+}
+
+// serve returns an error only while nothing has been sent.
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
+	ctx := r.Context()
+	claim, err := h.signer.ParseBlob(r.URL.Path)
+	if err != nil {
+		return err
+	}
+	v, err := h.locate(ctx, claim)
+	if err != nil {
+		return err
+	}
+	if claim.Thumbnail > 0 {
+		if v, err = h.thumbnail(ctx, v, claim.Thumbnail); err != nil {
+			return err
+		}
+	}
+
+	setValidators(w.Header(), v, claim.Expires)
+	if tags := r.Header["If-Match"]; len(tags) > 0 && !listsTag(tags, v.etag, false) {
+		httperror.WriteStatus(w, r, http.StatusPreconditionFailed, errcode.New(errcode.BadInput, "If-Match does not name this value's ETag"))
+		return nil
+	}
+	if listsTag(r.Header["If-None-Match"], v.etag, true) {
+		w.WriteHeader(http.StatusNotModified)
+		return nil
+	}
+	ranges, ok := requestedRanges(r, v.etag, v.size)
+	if !ok {
+		w.Header().Set("Accept-Ranges", "bytes")
+		w.Header().Set("Content-Range", "bytes */"+strconv.FormatInt(v.size, 10))
+		httperror.WriteStatus(w, r, http.StatusRequestedRangeNotSatisfiable,
+			errcode.New(errcode.BadInput, "the Range header is malformed, or names none of this value's %d bytes", v.size))
+		return nil
+	}
+	if r.Method == http.MethodGet && h.redirect(w, r, claim, v) {
+		return nil
+	}
+	return h.send(w, r, claim, v, ranges)
+}
+
+func (h *Handler) thumbnail(ctx context.Context, v *value, side int) (*value, error) {
+	small, err := h.thumbnailer.Thumbnail(ctx, picture.Original{
+		Key:  v.etag,
+		Size: v.size,
+		Open: func(ctx context.Context) (io.ReadCloser, error) { return v.open(ctx, byteRange{0, v.size}) },
+	}, side)
+	if err != nil {
+		return nil, err
+	}
+	// The tag comes from the bytes, which another release's encoder may make differently.
+	made := storedCell{rowID: v.rowID, etag: entityTag(string(small.Bytes)), inColumn: true, data: small.Bytes, blob: v.blob}
+	return &value{storedCell: made, size: int64(len(small.Bytes))}, nil
+}
+
+// redirect reports whether it answered. On any failure the bytes are served from here, which also reports the cause.
+func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, claim signing.BlobClaim, v *value) bool {
+	if h.presigner == nil || !v.wholeObject || v.size == 0 || !lance.IsRemote(v.blob.Location) {
+		return false
+	}
+	kind, err := h.kindOf(r.Context(), v)
+	// A store cannot add the sandbox policy.
+	if err != nil || strings.Contains(kind.Name, "xml") || strings.Contains(kind.Name, "html") {
+		return false
+	}
+	target, err := h.presigner.Presign(r.Context(), v.blob.Location, bucket.PresignOptions{
+		Lifetime:           time.Until(claim.Expires),
+		ContentType:        kind.Header,
+		ContentDisposition: contentDisposition(claim, v.rowID, kind),
+	})
+	if err != nil {
+		return false
+	}
+	w.Header().Del("Etag")
+	// The store's URL dies with temporary credentials, which may be sooner than ours.
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Location", target)
+	w.WriteHeader(http.StatusTemporaryRedirect)
+	return true
+}
+
+func (h *Handler) kindOf(ctx context.Context, v *value) (media.Type, error) {
+	if kind, ok := h.kinds.GetIfPresent(v.etag); ok {
+		return kind, nil
+	}
+	body, err := v.open(ctx, byteRange{0, min(v.size, media.HeadBytes)})
+	if err != nil {
+		return media.Type{}, err
+	}
+	defer body.Close()
+	kind, _, err := h.sniff(v, body)
+	return kind, err
+}
+
+// sniff reads v's head from body, and returns it too.
+func (h *Handler) sniff(v *value, body io.Reader) (media.Type, []byte, error) {
+	head := make([]byte, min(v.size, media.HeadBytes))
+	if _, err := io.ReadFull(body, head); err != nil {
+		return media.Type{}, nil, readFailure(err)
+	}
+	kind := media.Detect(head)
+	h.kinds.Set(v.etag, kind)
+	return kind, head, nil
+}
+
+// openFirst opens the first part of an answer and finds the value's type. A part that holds the head does both
+// with one request to a bucket.
+func (h *Handler) openFirst(ctx context.Context, v *value, part byteRange) (media.Type, io.ReadCloser, error) {
+	kind, known := h.kinds.GetIfPresent(v.etag)
+	sharesHead := part.start == 0 && part.length >= min(v.size, media.HeadBytes) && lance.IsRemote(v.blob.Location)
+	if !known && !sharesHead {
+		var err error
+		if kind, err = h.kindOf(ctx, v); err != nil {
+			return kind, nil, err
+		}
+		known = true
+	}
+	body, err := v.open(ctx, part)
+	if err != nil || known {
+		return kind, body, err
+	}
+	kind, head, err := h.sniff(v, body)
+	if err != nil {
+		_ = body.Close()
+		return kind, nil, err
+	}
+	return kind, struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(head), body), body}, nil
+}
+
+func readFailure(err error) error {
+	if errcode.Of(err) == errcode.Internal {
+		return errcode.New(errcode.Unavailable, "reading this value broke off; try again")
+	}
+	return err
+}
