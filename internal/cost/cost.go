@@ -24,8 +24,12 @@ type Report struct {
 type Lease interface {
 	// Reserve adds to the share, and may wait for room. It is called from several goroutines.
 	Reserve(ctx context.Context, bytes int64) error
-	// Release gives the whole share back. It is called once.
-	Release()
+	// Release gives a part of the share back.
+	Release(bytes int64)
+	// Retain ends the query's turn, and sets the share to the bytes of its reply.
+	Retain(bytes int64)
+	// Close gives the whole share back. It is called once.
+	Close()
 }
 
 // Hooks let the server bound and observe all queries. Each may be nil.
@@ -60,31 +64,8 @@ func Start(ctx context.Context, hooks Hooks) (context.Context, *Meter, error) {
 		m.lease = lease
 		m.reserve = func(bytes int64) error { return lease.Reserve(ctx, bytes) }
 	}
-	return context.WithValue(lance.WithMeter(ctx, m), meterKey{}, m), m, nil
+	return lance.WithMeter(ctx, m), m, nil
 }
-
-type meterKey struct{}
-
-// Reserve charges memory that a job is about to take to the query that ctx belongs to, if there is one.
-func Reserve(ctx context.Context, bytes int64) error {
-	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
-		return m.Reserve(bytes)
-	}
-	return nil
-}
-
-// Transient returns a context whose reads count as before, but reserve no memory. It is for a job
-// that reads in bounded parts, and drops each before the next.
-func Transient(ctx context.Context) context.Context {
-	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
-		return lance.WithMeter(ctx, transient{m})
-	}
-	return ctx
-}
-
-type transient struct{ *Meter }
-
-func (transient) Reserve(int64) error { return nil }
 
 // Read implements lance.Meter.
 func (m *Meter) Read(bytes int64) {
@@ -105,6 +86,21 @@ func (m *Meter) Reserve(bytes int64) error {
 	return err
 }
 
+// Release gives back bytes that were reserved.
+func (m *Meter) Release(bytes int64) {
+	if m.lease != nil {
+		m.lease.Release(bytes)
+	}
+}
+
+// Retain says that the query has finished computing. It gives back the query's turn, and all its memory but the
+// bytes of its reply, which stay reserved until Finish. It never waits, and nothing can be reserved after it.
+func (m *Meter) Retain(bytes int64) {
+	if m.lease != nil {
+		m.lease.Retain(bytes)
+	}
+}
+
 // Refusal is the last error that Reserve returned, or nil.
 func (m *Meter) Refusal() error {
 	if err := m.refusal.Load(); err != nil {
@@ -115,18 +111,21 @@ func (m *Meter) Refusal() error {
 
 // Payloads returns a context whose reads also count as blob payloads.
 func (m *Meter) Payloads(ctx context.Context) context.Context {
-	return lance.WithMeter(ctx, part{m, &m.blobBytes})
+	return lance.WithMeter(ctx, part{lance.MeterOf(ctx), &m.blobBytes})
 }
 
 // Heads returns a context whose reads also count as the heads of blobs.
 func (m *Meter) Heads(ctx context.Context) context.Context {
-	return lance.WithMeter(ctx, part{m, &m.headBytes})
+	return lance.WithMeter(ctx, part{lance.MeterOf(ctx), &m.headBytes})
 }
 
+// part wraps the meter of a context that derives from the query's, which may be a scope.
 type part struct {
-	*Meter
+	lance.Meter
 	subtotal *atomic.Int64
 }
+
+func (p part) Release(bytes int64) { release(p.Meter, bytes) }
 
 func (p part) Read(bytes int64) {
 	p.Meter.Read(bytes)
@@ -149,7 +148,7 @@ func (m *Meter) Report() Report {
 // Finish gives the query's memory back and reports its cost to the hooks.
 func (m *Meter) Finish() {
 	if m.lease != nil {
-		m.lease.Release()
+		m.lease.Close()
 	}
 	if m.hooks.Done != nil {
 		m.hooks.Done(m.Report())

@@ -198,10 +198,13 @@ func (s *scanner) scan(ctx context.Context, w window, columns []*lance.Column, v
 }
 
 func (s *scanner) take(ctx context.Context, offsets []uint64, columns []*lance.Column, visit func(*Batch) error) error {
+	scoped, release := cost.Scope(ctx)
+	defer release()
 	for len(offsets) > 0 {
+		release()
 		part := offsets[:min(cmp.Or(s.takeRows, firstTakeRows), len(offsets))]
 		offsets = offsets[len(part):]
-		record, err := s.table.Take(cost.Transient(ctx), lance.Offsets(part...), columns...)
+		record, err := s.table.Take(scoped, lance.Offsets(part...), columns...)
 		if err != nil {
 			return err
 		}

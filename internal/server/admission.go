@@ -96,7 +96,7 @@ func (m *memory) admit(ctx context.Context, t *turns) (*lease, error) {
 	}
 	l := &lease{memory: m, turn: t}
 	if err := l.reserve(ctx, queryBaseBytes, false); err != nil {
-		l.Release()
+		l.Close()
 		return nil, err
 	}
 	return l, nil
@@ -157,24 +157,39 @@ func (l *lease) try(bytes int64, mayOverdraw bool) (retry <-chan struct{}, refus
 	return nil, nil
 }
 
-// Release gives the whole share back.
-func (l *lease) Release() {
+// Release gives a part of the share back.
+func (l *lease) Release(bytes int64) {
+	l.memory.mu.Lock()
+	defer l.memory.mu.Unlock()
+	if !l.ended {
+		l.resize(max(l.held-bytes, 0))
+	}
+}
+
+// Retain ends the turn, and keeps the bytes of the reply.
+func (l *lease) Retain(bytes int64) {
 	m := l.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l.ended {
-		return
-	}
 	l.ended = true
-	m.used -= l.held
 	if m.overdrawn == l {
 		m.overdrawn = nil
 	}
-	if m.released != nil && l.held > 0 {
+	l.resize(bytes)
+	l.giveBackTurn()
+}
+
+// Close gives the whole share back.
+func (l *lease) Close() { l.Retain(0) }
+
+func (l *lease) resize(bytes int64) {
+	m := l.memory
+	m.used += bytes - l.held
+	l.held = bytes
+	if m.released != nil {
 		close(m.released)
 		m.released = nil
 	}
-	l.giveBackTurn()
 }
 
 // endTurn lets another query run, and keeps the memory.

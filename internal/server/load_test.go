@@ -39,7 +39,7 @@ func TestMemoryIsBoundedAndEveryQueryFinishes(t *testing.T) {
 				if err != nil {
 					return err
 				}
-				defer share.Release()
+				defer share.Close()
 				for range 10 {
 					if err := share.Reserve(t.Context(), random.Int64N(1<<20)); err != nil {
 						return err
@@ -65,7 +65,7 @@ func TestLeaseRefusals(t *testing.T) {
 	if err := share.Reserve(t.Context(), 1); errcode.Of(err) != errcode.LimitExceeded {
 		t.Errorf("more than the whole budget: %v", err)
 	}
-	share.Release()
+	share.Close()
 	if share.Reserve(t.Context(), 1) == nil || m.reserved() != 0 {
 		t.Error("a lease reserved after its end")
 	}
@@ -86,7 +86,7 @@ func TestOverloadQueuesAndThenAnswers503(t *testing.T) {
 		answered <- r
 	}()
 	eventually(t, "a queued query", func() bool { return patient.memory.queue.waiting.Load() == 1 })
-	hog.Release()
+	hog.Close()
 	(<-answered).want(t, http.StatusOK)
 
 	hasty := start(t, testtables.Dir(t), func(s *setup) { s.Settings.QueueTimeout = time.Millisecond })
@@ -98,7 +98,7 @@ func TestOverloadQueuesAndThenAnswers503(t *testing.T) {
 	}
 	get(t, blob).want(t, http.StatusOK)
 	get(t, hasty.URL()+"/healthz").want(t, http.StatusOK)
-	hog.Release()
+	hog.Close()
 	hasty.query(listTables)
 }
 

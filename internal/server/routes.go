@@ -182,7 +182,7 @@ func (s *Server) meterBlobs(series *metrics.Route, next http.Handler) http.Handl
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := r.Context()
 		share := &lease{memory: s.memory}
-		defer share.Release()
+		defer share.Close()
 		var needed atomic.Int64
 		meter := routeMeter{series, func(bytes int64) error {
 			if needed.Add(bytes) < queryBaseBytes {

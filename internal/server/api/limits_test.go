@@ -133,7 +133,14 @@ func (l *lease) Reserve(_ context.Context, bytes int64) error {
 	return nil
 }
 
-func (l *lease) Release() { l.held.Add(-l.own.Load()) }
+func (l *lease) Release(bytes int64) {
+	l.own.Add(-bytes)
+	l.held.Add(-bytes)
+}
+
+func (l *lease) Retain(bytes int64) { l.Release(l.own.Load() - bytes) }
+
+func (l *lease) Close() { l.Retain(0) }
 
 func TestOverloadIs503(t *testing.T) {
 	var held atomic.Int64

@@ -1,0 +1,56 @@
+package cost
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	"github.com/lanceql/lanceql/lance"
+)
+
+// Reserve charges memory that a job is about to take to the context's meter. It may wait for room.
+func Reserve(ctx context.Context, bytes int64) error { return lance.MeterOf(ctx).Reserve(bytes) }
+
+// Release gives back memory that was reserved under ctx.
+func Release(ctx context.Context, bytes int64) { release(lance.MeterOf(ctx), bytes) }
+
+func release(meter lance.Meter, bytes int64) {
+	if m, ok := meter.(interface{ Release(bytes int64) }); ok && bytes > 0 {
+		m.Release(bytes)
+	}
+}
+
+// Scope returns a context, and a function that releases whatever is still reserved under it. The context stays
+// usable, so a loop may call the function after each step.
+func Scope(ctx context.Context) (context.Context, func()) {
+	s := &scope{Meter: lance.MeterOf(ctx)}
+	return lance.WithMeter(ctx, s), s.releaseAll
+}
+
+type scope struct {
+	lance.Meter
+
+	mu   sync.Mutex
+	held int64
+}
+
+func (s *scope) Reserve(bytes int64) error {
+	if err := s.Meter.Reserve(bytes); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held += bytes
+	return nil
+}
+
+// Release passes on no more than the scope holds, so that a job which outlives it cannot release twice.
+func (s *scope) Release(bytes int64) {
+	s.mu.Lock()
+	bytes = min(bytes, s.held)
+	s.held -= bytes
+	s.mu.Unlock()
+	release(s.Meter, bytes)
+}
+
+func (s *scope) releaseAll() { s.Release(math.MaxInt64) }
