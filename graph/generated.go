@@ -211,7 +211,7 @@ scalar Long
 "An unsigned 64-bit identifier. Output is a decimal string; input is a string, or a number below 2^53."
 scalar UInt64
 
-"A cell as JSON. docs/values.md gives the form of each Arrow type."
+"A cell as JSON. docs/api.md gives the form of each Arrow type."
 scalar JSON
 
 "An RFC 3339 instant."

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets the native library that the `lancedb` build tag links, and prints the CGO_LDFLAGS to build with.
-# See docs/lancedb-build.md.
+# See docs/search.md.
 set -euo pipefail
 
 readonly module=github.com/lancedb/lancedb-go

@@ -10,5 +10,5 @@ go test -tags purego -skip TestEqualsPylance ./internal/query/nearest
 if flags=$(scripts/lancedb-library.sh flags 2>/dev/null); then
   CGO_LDFLAGS=$flags LANCEQL_TEST_PYTHON=$PYTHON go test -tags lancedb ./internal/query/lancedb
 else
-  echo "Skipping the tests of the lancedb build: there is no native library (see docs/lancedb-build.md)."
+  echo "Skipping the tests of the lancedb build: there is no native library (see docs/search.md)."
 fi

@@ -1,4 +1,4 @@
-// Checks the binary at $LANCEQL_BIN with the tools that frontend developers use, and runs docs/frontends.md.
+// Checks the binary at $LANCEQL_BIN with the tools that frontend developers use, and runs docs/clients.md.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -15,7 +15,7 @@ import { createClient } from "graphql-sse";
 
 const run = promisify(execFile);
 const here = import.meta.dirname;
-const guide = await readFile(join(here, "../../docs/frontends.md"), "utf8");
+const guide = await readFile(join(here, "../../docs/clients.md"), "utf8");
 // Under node_modules, so that the examples find their packages.
 const scratch = await mkdtemp(join(here, "node_modules", ".scratch-"));
 const database = join(scratch, "demo");
@@ -37,8 +37,8 @@ async function freeAddress() {
  * @param {string} heading
  */
 function example(heading) {
-  const code = guide.split(`\n## ${heading}\n`)[1]?.match(/```\w+\n(.*?)```/s)?.[1];
-  assert.ok(code, `docs/frontends.md has no example under "${heading}"`);
+  const code = guide.split(`\n### ${heading}\n`)[1]?.match(/```\w+\n(.*?)```/s)?.[1];
+  assert.ok(code, `docs/clients.md has no example under "${heading}"`);
   return code.replaceAll("127.0.0.1:8080", address);
 }
 

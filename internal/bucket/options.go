@@ -118,7 +118,7 @@ func splitLines(entries []string) []string {
 
 func unknownOption(key string) error {
 	if len(key) > 48 || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || !strings.ContainsAny(key, "_-") && len(key) > 16 {
-		return invalid("a --storage-option does not start with an option's name; docs/stores.md lists them")
+		return invalid("a --storage-option does not start with an option's name; docs/command-line.md lists them")
 	}
 	nearest := slices.MinFunc(slices.Sorted(maps.Keys(knownNames)), func(a, b string) int {
 		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
@@ -126,7 +126,7 @@ func unknownOption(key string) error {
 	if levenshtein.ComputeDistance(key, nearest) <= 3 {
 		return invalid("unknown storage option %q; did you mean %q?", key, nearest)
 	}
-	return invalid("unknown storage option %q; docs/stores.md lists them", key)
+	return invalid("unknown storage option %q; docs/command-line.md lists them", key)
 }
 
 func invalid(format string, args ...any) error {

@@ -1,4 +1,4 @@
-// Package cell writes Arrow values in the forms that docs/values.md gives.
+// Package cell writes Arrow values in the forms that docs/api.md gives.
 package cell
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
-// Limits are the flags that bound one query. docs/limits.md explains them.
+// Limits are the flags that bound one query. docs/api.md explains them.
 type Limits struct {
 	InlineMaxBytes         int64         `type:"bytes" default:"64KiB" help:"Largest blob that is offered inline."`
 	InlineCeilingBytes     int64         `type:"bytes" default:"8MiB" help:"The most that a query's inlineMaxBytes may ask."`

@@ -1,7 +1,7 @@
 // Package expr compiles the where and filter arguments to one expression, and evaluates it a batch at a time.
 //
 // SQL goes through lex, parse and bind, and a filter through filter.go. Both end as a tree of typed nodes,
-// each a kernel over the plain vectors of package vector. docs/conditions.md describes the language.
+// each a kernel over the plain vectors of package vector. docs/queries.md describes the language.
 package expr
 
 import (

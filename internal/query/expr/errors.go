@@ -32,7 +32,7 @@ func badInput(format string, args ...any) *mistake {
 }
 
 func unsupported(format string, args ...any) *mistake {
-	m := badInput(format+" is not supported", args...).suggest("docs/conditions.md lists the operators and functions")
+	m := badInput(format+" is not supported", args...).suggest("docs/queries.md lists the operators and functions")
 	m.unsupported = true
 	return m
 }

@@ -1,7 +1,7 @@
 // Package lancedb offers two things that LanceDB's own engine has and this server lacks: search through a
 // vector index, and all of DataFusion's SQL. Only a build with the tag lancedb links that engine; in any
 // other, these functions give the server's own answers. The engine only ever picks rows.
-// See docs/lancedb-build.md.
+// See docs/search.md.
 package lancedb
 
 import (

@@ -27,7 +27,7 @@ class Response:
 
 
 def _to_json(value: Any) -> Any:
-    """A variable in the form that docs/values.md gives it."""
+    """A variable in the form that docs/api.md gives it."""
     if hasattr(value, "as_py"):  # a pyarrow scalar
         value = value.as_py()
     elif hasattr(value, "tolist"):  # numpy, pandas and pyarrow arrays, and numpy scalars

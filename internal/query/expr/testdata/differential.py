@@ -103,7 +103,7 @@ def quoted(text: str) -> str:
 
 
 class Generator:
-    """Makes conditions that stay clear of the differences that docs/conditions.md lists."""
+    """Makes conditions that stay clear of the differences that docs/queries.md lists."""
 
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
