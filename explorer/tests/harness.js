@@ -1,4 +1,4 @@
-// Starts the real server and headless Chromium. docs/explorer.md lists the environment that this reads.
+// Starts the real server and headless Chromium. docs/testing.md lists the environment that this reads.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -11,6 +11,7 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const BINARY = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
 export const PYTHON = process.env.PYTHON ?? "python3";
 const PATIENCE_MS = 30_000;
 
@@ -47,8 +48,7 @@ export function deleteRows(folder, table, condition) {
 
 /** Serves a folder until the file's tests end, and gives its URL. */
 export async function serve(folder, ...flags) {
-  const binary = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
-  const server = spawn(binary, ["serve", folder, "--listen=127.0.0.1:0", "--log-level=error", ...flags], {
+  const server = spawn(BINARY, ["serve", folder, "--listen=127.0.0.1:0", "--log-level=error", ...flags], {
     stdio: ["ignore", "pipe", "inherit"],
   });
   const exited = once(server, "exit");
