@@ -17,6 +17,7 @@ import (
 
 	"gocloud.dev/blob"
 
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -29,9 +30,7 @@ type Store struct {
 	slots    chan struct{}
 	pageSize int
 	client   func() (*client, error)
-
-	mu      sync.Mutex
-	buckets map[string]*opening
+	buckets  *cache.Cache[string, *cloud]
 }
 
 var _ lance.Store = (*Store)(nil)
@@ -57,7 +56,7 @@ func New(o Options) (*Store, error) {
 		getenv:   o.Getenv,
 		slots:    make(chan struct{}, o.StoreConcurrency),
 		pageSize: 1000,
-		buckets:  map[string]*opening{},
+		buckets:  cache.New(cache.Options[string, *cloud]{Capacity: maxOpenBuckets}),
 	}
 	s.client = sync.OnceValues(func() (*client, error) { return newClient(s.settings(), o.StoreConcurrency) })
 	return s, nil
@@ -110,12 +109,7 @@ type object struct {
 	key      string
 }
 
-// opening lets one caller find a bucket's credentials while those of other buckets go on.
-type opening struct {
-	done  chan struct{}
-	cloud *cloud
-	err   error
-}
+const maxOpenBuckets = 10_000
 
 func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	scheme, rest, _ := strings.Cut(location, "://")
@@ -136,36 +130,18 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	}
 	root := scheme + "://" + name
 
-	s.mu.Lock()
-	o := s.buckets[root]
-	if o == nil {
-		o = &opening{done: make(chan struct{})}
-		s.buckets[root] = o
-		go func() {
-			defer close(o.done)
-			// Credentials keep this context to refresh themselves, long after the first request.
-			o.cloud, o.err = p.open(context.Background(), name, s.settings(), c)
-			if o.err != nil {
-				s.mu.Lock()
-				defer s.mu.Unlock()
-				delete(s.buckets, root)
-			}
-		}()
-	}
-	s.mu.Unlock()
-
-	select {
-	case <-o.done:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if o.err != nil {
-		if _, worded := errors.AsType[*failure](o.err); !worded {
+	opened, err := s.buckets.LoadDetached(ctx, root, func() (*cloud, error) {
+		// Credentials keep this context to refresh themselves, long after the first request.
+		opened, err := p.open(context.Background(), name, s.settings(), c)
+		if _, worded := errors.AsType[*failure](err); err != nil && !worded {
 			return nil, p.noCredentials()
 		}
-		return nil, o.err
+		return opened, err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return &object{cloud: o.cloud, provider: p, client: c, root: root, key: key}, nil
+	return &object{cloud: opened, provider: p, client: c, root: root, key: key}, nil
 }
 
 // validBucketName keeps a name that a table supplied from changing the host or query of a request.

@@ -2,12 +2,9 @@ package health
 
 import (
 	"context"
-	"math"
-	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -35,98 +32,45 @@ type shared[V any] struct {
 	life     context.Context // ends the jobs when the Inspector is closed
 	lifetime time.Duration
 	now      func() time.Time
-	kept     *otter.Cache[snapshot, *job[V]]
-	slots    chan struct{}
-
-	mu      sync.Mutex
-	running map[snapshot]*job[V]
+	results  *cache.Cache[snapshot, jobResult[V]]
 }
 
-type job[V any] struct {
-	done    chan struct{}
+type jobResult[V any] struct {
 	value   V
-	err     error
 	expires time.Time
 }
 
 func newShared[V any](life context.Context, lifetime time.Duration, files func(V) int) *shared[V] {
-	return &shared[V]{
-		life:     life,
-		lifetime: lifetime,
-		now:      time.Now,
-		slots:    make(chan struct{}, parallelJobs),
-		running:  map[snapshot]*job[V]{},
-		kept: otter.Must(&otter.Options[snapshot, *job[V]]{
-			MaximumWeight: cachedFiles,
-			// Capped, so that the tables that are dearest to walk are not the ones that never fit.
-			Weigher: func(_ snapshot, j *job[V]) uint32 {
-				return uint32(min(files(j.value)+16, cachedFiles/2) & math.MaxInt32)
-			},
-		}),
-	}
+	s := &shared[V]{life: life, lifetime: lifetime, now: time.Now}
+	s.results = cache.New(cache.Options[snapshot, jobResult[V]]{
+		Capacity: cachedFiles,
+		// Capped, so that the tables that are dearest to walk are not the ones that never fit.
+		Size:     func(_ snapshot, r jobResult[V]) int { return min(files(r.value)+16, cachedFiles/2) },
+		Stale:    func(r jobResult[V]) bool { return !s.now().Before(r.expires) },
+		MaxLoads: parallelJobs,
+	})
+	return s
 }
 
-func (s *shared[V]) get(ctx context.Context, t *lance.Table, compute func(context.Context) (V, error)) (none V, err error) {
-	key := snapshot{t.Dir(), t.Fingerprint()}
-	s.mu.Lock()
-	j := s.find(key)
-	s.mu.Unlock()
-	if j == nil {
-		select {
-		case s.slots <- struct{}{}:
-		case <-ctx.Done():
-			return none, ctx.Err()
-		}
-		j = s.start(ctx, key, compute)
-	}
-	select {
-	case <-j.done:
-		return j.value, j.err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
+// get charges the job's reads to the meter of the caller that starts it.
+func (s *shared[V]) get(ctx context.Context, t *lance.Table, compute func(context.Context) (V, error)) (V, error) {
+	result, err := s.results.LoadDetached(ctx, snapshot{t.Dir(), t.Fingerprint()}, func() (jobResult[V], error) {
+		return s.run(context.WithoutCancel(ctx), compute)
+	})
+	return result.value, err
 }
 
-func (s *shared[V]) find(key snapshot) *job[V] {
-	if j, ok := s.kept.GetIfPresent(key); ok && s.now().Before(j.expires) {
-		return j
-	}
-	return s.running[key]
-}
-
-// start takes over the caller's slot. The job's reads are charged to the caller's meter.
-func (s *shared[V]) start(ctx context.Context, key snapshot, compute func(context.Context) (V, error)) *job[V] {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if j := s.find(key); j != nil {
-		<-s.slots
-		return j
-	}
-	j := &job[V]{done: make(chan struct{})}
-	s.running[key] = j
-	go s.run(context.WithoutCancel(ctx), key, j, compute)
-	return j
-}
-
-func (s *shared[V]) run(ctx context.Context, key snapshot, j *job[V], compute func(context.Context) (V, error)) {
+func (s *shared[V]) run(ctx context.Context, compute func(context.Context) (V, error)) (result jobResult[V], err error) {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 
 	began := s.now()
-	j.err = parallel.Guarded(func() (err error) {
-		j.value, err = compute(ctx)
+	err = parallel.Guarded(func() (err error) {
+		result.value, err = compute(ctx)
 		return err
 	})
 	ended := s.now()
-	j.expires = ended.Add(max(s.lifetime, restFactor*ended.Sub(began)))
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if j.err == nil {
-		s.kept.Set(key, j)
-	}
-	delete(s.running, key)
-	<-s.slots
-	close(j.done)
+	result.expires = ended.Add(max(s.lifetime, restFactor*ended.Sub(began)))
+	return result, err
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
@@ -77,7 +77,7 @@ const entryOverheadBytes = 128
 // Thumbnailer makes and caches thumbnails. It is safe for concurrent use.
 type Thumbnailer struct {
 	settings Settings
-	cache    *otter.Cache[cacheKey, Thumbnail]
+	cache    *cache.Cache[cacheKey, Thumbnail]
 	// inputBytes is apart from decodes, so that many small reads from a bucket can be under way at once.
 	inputBytes *semaphore.Weighted
 	decodes    *semaphore.Weighted
@@ -87,11 +87,9 @@ type Thumbnailer struct {
 func NewThumbnailer(s Settings) *Thumbnailer {
 	return &Thumbnailer{
 		settings: s,
-		cache: otter.Must(&otter.Options[cacheKey, Thumbnail]{
-			MaximumWeight: uint64(max(s.ThumbnailCacheBytes, 1)),
-			Weigher: func(key cacheKey, t Thumbnail) uint32 {
-				return uint32(len(key.original) + len(t.Bytes) + entryOverheadBytes)
-			},
+		cache: cache.New(cache.Options[cacheKey, Thumbnail]{
+			Capacity: s.ThumbnailCacheBytes,
+			Size:     func(key cacheKey, t Thumbnail) int { return len(key.original) + len(t.Bytes) + entryOverheadBytes },
 		}),
 		inputBytes: semaphore.NewWeighted(s.ThumbnailMaxInputBytes * int64(s.ThumbnailDecodes)),
 		decodes:    semaphore.NewWeighted(int64(s.ThumbnailDecodes)),
@@ -100,11 +98,8 @@ func NewThumbnailer(s Settings) *Thumbnailer {
 
 // Cached gives a thumbnail that was made earlier, for callers to whom even the original's size costs a read.
 func (t *Thumbnailer) Cached(key string, side int) (Thumbnail, bool) {
-	return t.cache.GetIfPresent(cacheKey{key, side})
+	return t.cache.Get(cacheKey{key, side})
 }
-
-// errAbandoned tells those who were waiting for a thumbnail that the request making it has gone.
-var errAbandoned = errors.New("thumbnail abandoned")
 
 // Thumbnail scales the original to fit a square, upright and never enlarged. Concurrent calls for one thumbnail
 // share the work. Errors are coded, or are Open's or the context's.
@@ -112,19 +107,14 @@ func (t *Thumbnailer) Thumbnail(ctx context.Context, original Original, side int
 	if err := CheckSide(side); err != nil {
 		return Thumbnail{}, err
 	}
-	load := otter.LoaderFunc[cacheKey, Thumbnail](func(context.Context, cacheKey) (Thumbnail, error) {
-		thumbnail, err := t.produce(ctx, original, side)
-		if err != nil && ctx.Err() != nil {
-			err = errAbandoned
-		}
-		return thumbnail, err
-	})
-	for ctx.Err() == nil {
-		if thumbnail, err := t.cache.Get(ctx, cacheKey{original.Key, side}, load); !errors.Is(err, errAbandoned) {
-			return thumbnail, err
-		}
+	if err := ctx.Err(); err != nil {
+		return Thumbnail{}, err
 	}
-	return Thumbnail{}, ctx.Err()
+	thumbnail, err := t.cache.Load(ctx, cacheKey{original.Key, side}, func() (Thumbnail, error) { return t.produce(ctx, original, side) })
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return thumbnail, err
 }
 
 func (t *Thumbnailer) produce(ctx context.Context, original Original, side int) (Thumbnail, error) {

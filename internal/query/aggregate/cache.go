@@ -7,10 +7,8 @@ package aggregate
 import (
 	"context"
 	"crypto/sha256"
-	"sync"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -31,67 +29,21 @@ type key struct {
 
 // Cache keeps summaries, and lets concurrent callers share one pass. It is safe for concurrent use.
 type Cache struct {
-	summaries *otter.Cache[key, *Summary]
-	passes    chan struct{}
-
-	mutex   sync.Mutex
-	running map[key]chan struct{} // closed when the pass ends
+	summaries *cache.Cache[key, *Summary]
 }
 
 // NewCache makes an empty cache.
 func NewCache() *Cache {
-	return &Cache{
-		summaries: otter.Must(&otter.Options[key, *Summary]{
-			MaximumWeight: cacheBytes,
-			Weigher:       func(_ key, s *Summary) uint32 { return uint32(min(s.size(), cacheBytes+1)) },
-		}),
-		passes:  make(chan struct{}, maxPasses),
-		running: map[key]chan struct{}{},
-	}
+	return &Cache{cache.New(cache.Options[key, *Summary]{
+		Capacity: cacheBytes,
+		Size:     func(_ key, s *Summary) int { return s.size() },
+		MaxLoads: maxPasses,
+	})}
 }
 
 // Describe summarises column over the rows that meet cond (nil: all rows). The pass runs under its caller's
-// context, and is charged to it. If that caller leaves or fails, one of those who waited starts again.
+// context, and is charged to it. If that caller leaves or fails, those who waited start again.
 func (c *Cache) Describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *expr.Condition) (*Summary, error) {
 	k := key{t.Location(), t.Fingerprint(), column.Path, sha256.Sum256([]byte(cond.Key()))}
-	for {
-		c.mutex.Lock()
-		summary, cached := c.summaries.GetIfPresent(k)
-		done, isRunning := c.running[k]
-		if !cached && !isRunning {
-			c.running[k] = make(chan struct{})
-		}
-		c.mutex.Unlock()
-		switch {
-		case cached:
-			return summary, nil
-		case !isRunning:
-			return c.run(ctx, k, func() (*Summary, error) { return describe(ctx, t, column, cond, defaultLimits) })
-		}
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-func (c *Cache) run(ctx context.Context, k key, pass func() (*Summary, error)) (*Summary, error) {
-	defer func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		close(c.running[k])
-		delete(c.running, k)
-	}()
-	select {
-	case c.passes <- struct{}{}:
-		defer func() { <-c.passes }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	summary, err := pass()
-	if err == nil {
-		c.summaries.Set(k, summary)
-	}
-	return summary, err
+	return c.summaries.Load(ctx, k, func() (*Summary, error) { return describe(ctx, t, column, cond, defaultLimits) })
 }

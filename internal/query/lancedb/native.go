@@ -11,8 +11,8 @@ import (
 
 	"github.com/lancedb/lancedb-go/pkg/contracts"
 	native "github.com/lancedb/lancedb-go/pkg/lancedb"
-	"github.com/maypok86/otter/v2"
 
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -26,7 +26,7 @@ type snapshot struct {
 
 var (
 	// handles keep indices loaded. The binding's finalizers close one that is evicted, once no call uses it.
-	handles = otter.Must(&otter.Options[snapshot, contracts.ITable]{MaximumSize: 8})
+	handles = cache.New(cache.Options[snapshot, contracts.ITable]{Capacity: 8})
 	// slots bound the calls in progress. A call cannot be stopped, so it holds its slot beyond its request.
 	slots = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 )
@@ -64,7 +64,7 @@ func ask(ctx context.Context, t *lance.Table, q question, columns ...string) ([]
 // commit or replace the table in between.
 func handleOf(ctx context.Context, t *lance.Table) (contracts.ITable, error) {
 	key := snapshot{t.Location(), t.Fingerprint()}
-	if handle, ok := handles.GetIfPresent(key); ok {
+	if handle, ok := handles.Get(key); ok {
 		return handle, nil
 	}
 	if err := checkLatest(ctx, t); err != nil {

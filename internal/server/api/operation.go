@@ -3,13 +3,12 @@ package api
 import (
 	"context"
 	"encoding/json"
-	"math"
 
 	"github.com/99designs/gqlgen/graphql"
-	"github.com/maypok86/otter/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/resolvers"
 )
@@ -114,17 +113,17 @@ const (
 )
 
 // textCache is a graphql.Cache that is bounded in bytes, because clients choose the size of its entries.
-type textCache[V any] struct{ entries *otter.Cache[string, V] }
+type textCache[V any] struct{ entries *cache.Cache[string, V] }
 
-func newTextCache[V any](bytes uint64, size func(string, V) int) textCache[V] {
+func newTextCache[V any](bytes int64, size func(string, V) int) textCache[V] {
 	const entryBytes = 128
-	return textCache[V]{otter.Must(&otter.Options[string, V]{
-		MaximumWeight: bytes,
-		Weigher:       func(key string, value V) uint32 { return uint32(min(entryBytes+size(key, value), math.MaxInt32)) },
+	return textCache[V]{cache.New(cache.Options[string, V]{
+		Capacity: bytes,
+		Size:     func(key string, value V) int { return entryBytes + size(key, value) },
 	})}
 }
 
 func (c textCache[V]) Get(_ context.Context, key string) (V, bool) {
-	return c.entries.GetIfPresent(key)
+	return c.entries.Get(key)
 }
 func (c textCache[V]) Add(_ context.Context, key string, value V) { c.entries.Set(key, value) }

@@ -5,14 +5,12 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/bucket"
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
@@ -50,25 +48,20 @@ type Handler struct {
 	signer      *signing.Signer
 	thumbnailer *picture.Thumbnailer
 	presigner   Presigner
-	cells       *otter.Cache[valueKey, *storedCell]
-	kinds       *otter.Cache[string, media.Type] // by entity tag
+	cells       *cache.Cache[valueKey, *storedCell]
+	kinds       *cache.Cache[string, media.Type] // by entity tag
 }
 
 // NewHandler returns a Handler with empty caches.
 func NewHandler(c Config) *Handler {
 	return &Handler{
 		catalog: c.Catalog, signer: c.Signer, thumbnailer: c.Thumbnailer, presigner: c.Presigner,
-		cells: otter.Must(&otter.Options[valueKey, *storedCell]{
-			MaximumWeight:    cellCacheBytes,
-			ExpiryCalculator: otter.ExpiryAccessing[valueKey, *storedCell](maxIdle),
-			Weigher: func(_ valueKey, c *storedCell) uint32 {
-				return uint32(min(len(c.data)+cellOverheadBytes, math.MaxInt32))
-			},
+		cells: cache.New(cache.Options[valueKey, *storedCell]{
+			Capacity: cellCacheBytes,
+			Size:     func(_ valueKey, c *storedCell) int { return len(c.data) + cellOverheadBytes },
+			MaxIdle:  maxIdle,
 		}),
-		kinds: otter.Must(&otter.Options[string, media.Type]{
-			MaximumSize:      cachedKinds,
-			ExpiryCalculator: otter.ExpiryAccessing[string, media.Type](maxIdle),
-		}),
+		kinds: cache.New(cache.Options[string, media.Type]{Capacity: cachedKinds, MaxIdle: maxIdle}),
 	}
 }
 
@@ -162,7 +155,7 @@ func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, claim signing
 }
 
 func (h *Handler) kindOf(ctx context.Context, v *value) (media.Type, error) {
-	if kind, ok := h.kinds.GetIfPresent(v.etag); ok {
+	if kind, ok := h.kinds.Get(v.etag); ok {
 		return kind, nil
 	}
 	body, err := v.open(ctx, byteRange{0, min(v.size, media.HeadBytes)})
@@ -188,7 +181,7 @@ func (h *Handler) sniff(v *value, body io.Reader) (media.Type, []byte, error) {
 // openFirst opens the first part of an answer and finds the value's type. A part that holds the head does both
 // with one request to a bucket.
 func (h *Handler) openFirst(ctx context.Context, v *value, part byteRange) (media.Type, io.ReadCloser, error) {
-	kind, known := h.kinds.GetIfPresent(v.etag)
+	kind, known := h.kinds.Get(v.etag)
 	sharesHead := part.start == 0 && part.length >= min(v.size, media.HeadBytes) && lance.IsRemote(v.blob.Location)
 	if !known && !sharesHead {
 		var err error

@@ -69,7 +69,7 @@ func (h *Handler) locate(ctx context.Context, claim signing.BlobClaim) (*value, 
 		return nil, err
 	}
 	key := keyOf(claim)
-	found, ok := h.cells.GetIfPresent(key)
+	found, ok := h.cells.Get(key)
 	if !ok || found.location != t.Location() {
 		if found, err = readCell(ctx, t, key); err != nil {
 			return nil, err
