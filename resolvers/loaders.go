@@ -9,7 +9,7 @@ import (
 
 	"github.com/graph-gophers/dataloader/v7"
 
-	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/base/parallel"
 )
 
 // load runs the request's dataloaders, when every resolver has returned and so every key is known.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 

@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 

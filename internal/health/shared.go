@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/base/cache"
-	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 

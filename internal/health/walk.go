@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/lance"
 )
 

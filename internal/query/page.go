@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )

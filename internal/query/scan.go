@@ -12,8 +12,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/cost"
-	"github.com/lanceql/lanceql/internal/parallel"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )

@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/query/expr/vector"
 	"github.com/lanceql/lanceql/lance"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lanceql/lanceql/internal/parallel"
+	"github.com/lanceql/lanceql/internal/base/parallel"
 )
 
 func TestAPanicIsAnErrorAndStopsTheRest(t *testing.T) {
