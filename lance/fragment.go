@@ -11,7 +11,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/deletion"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/rowids"
 	"github.com/lanceql/lanceql/lance/internal/schema"
@@ -181,7 +180,7 @@ func (t *Table) StoredBytes(ctx context.Context, c *Column) (int64, error) {
 		return 0, nil
 	}
 	var total atomic.Int64
-	err := parallel.Each(ctx, len(t.files), t.workers(), func(i int) error {
+	err := fault.InParallel(ctx, len(t.files), t.workers(), func(_ context.Context, i int) error {
 		d := t.files[i]
 		if !d.contents.Holds(c.field) {
 			return nil

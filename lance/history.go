@@ -9,7 +9,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/store"
 )
 
@@ -92,7 +91,7 @@ func (t *Table) Tags(ctx context.Context) ([]Tag, error) {
 		return nil, t.inError(err)
 	}
 	tags := make([]Tag, len(names))
-	err = parallel.Each(ctx, len(names), t.workers(), func(i int) error {
+	err = fault.InParallel(ctx, len(names), t.workers(), func(_ context.Context, i int) error {
 		tag, err := t.reader.finder.Tag(ctx, t.root, names[i])
 		if tags[i] = (Tag{names[i], tag.Branch, tag.Version}); errors.Is(err, ErrNotFound) {
 			return nil // deleted since the listing

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/deletion"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
+	"github.com/lanceql/lanceql/lance/internal/fault"
 )
 
 // Keys name rows for [Table.Take].
@@ -64,7 +64,7 @@ func (t *Table) find(ctx context.Context, keys Keys, columns []*Column) ([][]hit
 	}
 	sortHits(hits)
 	groups := byFragment(hits)
-	err = parallel.Each(ctx, len(groups), t.workers(), func(i int) error {
+	err = fault.InParallel(ctx, len(groups), t.workers(), func(_ context.Context, i int) error {
 		deleted, err := t.deletionsBeforeReading(ctx, &t.fragments[groups[i][0].fragment()], columns)
 		if keys.by == RowOffset {
 			for j, h := range groups[i] {
@@ -86,7 +86,7 @@ func (t *Table) deletionsBeforeReading(ctx context.Context, f *fragment, columns
 	if f.message.GetDeletionFile() == nil || !t.remote {
 		return t.deletions(ctx, f)
 	}
-	err = parallel.Each(ctx, 1+len(f.files), t.workers(), func(i int) (err error) {
+	err = fault.InParallel(ctx, 1+len(f.files), t.workers(), func(_ context.Context, i int) (err error) {
 		if i == len(f.files) {
 			deleted, err = t.deletions(ctx, f)
 			return err
@@ -140,7 +140,7 @@ func (t *Table) findStableIDs(ctx context.Context, ids []uint64) ([]hit, error) 
 		}
 	}
 	found := make([][]hit, len(likely))
-	err := parallel.Each(ctx, len(likely), t.workers(), func(i int) error {
+	err := fault.InParallel(ctx, len(likely), t.workers(), func(_ context.Context, i int) error {
 		f := &t.fragments[likely[i]]
 		sequence, err := t.rowIDs(ctx, f)
 		if err != nil {

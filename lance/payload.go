@@ -12,7 +12,6 @@ import (
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -83,13 +82,13 @@ func (t *Table) ReadBlobs(ctx context.Context, blobs []Blob) ([][]byte, []error)
 			}
 		}
 	}
-	err := parallel.Each(ctx, len(unsized), workers, func(i int) error {
+	err := fault.InParallel(ctx, len(unsized), workers, func(_ context.Context, i int) error {
 		r.blobs[unsized[i]], r.errs[unsized[i]] = t.SizeBlob(ctx, blobs[unsized[i]])
 		return nil
 	})
 	if err == nil {
 		reads := r.plan()
-		err = parallel.Each(ctx, len(reads), max(workers, t.workersFor(len(reads))), func(i int) error {
+		err = fault.InParallel(ctx, len(reads), max(workers, t.workersFor(len(reads))), func(_ context.Context, i int) error {
 			r.read(ctx, reads[i])
 			return nil
 		})

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -117,7 +116,7 @@ func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field,
 	slices.Sort(cuts)
 	pieces := cutSpans(rows, cuts)
 	parts := make([]*vector.Vector, len(pieces))
-	err := parallel.Each(ctx, len(pieces), t.workers(), func(i int) (err error) {
+	err := fault.InParallel(ctx, len(pieces), t.workers(), func(_ context.Context, i int) (err error) {
 		parts[i], err = t.readField(ctx, f, field, pieces[i], budget)
 		return err
 	})

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -115,7 +114,7 @@ func (s *scanner) next(ctx context.Context, count int) (batches []arrow.RecordBa
 		}
 		windows, at = append(windows, w), at+w.rows
 	}
-	err = parallel.Each(ctx, len(windows), count, func(i int) error {
+	err = fault.InParallel(ctx, len(windows), count, func(_ context.Context, i int) error {
 		windows[i].batch, windows[i].err = s.read(ctx, windows[i])
 		return nil
 	})
@@ -145,7 +144,7 @@ func (s *scanner) read(ctx context.Context, w *window) (arrow.RecordBatch, error
 	}
 	rows := deleted.LiveSpans(w.offset-w.fragment.firstOffset, w.rows)
 	vectors := make([]*vector.Vector, len(s.columns))
-	err = parallel.Each(ctx, len(vectors), s.table.workers(), func(i int) (err error) {
+	err = fault.InParallel(ctx, len(vectors), s.table.workers(), func(_ context.Context, i int) (err error) {
 		vectors[i], err = s.table.readColumn(ctx, w.fragment, s.columns[i], rows, &w.budget)
 		return err
 	})

@@ -9,7 +9,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -87,7 +86,7 @@ func (t *Table) countRows(ctx context.Context) error {
 			doubtful = append(doubtful, f)
 		}
 	}
-	if err := parallel.Each(ctx, len(doubtful), t.workers(), func(i int) error { return t.recount(ctx, doubtful[i]) }); err != nil {
+	if err := fault.InParallel(ctx, len(doubtful), t.workers(), func(_ context.Context, i int) error { return t.recount(ctx, doubtful[i]) }); err != nil {
 		return err
 	}
 	for i := range t.fragments {

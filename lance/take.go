@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -37,7 +36,7 @@ func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arro
 	budget := &vector.Budget{Limit: t.reader.options.MaxReadBytes, Reserve: store.MeterOf(ctx).Reserve}
 
 	parts := make([]*vector.Vector, len(columns)*len(groups))
-	err = parallel.Each(ctx, len(parts), t.workersFor(plan.spanCount*len(columns)), func(i int) (err error) {
+	err = fault.InParallel(ctx, len(parts), t.workersFor(plan.spanCount*len(columns)), func(_ context.Context, i int) (err error) {
 		column, group := i/len(groups), i%len(groups)
 		parts[i], err = t.readColumn(ctx, &t.fragments[groups[group][0].fragment()], columns[column], plan.rows[group], budget)
 		return err

@@ -33,3 +33,17 @@ func TestJobsThatNeverRanAreAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAFailureCancelsTheJobsStillRunning(t *testing.T) {
+	broken := errors.New("broken")
+	err := parallel.Each(t.Context(), 3, 3, func(ctx context.Context, i int) error {
+		if i == 2 {
+			return broken
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	if !errors.Is(err, broken) {
+		t.Errorf("got %v", err)
+	}
+}

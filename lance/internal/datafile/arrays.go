@@ -1,12 +1,12 @@
 package datafile
 
 import (
+	"context"
 	"math"
 	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
@@ -58,7 +58,7 @@ func (r reading) readArray(rows []vector.Span, out *vector.Vector, rowCount int6
 	}
 	if field.Kind == schema.Struct && field.Blob == schema.NotBlob && r.contents.holdsChild(field) {
 		out.Len = vector.Count(rows)
-		return parallel.Each(r.ctx, len(out.Children), r.bytes.Workers(), func(i int) error {
+		return fault.InParallel(r.ctx, len(out.Children), r.bytes.Workers(), func(_ context.Context, i int) error {
 			return r.readArray(rows, &out.Children[i], rowCount)
 		})
 	}

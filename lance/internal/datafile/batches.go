@@ -11,7 +11,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
@@ -124,7 +123,7 @@ func (r reading) readBatch(batch int, spans []vector.Span, out *vector.Vector) e
 		if err := out.AddStructs(vector.Count(spans)); err != nil {
 			return err
 		}
-		return parallel.Each(r.ctx, len(out.Children), r.bytes.Workers(), func(i int) error {
+		return fault.InParallel(r.ctx, len(out.Children), r.bytes.Workers(), func(_ context.Context, i int) error {
 			return r.readBatch(batch, spans, &out.Children[i])
 		})
 	}

@@ -1,12 +1,12 @@
 package datafile
 
 import (
+	"context"
 	"encoding/binary"
 	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/vector"
@@ -51,7 +51,7 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 		return nil, fault.Corrupt("a page of nulls has lost the levels that say at what depth each is")
 	}
 	buffers := make([][]byte, len(stored.buffers))
-	err = parallel.Each(r.ctx, len(buffers), r.bytes.Workers(), func(i int) (err error) {
+	err = fault.InParallel(r.ctx, len(buffers), r.bytes.Workers(), func(_ context.Context, i int) (err error) {
 		buffers[i], err = r.readBuffer(stored, i)
 		return err
 	})

@@ -1,12 +1,12 @@
 package datafile
 
 import (
+	"context"
 	"encoding/binary"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
@@ -141,7 +141,7 @@ func (p *fullZipPage) locate(r *leafReading, rows []vector.Span) ([]store.Range,
 		}
 	}
 	blocks := make([][]byte, len(r.chunks))
-	err := parallel.Each(r.ctx, len(blocks), r.bytes.Workers(), func(i int) (err error) {
+	err := fault.InParallel(r.ctx, len(blocks), r.bytes.Workers(), func(_ context.Context, i int) (err error) {
 		start := int64(r.chunks[i]) * blockSize
 		block := store.Range{Offset: p.index.Offset + start, Length: min(blockSize, p.index.Length-start)}
 		blocks[i], err = cache.Load(r.ctx, r.bytes.Cache, r.key(cache.RowIndexBlock, block.Offset, block.Length), func() ([]byte, int, error) {

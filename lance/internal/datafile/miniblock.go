@@ -1,13 +1,13 @@
 package datafile
 
 import (
+	"context"
 	"encoding/binary"
 	"math"
 	"sort"
 
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
@@ -97,7 +97,7 @@ func (r *leafReading) newMiniBlockPage(stored *page, layout *pb.PageLayout_MiniB
 	if hasLists {
 		parts = append(parts, part{&rowIndex, len(stored.buffers) - 1})
 	}
-	err = parallel.Each(r.ctx, len(parts), r.bytes.Workers(), func(i int) (err error) {
+	err = fault.InParallel(r.ctx, len(parts), r.bytes.Workers(), func(_ context.Context, i int) (err error) {
 		*parts[i].into, err = r.readBuffer(stored, parts[i].buffer)
 		return err
 	})

@@ -1,12 +1,12 @@
 package datafile
 
 import (
+	"context"
 	"slices"
 	"sync"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
@@ -59,7 +59,7 @@ func (r reading) readStructural(rows []vector.Span, out *vector.Vector) error {
 	if err != nil {
 		return err
 	}
-	return parallel.Each(r.ctx, len(leaves), r.bytes.Workers(), func(i int) error { return r.readLeaf(rows, leaves[i]) })
+	return fault.InParallel(r.ctx, len(leaves), r.bytes.Workers(), func(_ context.Context, i int) error { return r.readLeaf(rows, leaves[i]) })
 }
 
 // findLeaves collects the paths to the columns under out. The first path through a field gets to

@@ -2,8 +2,11 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
+
+	"github.com/lanceql/lanceql/internal/base/parallel"
 )
 
 // The kinds of error. Package lance exports and documents them.
@@ -45,4 +48,13 @@ func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%w: %v", ErrPanic, cause)
 	}
+}
+
+// InParallel runs the reader's jobs through parallel.Each, and reports a panic in one as ErrPanic.
+func InParallel(ctx context.Context, n, workers int, job func(ctx context.Context, i int) error) error {
+	err := parallel.Each(ctx, n, workers, job)
+	if panicked, ok := errors.AsType[*parallel.PanicError](err); ok {
+		return fmt.Errorf("%w: %v", ErrPanic, panicked.Value)
+	}
+	return err
 }

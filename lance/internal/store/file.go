@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
-	"github.com/lanceql/lanceql/lance/internal/parallel"
+	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pool"
 )
 
@@ -223,7 +223,7 @@ func (f *File) visitConcurrently(ctx context.Context, ranges []Range, visit func
 		merged, n := Merge(rest, 0, f.Remote())
 		reads, rest = append(reads, read{Range: merged, count: n}), rest[n:]
 	}
-	err := parallel.Each(ctx, len(reads), f.Workers(), func(i int) (err error) {
+	err := fault.InParallel(ctx, len(reads), f.Workers(), func(_ context.Context, i int) (err error) {
 		reads[i].data, err = f.Read(ctx, reads[i].Range)
 		return err
 	})
