@@ -1,13 +1,10 @@
 package lance
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/lanceql/lanceql/internal/base/suggest"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 )
@@ -38,7 +35,7 @@ func (t *Table) Column(path string) (*Column, error) {
 	if len(similar) == 0 {
 		similar = t.closest(path)
 	}
-	return nil, inTable(t.root, fault.New(ErrNotFound, "it has no column %s%s", abbreviate(path), suggest(similar)))
+	return nil, inTable(t.root, fault.New(ErrNotFound, "it has no column %s%s", abbreviate(path), listClosest(similar)))
 }
 
 // splitPath returns nil for unbalanced backticks.
@@ -84,18 +81,12 @@ func follow(columns []*Column, parts []string, same func(a, b string) bool) (fou
 	return found
 }
 
-const maxSuggestions, maxComparedLength = 3, 200
+const maxSuggestions, maxQuotedLength = 3, 200
 
 func (t *Table) closest(path string) []*Column {
-	typed := strings.ToLower(path[:min(len(path), maxComparedLength)])
 	var all []*Column
-	distances := map[*Column]int{}
-	t.walk(func(c *Column) {
-		all = append(all, c)
-		distances[c] = min(levenshtein.ComputeDistance(typed, strings.ToLower(c.Path)), 1+levenshtein.ComputeDistance(typed, strings.ToLower(c.Name)))
-	})
-	slices.SortStableFunc(all, func(a, b *Column) int { return cmp.Compare(distances[a], distances[b]) })
-	return all[:min(len(all), maxSuggestions)]
+	t.walk(func(c *Column) { all = append(all, c) })
+	return suggest.Closest(path, all, maxSuggestions, func(c *Column) (full, short string) { return c.Path, c.Name })
 }
 
 // walk visits every column, parents first.
@@ -111,13 +102,13 @@ func (t *Table) walk(visit func(*Column)) {
 }
 
 func abbreviate(path string) string {
-	if len(path) > maxComparedLength {
-		return strconv.Quote(path[:maxComparedLength]) + "…"
+	if len(path) > maxQuotedLength {
+		return strconv.Quote(path[:maxQuotedLength]) + "…"
 	}
 	return strconv.Quote(path)
 }
 
-func suggest(columns []*Column) string {
+func listClosest(columns []*Column) string {
 	if len(columns) == 0 {
 		return ""
 	}

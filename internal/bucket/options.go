@@ -11,8 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/lanceql/lanceql/internal/base/suggest"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -120,10 +119,7 @@ func unknownOption(key string) error {
 	if len(key) > 48 || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || !strings.ContainsAny(key, "_-") && len(key) > 16 {
 		return invalid("a --storage-option does not start with an option's name; docs/command-line.md lists them")
 	}
-	nearest := slices.MinFunc(slices.Sorted(maps.Keys(knownNames)), func(a, b string) int {
-		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
-	})
-	if levenshtein.ComputeDistance(key, nearest) <= 3 {
+	if nearest, ok := suggest.Correction(key, slices.Sorted(maps.Keys(knownNames)), 3); ok {
 		return invalid("unknown storage option %q; did you mean %q?", key, nearest)
 	}
 	return invalid("unknown storage option %q; docs/command-line.md lists them", key)

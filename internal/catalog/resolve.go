@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -9,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/lanceql/lanceql/internal/base/suggest"
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
@@ -69,7 +68,7 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 			}
 		}
 	}
-	return entry{}, errcode.New(errcode.NotFound, "there is no table %q; %s", typed, suggest(typed, current.tables))
+	return entry{}, errcode.New(errcode.NotFound, "there is no table %q; %s", typed, closestTables(typed, current.tables))
 }
 
 // probe looks for one table without listing the others. "x" is the folder x.lance, or else the folder x.
@@ -141,28 +140,13 @@ func (c *Catalog) isOwnName(typed string) bool {
 	})
 }
 
-func suggest(typed string, tables []entry) string {
+func closestTables(typed string, tables []entry) string {
 	if len(tables) == 0 {
 		return "this server has no tables"
 	}
-	const most, compared = 3, 64 // comparing is quadratic in the length
-	type candidate struct {
-		name     string
-		distance int
-	}
-	typed = strings.ToLower(strings.TrimSuffix(typed, tableSuffix))
-	typed = typed[:min(len(typed), compared)]
-	candidates := make([]candidate, len(tables))
-	for i, table := range tables {
-		name := strings.ToLower(table.name)
-		candidates[i] = candidate{table.name, levenshtein.ComputeDistance(typed, name)}
-		if path.Base(name) == typed {
-			candidates[i].distance = 0
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
+	names := func(table entry) (full, short string) { return table.name, path.Base(table.name) }
 	var quoted []string
-	for _, near := range candidates[:min(most, len(candidates))] {
+	for _, near := range suggest.Closest(strings.TrimSuffix(typed, tableSuffix), tables, 3, names) {
 		quoted = append(quoted, strconv.Quote(near.name))
 	}
 	return "the closest: " + strings.Join(quoted, ", ")

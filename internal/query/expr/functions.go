@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/lanceql/lanceql/internal/base/suggest"
 	"github.com/lanceql/lanceql/internal/query/expr/vector"
 )
 
@@ -114,14 +113,8 @@ func functionNamed(name string) (function, error) {
 		return fn, nil
 	}
 	m := unsupported("the function %s", excerpt(name))
-	closest := 3
-	for _, known := range slices.Sorted(maps.Keys(functions)) {
-		if len(name) >= len(known)+closest {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(name, known); distance < closest || len(name) > 2 && strings.HasPrefix(known, name) && closest == 3 {
-			closest, m.hint = min(distance, 2), "did you mean "+known+"?"
-		}
+	if known, ok := suggest.Correction(name, slices.Sorted(maps.Keys(functions)), 2); ok {
+		m.hint = "did you mean " + known + "?"
 	}
 	return function{}, m
 }
