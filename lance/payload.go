@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
@@ -71,7 +72,7 @@ const payloadGap = 63
 func (t *Table) ReadBlobs(ctx context.Context, blobs []Blob) ([][]byte, []error) {
 	r := &payloadReading{
 		table: t, blobs: slices.Clone(blobs), payloads: make([][]byte, len(blobs)), errs: make([]error, len(blobs)),
-		budget: vector.Budget{Limit: t.reader.options.MaxReadBytes, Reserve: store.MeterOf(ctx).Reserve},
+		budget: t.newBudget(ctx),
 	}
 	workers := t.workers()
 	var unsized []int
@@ -86,8 +87,11 @@ func (t *Table) ReadBlobs(ctx context.Context, blobs []Blob) ([][]byte, []error)
 		r.blobs[unsized[i]], r.errs[unsized[i]] = t.SizeBlob(ctx, blobs[unsized[i]])
 		return nil
 	})
+	reads := r.plan()
 	if err == nil {
-		reads := r.plan()
+		err = r.reserve(reads)
+	}
+	if err == nil {
 		err = fault.InParallel(ctx, len(reads), max(workers, t.workersFor(len(reads))), func(_ context.Context, i int) error {
 			r.read(ctx, reads[i])
 			return nil
@@ -98,7 +102,19 @@ func (t *Table) ReadBlobs(ctx context.Context, blobs []Blob) ([][]byte, []error)
 			r.payloads[i], r.errs[i] = []byte{}, err
 		}
 	}
+	r.budget.Reservation.Keep(r.kept.Load())
 	return r.payloads, r.errs
+}
+
+// reserve asks once for all the reads that the limit lets through.
+func (r *payloadReading) reserve(reads []payloadRead) error {
+	var total int64
+	for _, read := range reads {
+		if read.Length <= r.budget.Limit-total {
+			total += read.Length
+		}
+	}
+	return r.budget.Reservation.Expect(total)
 }
 
 type payloadReading struct {
@@ -106,7 +122,9 @@ type payloadReading struct {
 	blobs    []Blob
 	payloads [][]byte
 	errs     []error
-	budget   vector.Budget
+	budget   *vector.Budget
+	// kept is the bytes of the reads that succeeded.
+	kept atomic.Int64
 }
 
 // payloadRead is one read, and the blobs that it covers.
@@ -156,7 +174,9 @@ func (r *payloadReading) read(ctx context.Context, read payloadRead) {
 		}
 		return
 	}
-	err = r.table.inBlob(ctx, first, err)
+	if err = r.table.inBlob(ctx, first, err); err == nil {
+		r.kept.Add(read.Length)
+	}
 	for _, i := range read.blobs {
 		if r.errs[i] = err; err == nil {
 			r.payloads[i] = r.rangeOf(i).In(data, read.Offset)

@@ -10,6 +10,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -228,7 +229,26 @@ func schemaOf(columns []*Column) *arrow.Schema {
 	return arrow.NewSchema(fields, nil)
 }
 
-func newBatch(s *arrow.Schema, columns []*Column, vectors []*vector.Vector, rows int) arrow.RecordBatch {
+// newBudget bounds one call whose result the caller keeps.
+func (t *Table) newBudget(ctx context.Context) *vector.Budget {
+	meter := store.MeterOf(ctx)
+	budget := &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: vector.NewReservation(meter)}
+	if budget.Reservation == nil {
+		budget.Reserve = meter.Reserve
+	}
+	return budget
+}
+
+// newBatch hands vectors over to Arrow, and releases all of the reservation that they do not hold.
+func newBatch(s *arrow.Schema, columns []*Column, vectors []*vector.Vector, rows int, reservation *vector.Reservation) (arrow.RecordBatch, error) {
+	var held, added int64
+	for i := 0; i < len(vectors) && reservation != nil; i++ {
+		held, added = held+int64(vectors[i].Size()), added+int64(vectors[i].ArrowOverhead())
+	}
+	if err := reservation.Use(added); err != nil {
+		return nil, err
+	}
+	reservation.Keep(held + added)
 	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
 		data := vectors[i].ArrowAt(c.depth)
@@ -239,5 +259,5 @@ func newBatch(s *arrow.Schema, columns []*Column, vectors []*vector.Vector, rows
 	for _, a := range arrays {
 		a.Release()
 	}
-	return batch
+	return batch, nil
 }

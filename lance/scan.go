@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -26,32 +28,21 @@ type ScanOptions struct {
 
 const (
 	defaultBatchRows = 16 << 10
-	// Batches are sized towards targetBatchBytes, and read again with fewer rows above maxBatchBytes.
-	targetBatchBytes, maxBatchBytes = 4 << 20, 32 << 20
 	// maxReadAhead is how many batches of a remote table are fetched at once.
 	maxReadAhead = 8
 )
 
-// Scan yields the rows in order. A batch's memory is reused once the loop's body returns, unless the
-// batch or one of its arrays is retained; strings taken from it must be cloned. An error ends the scan.
+// Scan yields the rows in order, in batches of about 4 MiB or else of one row. A batch's memory is
+// reused once the loop's body returns, unless the batch or one of its arrays is retained; strings
+// taken from it must be cloned. An error ends the scan.
 //
 // A scan of a local table runs on the calling goroutine. Starting one is cheap, so to use more
 // cores, scan disjoint ranges at once.
 func (t *Table) Scan(ctx context.Context, options ScanOptions) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		s, err := t.newScanner(options)
-		for readAhead := 1; err == nil && s.offset < s.end; {
-			var batches []arrow.RecordBatch
-			batches, err = s.next(ctx, readAhead)
-			for _, batch := range batches {
-				more := yield(batch, nil)
-				if batch.Release(); !more {
-					return
-				}
-			}
-			if t.remote {
-				readAhead = min(2*readAhead, maxReadAhead)
-			}
+		if err == nil {
+			err = s.run(ctx, yield)
 		}
 		if err != nil {
 			yield(nil, inTable(t.root, err))
@@ -64,8 +55,9 @@ type scanner struct {
 	columns     []*Column
 	schema      *arrow.Schema
 	offset, end int64
-	// rows is the size of the next batch, which follows the width of the last one's rows.
-	rows, maxRows int64
+	sizer       batchSizer
+	// windows have been planned, and are not yet released.
+	windows []*window
 }
 
 func (t *Table) newScanner(options ScanOptions) (*scanner, error) {
@@ -79,77 +71,108 @@ func (t *Table) newScanner(options ScanOptions) (*scanner, error) {
 	if options.Limit > 0 && options.Limit < s.end-s.offset {
 		s.end = s.offset + options.Limit
 	}
-	s.maxRows = int64(cmp.Or(options.BatchRows, defaultBatchRows))
-	width := 0
-	for _, c := range s.columns {
-		width += c.vectorField().Width
-	}
-	s.resize(1, int64(width))
+	s.sizer = newBatchSizer(t, s.columns, int64(cmp.Or(options.BatchRows, defaultBatchRows)))
 	return s, nil
-}
-
-func (s *scanner) resize(rows, bytes int64) {
-	s.rows = max(1, min(s.maxRows, rows*targetBatchBytes/max(bytes, 1)))
 }
 
 // window is the rows of one batch, and what came of reading them.
 type window struct {
 	fragment     *fragment
 	offset, rows int64
-	budget       vector.Budget
-	batch        arrow.RecordBatch
-	err          error
+	// measured is the size that the pages promise, and decoded what the rows came to.
+	measured, decoded int64
+	reservation       *vector.Reservation
+	batch             arrow.RecordBatch
+	err               error
 }
 
-// next reads up to count batches. It may return none, having learned that they must be smaller.
-func (s *scanner) next(ctx context.Context, count int) (batches []arrow.RecordBatch, err error) {
-	t := s.table
-	var windows []*window
-	for at := s.offset; at < s.end && len(windows) < count; {
-		f := &t.fragments[t.fragmentOfOffset(at)]
-		w := &window{fragment: f, offset: at, rows: min(s.rows, s.end-at, f.firstOffset+f.rows-f.deleted-at)}
-		w.budget.Pooled, w.budget.Limit = true, t.reader.options.MaxReadBytes
-		if w.rows > 1 {
-			w.budget.Limit = min(w.budget.Limit, maxBatchBytes)
-		}
-		windows, at = append(windows, w), at+w.rows
+func (w *window) release() {
+	if w.batch != nil {
+		w.batch.Release()
+		w.batch = nil
 	}
-	err = fault.InParallel(ctx, len(windows), count, func(_ context.Context, i int) error {
-		windows[i].batch, windows[i].err = s.read(ctx, windows[i])
-		return nil
-	})
+	w.reservation.Release()
+}
+
+func (s *scanner) releaseWindows() {
+	for _, w := range s.windows {
+		w.release()
+	}
+	s.windows = s.windows[:0]
+}
+
+func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) bool) error {
+	defer s.releaseWindows()
+	for readAhead := 1; s.offset < s.end; s.releaseWindows() {
+		if err := s.readWindows(ctx, readAhead); err != nil {
+			return err
+		}
+		for _, w := range s.windows {
+			if _, tooLarge := errors.AsType[*vector.LimitError](w.err); tooLarge && w.rows > 1 {
+				s.sizer.overflowed(w)
+				readAhead = 1
+				break
+			}
+			if err := cmp.Or(w.err, ctx.Err()); err != nil {
+				return err
+			}
+			s.sizer.observe(w)
+			if s.offset = w.offset + w.rows; !yield(w.batch, nil) {
+				return nil
+			}
+			if w.release(); s.table.remote {
+				readAhead = min(readAhead+1, maxReadAhead)
+			}
+		}
+	}
+	return nil
+}
+
+// readWindows plans up to count batches, reserves for all of them at once, and reads them.
+func (s *scanner) readWindows(ctx context.Context, count int) error {
+	windows, err := s.sizer.plan(ctx, s.offset, s.end, count)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	s.windows = windows
+	all, total := vector.NewReservation(store.MeterOf(ctx)), int64(0)
+	for _, w := range windows {
+		total += s.sizer.peakBytes(w)
+	}
+	if err := all.Expect(total); err != nil {
+		return err
 	}
 	for _, w := range windows {
-		if errors.Is(w.err, ErrTooLarge) && w.rows > 1 {
-			s.rows = max(1, w.rows/8)
-			return batches, nil
-		}
-		if w.err != nil {
-			return batches, w.err
-		}
-		batches, s.offset = append(batches, w.batch), w.offset+w.rows
-		if w.rows == s.rows { // a fragment's last few rows say little
-			s.resize(w.rows, w.budget.Used())
-		}
+		w.reservation = all.Split(s.sizer.peakBytes(w))
 	}
-	return batches, nil
+	return fault.InParallel(ctx, len(windows), count, func(_ context.Context, i int) error {
+		windows[i].err = s.read(ctx, windows[i])
+		return nil
+	})
 }
 
-func (s *scanner) read(ctx context.Context, w *window) (arrow.RecordBatch, error) {
-	deleted, err := s.table.deletionsBeforeReading(ctx, w.fragment, s.columns)
+func (s *scanner) read(ctx context.Context, w *window) error {
+	t := s.table
+	deleted, err := t.deletionsBeforeReading(ctx, w.fragment, s.columns)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	budget := &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: w.reservation, Pooled: true}
+	if w.rows > 1 {
+		budget.Limit = min(budget.Limit, threshold.MaxBatch)
 	}
 	rows := deleted.LiveSpans(w.offset-w.fragment.firstOffset, w.rows)
 	vectors := make([]*vector.Vector, len(s.columns))
-	err = fault.InParallel(ctx, len(vectors), s.table.workers(), func(_ context.Context, i int) (err error) {
-		vectors[i], err = s.table.readColumn(ctx, w.fragment, s.columns[i], rows, &w.budget)
+	err = fault.InParallel(ctx, len(vectors), t.workers(), func(_ context.Context, i int) (err error) {
+		vectors[i], err = t.readColumn(ctx, w.fragment, s.columns[i], rows, budget)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return newBatch(s.schema, s.columns, vectors, int(w.rows)), nil
+	for _, v := range vectors {
+		w.decoded += int64(v.Filled())
+	}
+	w.batch, err = newBatch(s.schema, s.columns, vectors, int(w.rows), w.reservation)
+	return err
 }

@@ -79,8 +79,21 @@ type Meter interface {
 	// Read is called once for each request that went to storage, and not for what a cache answered.
 	Read(bytes int64)
 	// Reserve is called before [Table.Take] or [Table.ReadBlobs] takes that much more memory for its
-	// result, and an error stops the call. [Table.Scan] reserves nothing: its batches are bounded.
+	// result, and an error stops the call. [Table.Scan] reserves only from a [ReleasingMeter].
 	Reserve(bytes int64) error
+}
+
+// ReleasingMeter is a [Meter] that accounts for all the memory that grows with the data: results,
+// batches, read-ahead, read buffers and what decompression needs. Its Reserve may wait for room, and
+// is called seldom, for large amounts. An error from it ends the call.
+//
+// A batch of [Table.Scan] is released when the loop's body returns, even if the body retained it,
+// and a stream of [Table.OpenBlob] releases at Close. What [Table.Take] and [Table.ReadBlobs] return
+// stays reserved, for the meter's owner to release. A call that fails leaves nothing reserved.
+type ReleasingMeter interface {
+	Meter
+	// Release gives back bytes that were reserved.
+	Release(bytes int64)
 }
 
 // WithMeter returns a context whose reads are reported to m.

@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -19,8 +18,10 @@ import (
 // call. One that cannot be read fails the call. The result is ordinary Go memory, and releasing it
 // is optional.
 func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arrow.RecordBatch, err error) {
+	budget := t.newBudget(ctx)
 	defer func() {
 		if err != nil {
+			budget.Reservation.Release()
 			err = inTable(t.root, err)
 		}
 	}()
@@ -33,7 +34,6 @@ func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arro
 		return nil, err
 	}
 	plan := planTake(groups, len(keys.values))
-	budget := &vector.Budget{Limit: t.reader.options.MaxReadBytes, Reserve: store.MeterOf(ctx).Reserve}
 
 	parts := make([]*vector.Vector, len(columns)*len(groups))
 	err = fault.InParallel(ctx, len(parts), t.workersFor(plan.spanCount*len(columns)), func(_ context.Context, i int) (err error) {
@@ -50,7 +50,7 @@ func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arro
 			return nil, c.inError(err)
 		}
 	}
-	return newBatch(schemaOf(columns), columns, vectors, len(keys.values)), nil
+	return newBatch(schemaOf(columns), columns, vectors, len(keys.values), budget.Reservation)
 }
 
 // manyReads is the number of local reads from which a second core repays waking it.

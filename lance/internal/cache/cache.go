@@ -24,6 +24,8 @@ const (
 	Page
 	RowIndexBlock
 	Inflated
+	Expansion
+	FrameBlocks
 	Deletions
 	RowIDs
 	Bytes

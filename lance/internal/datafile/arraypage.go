@@ -71,7 +71,7 @@ func (p arrayPage) appendBuffer(flat *pb.ArrayEncoding_Flat, spans []vector.Span
 	}
 	source := p.source
 	if isCompressed(flat) {
-		if source, err = p.inflate(buffer, flat.GetCompression().GetScheme()); err != nil {
+		if source, err = p.inflate(buffer, flat.GetCompression().GetScheme(), out.Budget); err != nil {
 			return err
 		}
 		buffer = store.Range{Length: source.Size}
@@ -88,17 +88,20 @@ func isCompressed(flat *pb.ArrayEncoding_Flat) bool {
 }
 
 // inflate caches a buffer that was compressed whole, since any one value needs all of it.
-func (p arrayPage) inflate(buffer store.Range, scheme string) (*store.File, error) {
+func (p arrayPage) inflate(buffer store.Range, scheme string, budget *vector.Budget) (*store.File, error) {
 	compression, ok := map[string]encoding.Compression{"zstd": encoding.Zstandard, "lz4": encoding.LZ4}[scheme]
 	if !ok {
 		return nil, fault.Unsupported("the compression scheme %q is not supported", scheme)
 	}
-	return cache.Load(p.ctx, p.bytes.Cache, p.key(cache.Inflated, buffer.Offset, buffer.Length), func() (inflated *store.File, size int, err error) {
-		budget := p.contents.cacheBudget()
+	return loadReserved(p.reading, p.key(cache.Inflated, buffer.Offset, buffer.Length), budget, func(r reading) (inflated *store.File, size int, err error) {
+		budget := r.cacheBudget()
 		err = p.visit(p.source, []store.Range{buffer}, budget, func(_ int, data []byte) error {
 			plain, err := compression.Inflate(data, budget)
-			inflated, size = store.InMemory(bytes.Clone(plain), p.bytes.Cache), len(plain)
-			pool.Put(plain)
+			if size = len(plain); size < cap(plain) { // the cache keeps no spare room
+				defer pool.Put(plain)
+				plain = bytes.Clone(plain)
+			}
+			inflated = store.InMemory(plain, p.bytes.Cache)
 			return err
 		})
 		return inflated, size, err
@@ -107,7 +110,7 @@ func (p arrayPage) inflate(buffer store.Range, scheme string) (*store.File, erro
 
 // scratch returns a vector for what is decoded on the way to out.
 func scratch(field *schema.Field, out *vector.Vector) *vector.Vector {
-	return vector.New(field, &vector.Budget{Limit: out.Budget.Limit})
+	return vector.New(field, out.Budget.Scratch())
 }
 
 func (p arrayPage) appendNullable(nullable *pb.ArrayEncoding_Nullable, spans []vector.Span, out *vector.Vector) error {
@@ -220,7 +223,9 @@ func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []vector.Span, 
 		return err
 	}
 	codes := scratch(out.Field, out)
-	err = p.append(fsst.GetBinary(), spans, codes)
+	if err = p.append(fsst.GetBinary(), spans, codes); err == nil {
+		err = out.Hint(int64(float64(len(codes.Data)) * encoding.FSSTExpansion))
+	}
 	for i := 0; i < codes.Len && err == nil; i++ {
 		if codes.IsNull(i) {
 			out.SetNull(out.Len)
@@ -238,17 +243,17 @@ func (p arrayPage) appendDictionary(e *pb.ArrayEncoding_Dictionary, spans []vect
 		return fault.Corrupt("a page's dictionary is malformed")
 	}
 	key := p.key(cache.Page, p.stored.buffers[0].Offset, int64(out.Field.ID))
-	dictionary, err := cache.Load(p.ctx, p.bytes.Cache, key, func() (*vector.Vector, int, error) {
+	dictionary, err := loadReserved(p.reading, key, out.Budget, func(r reading) (*vector.Vector, int, error) {
 		reserved := 1
 		if out.Field.IsDictionary {
 			reserved = 0
 		}
-		decoded, err := p.decodeDictionary(out.Field, uint64(e.GetItemCount())+uint64(reserved), func(entries *vector.Vector) error {
+		decoded, err := r.decodeDictionary(out.Field, uint64(e.GetItemCount())+uint64(reserved), func(entries *vector.Vector) error {
 			if err := entries.AppendNulls(reserved); err != nil {
 				return err
 			}
 			items := p
-			items.inDictionary = true
+			items.reading, items.inDictionary = r, true
 			return items.append(e.GetItems(), vector.AddSpan(nil, 0, int64(e.GetItemCount())), entries)
 		})
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -175,15 +176,11 @@ func fillBytes(out *vector.Vector, read func(data *vector.Vector) error) error {
 	return nil
 }
 
-// wholeRemotePage is the size up to which a remote page is fetched in one request, in place of one
-// for its offsets and another for its values.
-const wholeRemotePage = 256 << 10
-
 func (r reading) arrayPage(c *arrayColumn, i int) (p arrayPage, err error) {
 	p = arrayPage{reading: r, stored: &c.pages[i], source: r.bytes}
 	if buffers := p.stored.buffers; r.bytes.Remote() && len(buffers) > 1 {
 		whole := store.Range{Offset: buffers[0].Offset, Length: buffers[len(buffers)-1].End() - buffers[0].Offset}
-		if whole.Length > 0 && whole.Length <= wholeRemotePage {
+		if whole.Length > 0 && whole.Length <= threshold.WholeRemotePage {
 			p.source, err = r.bytes.Hold(r.ctx, whole)
 		}
 	}

@@ -126,7 +126,7 @@ func (f *File) PageStarts(ctx context.Context, contents *Contents, field *schema
 }
 
 func (f *File) eachColumn(ctx context.Context, contents *Contents, field *schema.Field, visit func(*column)) error {
-	contents, err := f.mended(ctx, contents)
+	contents, err := f.correctedContents(ctx, contents)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (r reading) wholeLevels(description *pb.Codec, data []byte, count uint64) (
 	if codec == nil || err != nil || len(data) == 0 {
 		return vector.View[uint16](data), err
 	}
-	decoded := vector.New(schema.Unsigned(2), r.contents.cacheBudget())
+	decoded := vector.New(schema.Unsigned(2), r.cacheBudget())
 	err = encoding.DecodeAll(codec, decoded, data, count)
 	return vector.View[uint16](decoded.Data), err
 }

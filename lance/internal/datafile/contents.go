@@ -45,12 +45,10 @@ func (c *Contents) holdsChild(field *schema.Field) bool {
 	return !field.IsLeaf() && slices.ContainsFunc(field.Children, c.Holds)
 }
 
-func (c *Contents) cacheBudget() *vector.Budget { return &vector.Budget{Limit: c.MaxBytes} }
-
-// mended corrects what a compaction by copying in Lance 3 to 7 listed for a file: a column for each
+// correctedContents repairs what a compaction by copying in Lance 3 to 7 listed for a file: a column for each
 // field of a packed struct, which has none, and so the wrong one for all that follows.
 // It goes by the file's own schema, since the table may have dropped the struct since.
-func (f *File) mended(ctx context.Context, listed *Contents) (*Contents, error) {
+func (f *File) correctedContents(ctx context.Context, listed *Contents) (*Contents, error) {
 	columns := len(f.columnTable) / 16
 	if f.format == formatBatches || len(listed.Columns) == 0 || int(slices.Max(listed.Columns)) < columns {
 		return listed, nil

@@ -157,7 +157,7 @@ func (f *File) Size() int { return f.bytes.HeldBytes() + 8*len(f.batchStarts) + 
 // Read decodes rows of a top-level field into out, which is empty, and marks what the file does not
 // hold as absent. The caller must Complete the result before using it.
 func (f *File) Read(ctx context.Context, contents *Contents, rows []vector.Span, out *vector.Vector) error {
-	contents, err := f.mended(ctx, contents)
+	contents, err := f.correctedContents(ctx, contents)
 	if err != nil {
 		return err
 	}

@@ -3,12 +3,14 @@ package datafile
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -28,6 +30,7 @@ type fullZipPage struct {
 	// lengthSize is 0 for values of one width.
 	width, lengthSize int
 
+	rows        int64
 	data, index store.Range
 	indexWidth  int // 0 without an index
 }
@@ -36,6 +39,7 @@ func (*fullZipPage) size() int { return 200 }
 
 func (r *leafReading) newFullZipPage(stored *page, layout *pb.PageLayout_FullZip) (_ *fullZipPage, err error) {
 	p := &fullZipPage{
+		rows:           stored.rows,
 		definitionBits: int(layout.GetDefinitionBits()),
 		width:          int(layout.GetBitsPerValue() / 8),
 		lengthSize:     int(layout.GetBitsPerLength() / 8),
@@ -113,23 +117,90 @@ func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
 		return r.appendFlat(r.bytes, p.data, p.width, rows, out)
 	}
 	var ranges []store.Range
-	if p.lengthSize > 0 || p.layers.maxRepetition > 0 {
+	if p.hasIndex() {
 		if ranges, err = p.locate(r, rows); err != nil {
 			return err
 		}
 	} else {
 		ranges = scaled(p.data, p.controlSize+p.width, rows)
 	}
-	return r.visit(r.bytes, ranges, out.Budget, func(i int, data []byte) error { return p.unzip(r, data, rows[i].Len()) })
+	var stored int64
+	for _, part := range ranges {
+		stored += part.Length
+	}
+	if err := p.makeRoom(r, stored); err != nil {
+		return err
+	}
+	streamed := threshold.LocalMerge
+	if r.bytes.Remote() {
+		streamed = threshold.RemoteStream
+	}
+	for len(ranges) > 0 && err == nil {
+		n := slices.IndexFunc(ranges, func(part store.Range) bool { return part.Length > streamed })
+		switch {
+		case n == 0:
+			n, err = 1, p.stream(r, ranges[0], rows[0].Len())
+		case n < 0:
+			n = len(ranges)
+			fallthrough
+		default:
+			err = r.visitReserved(r.bytes, ranges[:n], out.Budget, func(i int, data []byte) error {
+				cursor := r.bytes.Cursor(r.ctx, ranges[i], data)
+				return p.unzip(r, &cursor, rows[i].Len())
+			})
+		}
+		ranges, rows = ranges[n:], rows[n:]
+	}
+	return err
 }
 
-// The row index is cached in blocks, so that a row costs one read once its neighbourhood is warm.
-const localIndexBlock, remoteIndexBlock = 16 << 10, 256 << 10
+// hasIndex says that rows differ in size.
+func (p *fullZipPage) hasIndex() bool { return p.lengthSize > 0 || p.layers.maxRepetition > 0 }
+
+// headSize is how much of a row says how large its first value is, once decoded.
+func (p *fullZipPage) headSize() int64 {
+	return int64(p.controlSize + p.lengthSize + encoding.FramePrefix)
+}
+
+// makeRoom refuses stored bytes that are over the budget, and sizes the result for the others.
+func (p *fullZipPage) makeRoom(r *leafReading, stored int64) (err error) {
+	out := r.path.leaf()
+	if err := out.Budget.Fits(max(0, stored-int64(out.Size()-out.Filled()))); err != nil {
+		return err
+	}
+	expansion := 1.0
+	if out.Budget.Pooled { // a scan, which has measured the page
+		if expansion = encoding.Expansion(p.values); encoding.IsFramed(p.values) {
+			expansion, err = p.sampleExpansion(r)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return out.Hint(int64(float64(stored) * expansion))
+}
+
+// stream unzips a long run of rows without holding it.
+func (p *fullZipPage) stream(r *leafReading, stored store.Range, rows int) error {
+	cursor := r.bytes.Cursor(r.ctx, stored, nil)
+	defer cursor.Close()
+	if cursor.ReadAhead = threshold.LocalMerge / 2; r.bytes.Remote() {
+		cursor.Stream(stored.Length)
+	} else if stored.Length/int64(rows) >= threshold.DirectRead && p.layers.maxRepetition == 0 {
+		cursor.ReadAhead = 64 // the headers alone, so that the values bypass the buffer
+	}
+	reservation := r.path.leaf().Budget.Reservation
+	if err := reservation.Use(threshold.LocalMerge); err != nil {
+		return err
+	}
+	defer reservation.Free(threshold.LocalMerge)
+	return p.unzip(r, &cursor, rows)
+}
 
 func (p *fullZipPage) locate(r *leafReading, rows []vector.Span) ([]store.Range, error) {
-	blockSize := int64(localIndexBlock)
+	blockSize := threshold.LocalIndexBlock
 	if r.bytes.Remote() {
-		blockSize = remoteIndexBlock
+		blockSize = threshold.RemoteIndexBlock
 	}
 	perBlock := blockSize / int64(p.indexWidth)
 	r.chunks = r.chunks[:0]
@@ -171,20 +242,20 @@ func (p *fullZipPage) locate(r *leafReading, rows []vector.Span) ([]store.Range,
 	return ranges, nil
 }
 
-// unzip appends the rows that data holds, which must be exactly that many.
-func (p *fullZipPage) unzip(r *leafReading, data []byte, rows int) error {
+// unzip appends the rows that a cursor has left, which must be exactly that many.
+func (p *fullZipPage) unzip(r *leafReading, cursor *store.Cursor, rows int) error {
 	out := r.path.leaf()
 	firstValue, entries := out.Len, levels{}
 	r.repetition.Reset()
 	r.definition.Reset()
-	for started := 0; len(data) > 0 || started < rows; entries.count++ {
+	for started := 0; cursor.Remaining() > 0 || started < rows; entries.count++ {
 		var repetition, definition uint16
 		if p.controlSize > 0 {
-			if len(data) < p.controlSize {
-				return errShortBuffer
+			control, err := nextWord(cursor, p.controlSize)
+			if err != nil {
+				return err
 			}
-			control := encoding.Word(data, 0, p.controlSize)
-			repetition, definition, data = uint16(control>>p.definitionBits), uint16(control&(1<<p.definitionBits-1)), data[p.controlSize:]
+			repetition, definition = uint16(control>>p.definitionBits), uint16(control&(1<<p.definitionBits-1))
 			r.repetition.Data = binary.LittleEndian.AppendUint16(r.repetition.Data, repetition)
 			r.definition.Data = binary.LittleEndian.AppendUint16(r.definition.Data, definition)
 		}
@@ -195,8 +266,7 @@ func (p *fullZipPage) unzip(r *leafReading, data []byte, rows int) error {
 			return errLevels
 		}
 		if p.layers.hasValue(definition) {
-			var err error
-			if data, err = p.appendValue(out, data, definition); err != nil {
+			if err := p.appendValue(out, cursor, definition); err != nil {
 				return err
 			}
 		}
@@ -208,19 +278,72 @@ func (p *fullZipPage) unzip(r *leafReading, data []byte, rows int) error {
 	return r.path.unravel(p.layers, entries, firstValue)
 }
 
-func (p *fullZipPage) appendValue(out *vector.Vector, data []byte, definition uint16) (rest []byte, err error) {
-	size := uint64(p.width)
+func nextWord(cursor *store.Cursor, size int) (uint64, error) {
+	if cursor.Remaining() < int64(size) {
+		return 0, errShortBuffer
+	}
+	data, err := cursor.Next(int64(size))
+	if err != nil {
+		return 0, err
+	}
+	return encoding.Word(data, 0, size), nil
+}
+
+func (p *fullZipPage) appendValue(out *vector.Vector, cursor *store.Cursor, definition uint16) (err error) {
+	length := uint64(p.width)
 	if p.lengthSize > 0 {
 		if definition > 0 {
-			return data, out.AppendBlanks(1)
+			return out.AppendBlanks(1)
 		}
-		if len(data) < p.lengthSize {
-			return nil, errShortBuffer
+		if length, err = nextWord(cursor, p.lengthSize); err != nil {
+			return err
 		}
-		size, data = encoding.Word(data, 0, p.lengthSize), data[p.lengthSize:]
 	}
-	if size > uint64(len(data)) {
-		return nil, errShortBuffer
+	if length > uint64(cursor.Remaining()) {
+		return errShortBuffer
 	}
-	return data[size:], p.values.AppendValue(out, data[:size])
+	return p.decodeValue(out, cursor, int64(length))
+}
+
+// decodeValue reads a large value straight into out where it can.
+func (p *fullZipPage) decodeValue(out *vector.Vector, cursor *store.Cursor, length int64) error {
+	if encoding.IsVerbatim(p.values) {
+		return out.AppendFrom(cursor, length)
+	}
+	frame, framed, err := p.frameAt(cursor, length)
+	if err != nil {
+		return err
+	}
+	unread := length > cursor.Buffered()
+	if framed && (frame.Size > threshold.Uninterrupted || unread && frame.SavesNothing() && length >= threshold.DirectRead) {
+		stream := encoding.NewFrameReader(cursor, frame, out.Budget)
+		defer stream.Close()
+		if err := stream.Start(0); err != nil {
+			return err
+		}
+		err := out.AppendFrom(stream, frame.Size)
+		cursor.MoveTo(frame.Offset + frame.Length)
+		return err
+	}
+	if unread && length > threshold.LocalMerge {
+		if err := out.Budget.Borrow(length); err != nil {
+			return err
+		}
+		defer out.Budget.Return(length)
+	}
+	value, err := cursor.Next(length)
+	if err != nil {
+		return err
+	}
+	return p.values.AppendValue(out, value)
+}
+
+// frameAt looks at the value of length bytes that is next.
+func (p *fullZipPage) frameAt(cursor *store.Cursor, length int64) (frame encoding.Frame, ok bool, err error) {
+	if length < encoding.FramePrefix || !encoding.IsFramed(p.values) {
+		return frame, false, nil
+	}
+	head, err := cursor.Peek(encoding.FramePrefix)
+	frame, ok = encoding.FrameOf(head, cursor.Offset(), length)
+	return frame, ok, err
 }

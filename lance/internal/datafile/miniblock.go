@@ -122,7 +122,7 @@ func (r *leafReading) newMiniBlockPage(stored *page, layout *pb.PageLayout_MiniB
 func (r reading) readBuffer(stored *page, i int) ([]byte, error) {
 	buffer, err := stored.buffer(i)
 	if err == nil {
-		err = r.contents.cacheBudget().Fits(buffer.Length)
+		err = r.cacheBudget().Fits(buffer.Length)
 	}
 	if err != nil {
 		return nil, err
@@ -131,11 +131,13 @@ func (r reading) readBuffer(stored *page, i int) ([]byte, error) {
 }
 
 func (r reading) decodeDictionary(field *schema.Field, size uint64, decode func(*vector.Vector) error) (*vector.Vector, error) {
-	dictionary := vector.New(field, r.contents.cacheBudget())
+	dictionary := vector.New(field, r.cacheBudget())
 	if err := decode(dictionary); err != nil {
 		return nil, err
 	}
-	return dictionary, dictionary.Complete(int(size))
+	err := dictionary.Complete(int(size))
+	dictionary.Budget.Context = nil // the cache must not keep the request
+	return dictionary, err
 }
 
 func (p *miniBlockPage) listChunks(sizes []byte, data store.Range, values int64) error {
@@ -196,6 +198,12 @@ func (p *miniBlockPage) read(r *leafReading, rows []vector.Span) error {
 		for ; next < count && p.chunks[next].lowestRow() < span.End; next++ {
 			r.chunks = append(r.chunks, next)
 			r.ranges = append(r.ranges, store.Range{Offset: p.chunks[next].offset, Length: p.chunks[next+1].offset - p.chunks[next].offset})
+		}
+	}
+	if out := r.path.leaf(); out.Budget.Pooled && out.Field.Kind == schema.Bytes && p.dictionary == nil && len(rows) == 1 {
+		size, _ := p.measure(r, rows[0])
+		if err := out.Hint(int64(size)); err != nil {
+			return err
 		}
 	}
 	return r.visit(r.bytes, r.ranges, r.path.leaf().Budget, func(i int, data []byte) error {

@@ -2,10 +2,14 @@ package datafile
 
 import (
 	"context"
+	"errors"
 
+	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -25,12 +29,61 @@ func (r reading) visit(bytes *store.File, ranges []store.Range, budget *vector.B
 	if err := budget.Fits(total); err != nil {
 		return err
 	}
+	return r.visitReserved(bytes, ranges, budget, visit)
+}
+
+// visitReserved is visit for ranges whose size the caller has checked.
+func (r reading) visitReserved(bytes *store.File, ranges []store.Range, budget *vector.Budget, visit func(int, []byte) error) error {
+	if budget.Reservation != nil {
+		held := bytes.VisitBytes(ranges)
+		if !bytes.Remote() {
+			held = pool.Capacity(held)
+		}
+		if err := budget.Reservation.Use(held); err != nil {
+			return err
+		}
+		defer budget.Reservation.Free(held)
+	}
 	return bytes.Visit(r.ctx, ranges, func(i int, data []byte) error {
 		if err := r.ctx.Err(); err != nil { // a few bytes can take long to decompress
 			return err
 		}
 		return visit(i, data)
 	})
+}
+
+// cacheBudget bounds what is decoded for the cache.
+func (r reading) cacheBudget() *vector.Budget {
+	return &vector.Budget{Limit: r.contents.MaxBytes, Context: r.ctx}
+}
+
+// loadReserved is cache.Load for what may be large, such as a dictionary. Others may be waiting for
+// the load, so it never waits for memory itself: it runs under a limit that was reserved beforehand,
+// and starts again with a higher one if that is too low.
+func loadReserved[V any](r reading, key cache.Key, budget *vector.Budget, load func(reading) (V, int, error)) (V, error) {
+	if value, ok := cache.Get[V](r.bytes.Cache, key); ok {
+		return value, nil
+	}
+	most, limited := r.contents.MaxBytes, *r.contents
+	if r.contents = &limited; budget.Reservation != nil {
+		limited.MaxBytes = min(most, threshold.UnreservedLoad)
+	}
+	for reserved := int64(0); ; {
+		value, err := cache.Load(r.ctx, r.bytes.Cache, key, func() (V, int, error) { return load(r) })
+		budget.Reservation.Free(reserved)
+		exceeded, ok := errors.AsType[*vector.LimitError](err)
+		if !ok || limited.MaxBytes == most || exceeded.Wanted > most {
+			if ok {
+				err = &vector.LimitError{Limit: most, Wanted: exceeded.Wanted}
+			}
+			return value, err
+		}
+		limited.MaxBytes = min(most, max(2*limited.MaxBytes, exceeded.Wanted+exceeded.Wanted/4))
+		reserved = 2 * limited.MaxBytes // the stored bytes, and what they decode to
+		if err := budget.Reservation.Use(reserved); err != nil {
+			return value, err
+		}
+	}
 }
 
 // appendFlat appends values of width bytes that stand side by side in a buffer.
@@ -48,7 +101,18 @@ func (r reading) appendFlat(bytes *store.File, buffer store.Range, width int, sp
 	if len(spans) == 1 {
 		return bytes.ReadInto(r.ctx, room, buffer.Offset+spans[0].Start*int64(width))
 	}
-	return bytes.Visit(r.ctx, scaled(buffer, width, spans), func(_ int, data []byte) error {
+	ranges, direct := scaled(buffer, width, spans), threshold.DirectRead
+	if bytes.Remote() {
+		direct = threshold.RemoteMerge
+	}
+	if int64(len(room)) >= direct*int64(len(ranges)) {
+		rooms := make([][]byte, len(ranges))
+		for i, part := range ranges {
+			rooms[i], room = room[:part.Length], room[part.Length:]
+		}
+		return fault.InParallel(r.ctx, len(ranges), bytes.Workers(), func(_ context.Context, i int) error { return bytes.ReadInto(r.ctx, rooms[i], ranges[i].Offset) })
+	}
+	return r.visitReserved(bytes, ranges, out.Budget, func(_ int, data []byte) error {
 		room = room[copy(room, data):]
 		return nil
 	})

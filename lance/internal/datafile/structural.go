@@ -17,6 +17,8 @@ import (
 type structuralPage interface {
 	// read appends rows, which are relative to the page and within it.
 	read(r *leafReading, rows []vector.Span) error
+	// measure estimates what read would decode.
+	measure(r *leafReading, rows vector.Span) (float64, error)
 	structure() layers
 	size() int
 }
@@ -41,6 +43,12 @@ var leafReadings = sync.Pool{New: func() any {
 	}
 	return r
 }}
+
+func (r reading) startLeaf(p path) *leafReading {
+	leaf := leafReadings.Get().(*leafReading)
+	leaf.reading, leaf.path, leaf.scratch.Limit = r, p, r.contents.MaxBytes
+	return leaf
+}
 
 func (r *leafReading) release() {
 	const worthKeeping = 1 << 20
@@ -116,9 +124,8 @@ func (r reading) readLeaf(rows []vector.Span, p path) error {
 	if rows, err = multiply(rows, p[0].stride, out.Budget); err != nil {
 		return err
 	}
-	leaf := leafReadings.Get().(*leafReading)
+	leaf := r.startLeaf(p)
 	defer leaf.release()
-	leaf.reading, leaf.path, leaf.scratch.Limit = r, p, r.contents.MaxBytes
 	if out.Field.IsLeaf() {
 		return leaf.readColumn(c, rows)
 	}
@@ -135,9 +142,7 @@ func (r *leafReading) readColumn(c *column, rows []vector.Span) error {
 		return err
 	}
 	return eachPart(c.starts, rows, func(i int, rows []vector.Span) error {
-		p, err := cache.Load(r.ctx, r.bytes.Cache, r.key(cache.Page, int64(c.index), int64(i)), func() (structuralPage, int, error) {
-			return r.loadPage(&c.pages[i])
-		})
+		p, err := r.page(c, i)
 		if err != nil {
 			return err
 		}
@@ -152,6 +157,16 @@ func (r *leafReading) readColumn(c *column, rows []vector.Span) error {
 			encoding = schema.BlobLegacy
 		}
 		return r.readDescriptors(out, encoding, func() error { return p.read(r, rows) })
+	})
+}
+
+func (r *leafReading) page(c *column, i int) (structuralPage, error) {
+	unlimited := r.reading
+	defer func() { r.reading = unlimited }()
+	key := r.key(cache.Page, int64(c.index), int64(i))
+	return loadReserved(r.reading, key, r.path.leaf().Budget, func(limited reading) (structuralPage, int, error) {
+		r.reading = limited
+		return r.loadPage(&c.pages[i])
 	})
 }
 

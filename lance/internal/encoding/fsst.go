@@ -6,6 +6,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -48,28 +49,56 @@ func (t *symbolTable) AppendValue(out *vector.Vector, codes []byte) error {
 	if !t.enabled {
 		return out.AppendBytes(codes)
 	}
-	for i := 0; i < len(codes); {
-		stop := min(i+fsstStep, len(codes))
-		if err := out.Room(8 * (stop - i)); err != nil {
+	for done := int64(0); len(codes) > 0; {
+		step := min(fsstStep, len(codes))
+		if err := out.Room(8 * step); err != nil {
 			return err
 		}
-		at, text := len(out.Data), out.Data[:cap(out.Data)]
-		for ; i < stop; i++ {
-			code := codes[i]
-			if length := t.lengths[code]; length != 0 {
-				binary.LittleEndian.PutUint64(text[at:], t.symbols[code])
-				at += int(length)
-				continue
-			}
-			if i++; code != escapeCode || i == len(codes) {
-				return fault.Corrupt("an FSST value has an unknown code")
-			}
-			text[at] = codes[i]
-			at++
+		written, used := t.expand(out.Data[len(out.Data):cap(out.Data)], codes, step)
+		if used < 0 {
+			return fault.Corrupt("an FSST value has an unknown code")
 		}
-		out.Data = text[:at]
+		out.Data, codes = out.Data[:len(out.Data)+written], codes[used:]
+		if done += int64(written); done > threshold.Uninterrupted {
+			if done = 0; out.Budget.Err() != nil {
+				return out.Budget.Err()
+			}
+		}
 	}
 	return out.EndValue()
+}
+
+// expand decodes count codes, and the byte that the last of them may escape, into text, which has
+// room for 8 bytes each. It returns -1 codes used for one that is unknown.
+func (t *symbolTable) expand(text, codes []byte, count int) (written, used int) {
+	for used < count {
+		if used+4 <= count {
+			// Four symbols share one bounds check: none can start after byte 24 of the 32.
+			four := (*[4]byte)(codes[used:])
+			a, b, c, d := t.lengths[four[0]], t.lengths[four[1]], t.lengths[four[2]], t.lengths[four[3]]
+			if a != 0 && b != 0 && c != 0 && d != 0 && written+40 <= len(text) {
+				room := (*[40]byte)(text[written:])
+				binary.LittleEndian.PutUint64(room[:], t.symbols[four[0]])
+				binary.LittleEndian.PutUint64(room[a&31:][:8], t.symbols[four[1]])
+				binary.LittleEndian.PutUint64(room[(a+b)&31:][:8], t.symbols[four[2]])
+				binary.LittleEndian.PutUint64(room[(a+b+c)&31:][:8], t.symbols[four[3]])
+				written, used = written+int(a+b+c+d), used+4
+				continue
+			}
+		}
+		code := codes[used]
+		if used++; t.lengths[code] != 0 {
+			binary.LittleEndian.PutUint64(text[written:], t.symbols[code])
+			written += int(t.lengths[code])
+			continue
+		}
+		if code != escapeCode || used == len(codes) {
+			return 0, -1
+		}
+		text[written] = codes[used]
+		written, used = written+1, used+1
+	}
+	return written, used
 }
 
 // fsst is a variable block of FSST values.

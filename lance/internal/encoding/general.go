@@ -3,6 +3,7 @@ package encoding
 import (
 	"encoding/binary"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/pool"
+	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -34,11 +37,13 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
 })
 
+const zstdMagic = "\x28\xB5\x2F\xFD"
+
 var errCompressed = fault.Corrupt("compressed data is malformed")
 
-// Inflate decompresses data into a buffer from the pool, if the result fits the budget.
+// Inflate decompresses data into a buffer from the pool, if the result fits the budget. The caller
+// passes the buffer to Recycle.
 func (c Compression) Inflate(data []byte, budget *vector.Budget) ([]byte, error) {
-	const zstdMagic = "\x28\xB5\x2F\xFD"
 	switch {
 	case len(data) == 0:
 		return nil, nil
@@ -56,10 +61,19 @@ func outputFor(data []byte, size, maxRatio uint64, budget *vector.Budget) ([]byt
 	if size > uint64(len(data))*maxRatio {
 		return nil, errCompressed
 	}
-	if err := budget.Fits(int64(size)); err != nil {
+	if err := budget.Borrow(int64(size)); err != nil {
 		return nil, err
 	}
+	if size == 0 {
+		return nil, nil
+	}
 	return pool.Get(int(size)), nil
+}
+
+// Recycle gives back what Inflate returned.
+func Recycle(plain []byte, budget *vector.Budget) {
+	budget.Return(int64(cap(plain)))
+	pool.Put(plain)
 }
 
 func inflateLZ4(data []byte, size uint64, budget *vector.Budget) ([]byte, error) {
@@ -83,10 +97,40 @@ func InflateZstd(frame []byte, size uint64, budget *vector.Budget) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
+	if int64(size) > threshold.Uninterrupted {
+		return out, inflateInSteps(frame, out, budget)
+	}
 	if out, err = decoder.DecodeAll(frame, out[:0]); err != nil || uint64(len(out)) != size {
 		return nil, errCompressed
 	}
 	return out, nil
+}
+
+// inflateInSteps can be cancelled, which one call of the decoder cannot.
+func inflateInSteps(frame, out []byte, budget *vector.Budget) error {
+	stream := NewFrameReader(&memorySource{data: frame}, Frame{0, int64(len(frame)), int64(len(out))}, budget)
+	defer stream.Close()
+	err := stream.Start(0)
+	if err == nil {
+		_, err = io.ReadFull(stream, out)
+	}
+	return err
+}
+
+// memorySource is a Source of bytes that are at hand.
+type memorySource struct {
+	data   []byte
+	offset int64
+}
+
+func (s *memorySource) Peek(n int64) ([]byte, error) { return s.data[s.offset:][:n], nil }
+func (s *memorySource) MoveTo(offset int64)          { s.offset = offset }
+func (s *memorySource) Offset() int64                { return s.offset }
+
+func (s *memorySource) Read(p []byte) (int, error) {
+	n := copy(p, s.data[s.offset:])
+	s.offset += int64(n)
+	return n, nil
 }
 
 func inflateUnsizedZstd(frame []byte, budget *vector.Budget) ([]byte, error) {
@@ -103,7 +147,7 @@ func inflateUnsizedZstd(frame []byte, budget *vector.Budget) ([]byte, error) {
 		if err == nil {
 			return result, nil
 		}
-		if pool.Put(out); !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		if Recycle(out, budget); !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 			return nil, errCompressed
 		}
 	}
@@ -145,7 +189,7 @@ func (g general) Append(out *vector.Vector, block Block, spans []vector.Span) er
 	if err != nil {
 		return err
 	}
-	defer pool.Put(plain)
+	defer Recycle(plain, out.Budget)
 	block.Buffers = slices.Clone(block.Buffers)
 	block.Buffers[0] = plain
 	return g.inner.Append(out, block, spans)
@@ -157,11 +201,42 @@ type generalValue struct {
 	inner       ValueCodec
 }
 
+// IsFramed reports whether each value of a codec is a string in a Zstandard frame of its own.
+func IsFramed(codec ValueCodec) bool {
+	g, ok := codec.(generalValue)
+	return ok && g.compression == Zstandard && IsVerbatim(g.inner)
+}
+
+// appendFrame decodes a frame straight into out.
+func appendFrame(out *vector.Vector, frame []byte, size int) error {
+	decoder, err := zstdDecoder()
+	if err == nil {
+		err = out.Room(size)
+	}
+	if err != nil {
+		return err
+	}
+	// With a little room to spare, the decoder may copy in whole words.
+	start := len(out.Data)
+	room := out.Data[start:start:min(cap(out.Data), start+size+64)]
+	plain, err := decoder.DecodeAll(frame, room)
+	if err != nil || len(plain) != size {
+		return errCompressed
+	}
+	if out.Data = out.Data[:start+size]; size > 0 && &plain[0] != &out.Data[start] {
+		copy(out.Data[start:], plain)
+	}
+	return out.EndValue()
+}
+
 func (g generalValue) AppendValue(out *vector.Vector, value []byte) error {
+	if frame, ok := FrameOf(value, 0, int64(len(value))); ok && IsFramed(g) && out.Field.Kind == schema.Bytes {
+		return appendFrame(out, value[frame.Offset:], int(frame.Size))
+	}
 	plain, err := g.compression.Inflate(value, out.Budget)
 	if err != nil {
 		return err
 	}
-	defer pool.Put(plain)
+	defer Recycle(plain, out.Budget)
 	return g.inner.AppendValue(out, plain)
 }

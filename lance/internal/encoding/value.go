@@ -50,6 +50,26 @@ func NewValueCodec(description *pb.Codec) (ValueCodec, error) {
 // IsPlain reports whether a codec's values are stored exactly as they are held in memory.
 func IsPlain(codec ValueCodec) bool { return codec == ValueCodec(plainValue{}) }
 
+// IsVerbatim reports whether a codec's values are strings that lie in the file as they are.
+func IsVerbatim(codec ValueCodec) bool {
+	_, ok := codec.(variable)
+	return ok
+}
+
+// Expansion guesses how many times larger the values of a Codec or a ValueCodec become.
+func Expansion(codec any) float64 {
+	switch codec.(type) {
+	case fsst, *symbolTable:
+		return FSSTExpansion
+	case general, generalValue:
+		return 4
+	}
+	return 1
+}
+
+// FSSTExpansion is a little more than FSST usually saves on text.
+const FSSTExpansion = 2.25
+
 type plainValue struct{}
 
 func (plainValue) AppendValue(out *vector.Vector, value []byte) error {

@@ -33,3 +33,11 @@ func Put(buffer []byte) {
 		classes[shift].Put(unsafe.SliceData(buffer))
 	}
 }
+
+// Capacity is the memory that Get takes for n bytes.
+func Capacity(n int64) int64 {
+	if n > 1<<maxShift {
+		return n
+	}
+	return 1 << max(bits.Len64(uint64(max(n, 1)-1)), minShift)
+}

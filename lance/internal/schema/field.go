@@ -219,3 +219,24 @@ func (f *Field) SameShape(other *Field) bool {
 	return f.Kind == other.Kind && f.Width == other.Width && f.Dimension == other.Dimension &&
 		slices.EqualFunc(f.Children, other.Children, (*Field).SameShape)
 }
+
+// RowSize is the memory of one value apart from the bytes of strings and the items of lists, and
+// whether that is all of it.
+func (f *Field) RowSize() (size int64, fixed bool) {
+	switch f.Kind {
+	case Bytes, List:
+		return 4, false
+	case Null, Bool, Fixed:
+		return int64(max(f.Width, 1)), true
+	case FixedList, Struct:
+	}
+	fixed = true
+	for _, child := range f.Children {
+		childSize, childFixed := child.RowSize()
+		size, fixed = size+childSize, fixed && childFixed
+	}
+	if f.Kind == FixedList {
+		size = min(size, 1<<31) * int64(f.Dimension)
+	}
+	return min(max(size, 1), 1<<31), fixed || f.Blob == BlobLegacy
+}

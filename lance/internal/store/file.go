@@ -8,6 +8,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pool"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 )
 
 // Range is a run of bytes in a file.
@@ -18,13 +19,6 @@ func (r Range) End() int64 { return r.Offset + r.Length }
 
 // UnknownSize is the Size of a remote file that was opened without asking for it.
 const UnknownSize = math.MaxInt64
-
-const (
-	// A remote request costs about as much as moving this many bytes more.
-	remoteGap = 64 << 10
-	// Merging stops here, which keeps local buffers in the processor's cache and remote reads parallel.
-	maxLocalMerge, maxRemoteMerge = 256 << 10, 4 << 20
-)
 
 // File is an immutable file. It is safe for concurrent use, and needs no Close.
 type File struct {
@@ -114,7 +108,7 @@ func (f *File) Read(ctx context.Context, r Range) ([]byte, error) {
 		data := make([]byte, r.Length)
 		return data, f.ReadInto(ctx, data, r.Offset)
 	}
-	if r.Length > maxRemoteMerge {
+	if r.Length > threshold.RemoteMerge {
 		return f.fs.ReadRange(ctx, f.location, r)
 	}
 	key := cache.Key{Kind: cache.Bytes, Owner: f.Owner, A: r.Offset, B: r.Length}
@@ -130,32 +124,72 @@ func (fs *FS) ReadRange(ctx context.Context, location string, r Range) ([]byte, 
 	if err != nil {
 		return nil, Classify(err)
 	}
-	defer func() { _ = stream.Close() }()
 	data := make([]byte, r.Length)
-	if _, err = io.ReadFull(stream, data); err != nil {
-		return nil, Classify(err)
+	if err := drain(ctx, stream, data); err != nil {
+		return nil, err
 	}
 	return data, nil
+}
+
+// drain fills p from a stream, and closes it.
+func drain(ctx context.Context, stream io.ReadCloser, p []byte) error {
+	defer func() { _ = stream.Close() }()
+	return inPieces(ctx, p, func(piece []byte, _ int64) error {
+		_, err := io.ReadFull(stream, piece)
+		return Classify(err)
+	})
+}
+
+func inPieces(ctx context.Context, p []byte, read func(piece []byte, at int64) error) error {
+	for at, size := int64(0), int64(len(p)); at < size; at += threshold.Uninterrupted {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := read(p[at:min(at+threshold.Uninterrupted, size)], at); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ReadInto fills p from offset.
 func (f *File) ReadInto(ctx context.Context, p []byte, offset int64) error {
 	r := Range{offset, int64(len(p))}
-	if _, held := f.fromHeld(r); held || f.handle == nil || !f.Contains(r) {
+	switch _, held := f.fromHeld(r); {
+	case held || !f.Contains(r) || f.handle == nil && r.Length <= threshold.RemoteMerge:
 		data, err := f.Read(ctx, r)
 		copy(p, data)
 		return err
+	case f.handle == nil:
+		stream, err := f.fs.Open(ctx, f.location, offset, r.Length)
+		if err != nil {
+			return Classify(err)
+		}
+		return drain(ctx, stream, p)
 	}
 	MeterOf(ctx).Read(r.Length)
-	return f.handle.readAt(p, offset)
+	return inPieces(ctx, p, func(piece []byte, at int64) error { return f.handle.readAt(piece, offset+at) })
+}
+
+// VisitBytes is the most memory that Visit holds for ranges.
+func (f *File) VisitBytes(ranges []Range) (most int64) {
+	for f.fs != nil && len(ranges) > 0 {
+		merged, n := Merge(ranges, threshold.LocalGap, f.Remote())
+		if ranges = ranges[n:]; f.Remote() {
+			most += merged.Length
+		} else {
+			most = max(most, merged.Length)
+		}
+	}
+	return most
 }
 
 // Merge returns the one read that covers ranges[0] and its next n-1 neighbours. Locally it bridges
 // gaps of up to gap bytes, and remotely far larger ones.
 func Merge(ranges []Range, gap int64, remote bool) (merged Range, n int) {
-	limit := int64(maxLocalMerge)
+	limit := threshold.LocalMerge
 	if remote {
-		gap, limit = remoteGap, maxRemoteMerge
+		gap, limit = threshold.RemoteGap, threshold.RemoteMerge
 	}
 	merged = ranges[0]
 	for n = 1; n < len(ranges); n++ {
@@ -168,9 +202,6 @@ func Merge(ranges []Range, gap int64, remote bool) (merged Range, n int) {
 	return merged, n
 }
 
-// pageGap is for ranges within one buffer of a page, where a gap holds no blob payload.
-const pageGap = 2 << 10
-
 // Visit reads ranges of one buffer, in as few reads as pay off, and calls visit for each in order.
 // The bytes are valid only during the call.
 func (f *File) Visit(ctx context.Context, ranges []Range, visit func(i int, data []byte) error) error {
@@ -182,21 +213,17 @@ func (f *File) Visit(ctx context.Context, ranges []Range, visit func(i int, data
 	if f.handle == nil {
 		return f.visitConcurrently(ctx, ranges, visit)
 	}
-	meter := MeterOf(ctx)
 	var scratch []byte
 	defer func() { pool.Put(scratch) }()
 	for first := 0; first < len(ranges); {
-		merged, n := Merge(ranges[first:], pageGap, false)
+		merged, n := Merge(ranges[first:], threshold.LocalGap, false)
 		if int64(cap(scratch)) < merged.Length {
 			pool.Put(scratch)
 			scratch = pool.Get(int(merged.Length))
 		}
 		data := scratch[:merged.Length]
-		if merged.Length > 0 {
-			meter.Read(merged.Length)
-			if err := f.handle.readAt(data, merged.Offset); err != nil {
-				return err
-			}
+		if err := f.ReadInto(ctx, data, merged.Offset); err != nil {
+			return err
 		}
 		for end := first + n; first < end; first++ {
 			if err := visit(first, ranges[first].In(data, merged.Offset)); err != nil {

@@ -60,6 +60,18 @@ func (v *Vector) values() *memory.Buffer {
 	return memory.NewBufferBytes(v.Data)
 }
 
+// ArrowOverhead is what Arrow adds to Size: bitmaps, and offsets in their wide form.
+func (v *Vector) ArrowOverhead() int {
+	size := v.Len / 8
+	if id := v.Field.Read.Type.ID(); id == arrow.LARGE_STRING || id == arrow.LARGE_BINARY || id == arrow.LARGE_LIST {
+		size += 8 * len(v.Ends)
+	}
+	for i := range v.Children {
+		size += v.Children[i].ArrowOverhead()
+	}
+	return size
+}
+
 // Arrow hands the memory of a completed vector over to Arrow.
 func (v *Vector) Arrow() arrow.ArrayData { return v.arrowAs(v.Field.Read.Type) }
 

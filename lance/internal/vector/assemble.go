@@ -9,6 +9,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/jsonb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/threshold"
 )
 
 // Merge takes over from other, read from another file of the same fragment, the fields that v lacks.
@@ -86,8 +87,8 @@ func (v *Vector) Complete(n int) error {
 func (v *Vector) checkValues() error {
 	switch v.Field.Read.Type.ID() {
 	case arrow.STRING, arrow.LARGE_STRING:
-		if !v.Field.JSON && !v.isText() {
-			return fault.Corrupt("it holds text that is not UTF-8")
+		if !v.Field.JSON {
+			return v.checkText()
 		}
 	case arrow.MAP:
 		if entries := &v.Children[0]; entries.nullCount() > 0 || entries.Children[0].nullCount() > 0 {
@@ -98,13 +99,28 @@ func (v *Vector) checkValues() error {
 	return nil
 }
 
-func (v *Vector) isText() bool {
+var errText = fault.Corrupt("it holds text that is not UTF-8")
+
+func (v *Vector) checkText() error {
 	for _, end := range v.Ends {
 		if int(end) < len(v.Data) && !utf8.RuneStart(v.Data[end]) {
-			return false
+			return errText
 		}
 	}
-	return utf8.Valid(v.Data)
+	for rest := v.Data; len(rest) > 0; {
+		n := min(len(rest), int(threshold.Uninterrupted))
+		for n < len(rest) && !utf8.RuneStart(rest[n]) {
+			n++
+		}
+		if !utf8.Valid(rest[:n]) {
+			return errText
+		}
+		if err := v.Budget.Err(); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	return nil
 }
 
 // InheritNulls marks v, a child of the struct parent, null wherever the parent is.
@@ -130,7 +146,10 @@ func (v *Vector) DecodeJSON() error {
 	result := New(v.Field, v.Budget)
 	var text []byte
 	for i := range v.Len {
-		var err error
+		err := v.Budget.Err()
+		if err != nil {
+			return err
+		}
 		if text = text[:0]; !v.IsNull(i) {
 			if text, err = jsonb.AppendText(text, v.Value(i)); err != nil {
 				return err

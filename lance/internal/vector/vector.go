@@ -3,6 +3,7 @@
 package vector
 
 import (
+	"io"
 	"math"
 	"slices"
 	"unsafe"
@@ -97,6 +98,15 @@ func (v *Vector) Size() int {
 	return size
 }
 
+// Filled is Size without the spare room.
+func (v *Vector) Filled() int {
+	size := len(v.Data) + 4*len(v.Ends)
+	for i := range v.Children {
+		size += v.Children[i].Filled()
+	}
+	return size
+}
+
 // SetNull marks value i, which need not have been appended yet.
 func (v *Vector) SetNull(i int) {
 	if missing := i/8 + 1 - len(v.nulls); missing > 0 {
@@ -144,23 +154,46 @@ func (v *Vector) Room(bytes int) error {
 	return v.grow(bytes)
 }
 
+// Hint is Room for an estimate, and does nothing if that is over the budget.
+func (v *Vector) Hint(bytes int64) error {
+	if v.Field.Kind != schema.Bytes || bytes > (v.Budget.Limit-v.Budget.Used())/2 {
+		return nil
+	}
+	return v.Room(int(bytes))
+}
+
 func (v *Vector) grow(bytes int) error {
+	budget, old := v.Budget, int64(cap(v.Data))
 	if bytes < 0 || bytes > math.MaxInt32-len(v.Data) {
-		return v.Budget.exceeded()
+		return budget.exceeded(int64(bytes))
 	}
-	size := max(len(v.Data)+bytes, 2*cap(v.Data))
-	if v.Budget.Fits(int64(size-cap(v.Data))) != nil {
-		size = len(v.Data) + bytes
-	}
-	size = (size + 7) &^ 7 // so that the allocation is aligned for any View
-	if err := v.Budget.Charge(int64(size - cap(v.Data))); err != nil {
+	if err := budget.Err(); err != nil {
 		return err
 	}
-	if !v.Budget.Pooled {
+	// Where doubling does not fit, half of what is left does. Either way the copies stay few.
+	needed, most := int64(len(v.Data)+bytes), old+budget.Limit-budget.Used()
+	size := max(needed, 2*old)
+	if size > most {
+		size = max(needed, (needed+most)/2)
+	}
+	size = (size + 7) &^ 7 // so that the allocation is aligned for any View
+	if err := budget.Charge(size - old); err != nil {
+		return err
+	}
+	taken := size
+	if budget.Pooled {
+		taken = pool.Capacity(size)
+	}
+	// The old buffer lives until it is copied.
+	if err := budget.Reservation.Use(taken - size + old); err != nil {
+		return err
+	}
+	defer budget.Reservation.Free(old)
+	if !budget.Pooled {
 		v.Data = append(make([]byte, 0, size), v.Data...)
 		return nil
 	}
-	grown := append(pool.Get(size)[:0], v.Data...)
+	grown := append(pool.Get(int(size))[:0], v.Data...)
 	pool.Put(v.Data)
 	v.Data = grown
 	return nil
@@ -207,7 +240,7 @@ func (v *Vector) Extend(n, width int) ([]byte, error) {
 		return nil, fault.Corrupt("it holds values of %d bytes for the type %s", width, v.Field.Read.Type)
 	}
 	if n < 0 || n > math.MaxInt32 {
-		return nil, v.Budget.exceeded()
+		return nil, v.Budget.exceeded(int64(n))
 	}
 	v.Len += n
 	if v.Field.Kind == schema.FixedList {
@@ -256,6 +289,22 @@ func (v *Vector) AppendBytes(value []byte) error {
 		return err
 	}
 	v.Data = append(v.Data, value...)
+	return v.EndValue()
+}
+
+// AppendFrom appends one value of size bytes to a Bytes field, straight from a reader.
+func (v *Vector) AppendFrom(source io.Reader, size int64) error {
+	if err := v.Require(schema.Bytes); err != nil {
+		return err
+	}
+	if err := v.Room(int(size)); err != nil {
+		return err
+	}
+	end := len(v.Data) + int(size)
+	if _, err := io.ReadFull(source, v.Data[len(v.Data):end]); err != nil {
+		return err
+	}
+	v.Data = v.Data[:end]
 	return v.EndValue()
 }
 
