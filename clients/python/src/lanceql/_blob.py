@@ -6,8 +6,10 @@ import uuid
 from functools import cached_property
 from pathlib import Path
 
-from lanceql import _http
+from lanceql import _http, _markup
 from lanceql._file import BlobFile
+
+_SHOWN_PIXELS = 480
 
 
 class Blob:
@@ -67,6 +69,4 @@ class Blob:
         return f"Blob(size={self._size})"
 
     def _repr_html_(self) -> str:
-        from lanceql._display import show  # it imports this module
-
-        return show(self, size=480).html
+        return _markup.gallery([(_markup.media(self, _SHOWN_PIXELS), "")], _SHOWN_PIXELS)

@@ -1,6 +1,5 @@
 """Images, audio and video in a notebook."""
 
-import base64
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,20 +7,14 @@ from html import escape
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from lanceql import _markup
 from lanceql._blob import Blob
-from lanceql._errors import Error
 from lanceql._http import PARALLEL_REQUESTS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LARGEST_EMBEDDED = 8 << 20
 _LONGEST_TEXT = 200
-_PLAYERS = {
-    "image": '<img src="{source}" loading="lazy" style="max-width:{size}px;max-height:{size}px">',
-    "video": '<video src="{source}" controls preload="metadata" style="max-width:{size}px"></video>',
-    "audio": '<audio src="{source}" controls preload="metadata"></audio>',
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,10 +38,7 @@ class _Renderer:
 
     def value(self, value: Any) -> str:
         if isinstance(value, Blob):
-            try:
-                return self.blob(value)
-            except Error as error:  # one blob that cannot be read hides no other
-                return f"<em>{escape(str(error))}</em>"
+            return _markup.media(value, self.size, self.embed)
         if isinstance(value, list) and _holds_blob(value):
             return " ".join(map(self.value, value))
         if isinstance(value, Mapping) and _holds_blob(value):
@@ -56,24 +46,10 @@ class _Renderer:
         text = f"{len(value):,} bytes" if isinstance(value, bytes) else str(value)
         return escape(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
 
-    def blob(self, blob: Blob) -> str:
-        player = _PLAYERS.get(blob.mime_type.partition("/")[0])
-        if player is None:
-            label = f"{escape(blob.mime_type)}, {blob.size:,} bytes"
-            return f'<a href="{escape(blob.url)}" target="_blank" rel="noopener">{label}</a>'
-        source = blob.url
-        if self.embed and blob.size <= _LARGEST_EMBEDDED:
-            source = f"data:{blob.mime_type};base64,{base64.b64encode(blob.read()).decode()}"
-        return player.format(source=escape(source), size=self.size)
-
     def gallery(self, blobs: Sequence[Any], captions: Iterable[object] | None) -> str:
         labels = [] if captions is None else [self.value(str(caption)) for caption in islice(captions, len(blobs))]
         labels += [""] * (len(blobs) - len(labels))
-        figures = "".join(
-            f'<figure style="margin:0">{media}<figcaption style="max-width:{self.size}px">{label}</figcaption></figure>'
-            for media, label in zip(self.all(blobs), labels, strict=True)
-        )
-        return f'<div style="display:flex;flex-wrap:wrap;gap:12px">{figures}</div>'
+        return _markup.gallery(zip(self.all(blobs), labels, strict=True), self.size)
 
     def table(self, frame: "pd.DataFrame") -> str:
         cells = iter(self.all(cell for row in frame.itertuples(index=False, name=None) for cell in row))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from operator import index
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, Protocol, SupportsIndex
 
 import pyarrow as pa
 from tqdm import tqdm
@@ -17,8 +17,6 @@ from lanceql._http import PARALLEL_REQUESTS
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from lanceql._client import Client
 
 Filter = Mapping[str, Any]
 Keys = Iterable[SupportsIndex | str]
@@ -47,6 +45,14 @@ _VARIABLES = {
 _INLINE_BYTES = 64 << 10
 _KEYS_PER_READ = 500  # at _INLINE_BYTES each, half of what a server inlines in one response
 _IDS_PER_EXPORT = 250  # an export's URL carries its condition, in at most 8 KiB
+
+
+class _Connection(Protocol):
+    """What a table needs of its `Client`."""
+
+    timeout: float
+
+    def query(self, query: str, variables: Mapping[str, Any] | None = None) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -88,7 +94,7 @@ class Table:
     `{"column": "label", "eq": "cat"}`. With both, both must hold.
     """
 
-    def __init__(self, client: "Client", at: Mapping[str, Any]) -> None:
+    def __init__(self, client: _Connection, at: Mapping[str, Any]) -> None:
         selection = "name branch version rowCount columns { name type kind nullable } blobColumns { path }"
         found = client.query(_document(selection, at, at, "server { inlineMaxBytes maxPageSize maxTakeKeys }"), at)
         self._client, self._server = client, found["server"]
