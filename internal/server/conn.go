@@ -11,24 +11,25 @@ import (
 	"time"
 )
 
-// patientListener accepts connections that drop a client which has stopped reading, and never one that is just slow.
+// stallListener accepts connections that drop a client which has stopped reading, and never one that is just slow.
 // http.Server's WriteTimeout cannot tell them apart, and would cut off a long download.
-type patientListener struct {
+type stallListener struct {
 	*net.TCPListener
-	patience time.Duration
+	timeout time.Duration
 }
 
-func (l patientListener) Accept() (net.Conn, error) {
+func (l stallListener) Accept() (net.Conn, error) {
 	c, err := l.AcceptTCP()
 	if err != nil {
 		return nil, err
 	}
-	return &patientConn{TCPConn: c, patience: l.patience}, nil
+	return &stallConn{TCPConn: c, timeout: l.timeout}, nil
 }
 
-type patientConn struct {
+// stallConn fails a write that has made no progress for its timeout.
+type stallConn struct {
 	*net.TCPConn
-	patience time.Duration
+	timeout time.Duration
 	// deadline is the one that a handler asked for, in Unix nanoseconds; 0 for none.
 	deadline atomic.Int64
 	// fileFollows is set while the headers of a file are flushed.
@@ -41,30 +42,30 @@ func withConn(ctx context.Context, c net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, c)
 }
 
-func (c *patientConn) SetWriteDeadline(t time.Time) error {
+func (c *stallConn) SetWriteDeadline(t time.Time) error {
 	if t.IsZero() {
 		c.deadline.Store(0)
 		return nil
 	}
 	c.deadline.Store(t.UnixNano())
-	if time.Until(t) > c.patience {
-		return nil // a blocked write looks at the new deadline before then
+	if time.Until(t) > c.timeout {
+		return nil // A blocked write wakes, and sees the new deadline, before it is due.
 	}
 	return c.TCPConn.SetWriteDeadline(t)
 }
 
-func (c *patientConn) SetDeadline(t time.Time) error {
+func (c *stallConn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }
 
-func (c *patientConn) Write(p []byte) (int, error) {
+func (c *stallConn) Write(p []byte) (int, error) {
 	queued := 0
 	if c.fileFollows {
 		if queued = c.sendAhead(p); queued == len(p) {
 			return queued, nil
 		}
 	}
-	written, err := c.persist(func(done int64) (int64, error) {
+	written, err := c.writeWhileProgressing(func(done int64) (int64, error) {
 		n, err := c.TCPConn.Write(p[queued:][done:])
 		return int64(n), err
 	})
@@ -81,13 +82,13 @@ func fileWindow(r io.Reader) (file *os.File, part *io.LimitedReader, ok bool) {
 	return file, part, ok
 }
 
-func (c *patientConn) ReadFrom(r io.Reader) (int64, error) {
+func (c *stallConn) ReadFrom(r io.Reader) (int64, error) {
 	file, part, ok := fileWindow(r)
 	if !ok {
 		return io.Copy(struct{ io.Writer }{c}, r)
 	}
 	length := part.N
-	return c.persist(func(done int64) (int64, error) {
+	return c.writeWhileProgressing(func(done int64) (int64, error) {
 		// Where a file system has no sendfile, net copies instead, and a timeout leaves it having read more than it sent.
 		if unsent := length - done - part.N; unsent > 0 {
 			if _, err := file.Seek(-unsent, io.SeekCurrent); err != nil {
@@ -99,13 +100,14 @@ func (c *patientConn) ReadFrom(r io.Reader) (int64, error) {
 	})
 }
 
-// persist repeats write, which is told how much is done, for as long as the client takes something within the
-// patience. It looks several times in that span, because the kernel wakes a writer only when much of its buffer is free.
-func (c *patientConn) persist(write func(done int64) (int64, error)) (done int64, err error) {
+// writeWhileProgressing repeats write, which is told how much is done, for as long as the client reads something
+// within each timeout. It retries several times in that span, because the kernel wakes a writer only when much of
+// its buffer is free.
+func (c *stallConn) writeWhileProgressing(write func(done int64) (int64, error)) (done int64, err error) {
 	now := time.Now()
 	progressed := now
 	for {
-		until, final := now.Add(c.patience/4), false
+		until, final := now.Add(c.timeout/4), false
 		if asked := c.deadline.Load(); asked != 0 && asked <= until.UnixNano() {
 			until, final = time.Unix(0, asked), true
 		}
@@ -120,7 +122,7 @@ func (c *patientConn) persist(write func(done int64) (int64, error)) (done int64
 		if now = time.Now(); n > 0 {
 			progressed = now
 		}
-		if final || now.Sub(progressed) >= c.patience {
+		if final || now.Sub(progressed) >= c.timeout {
 			_ = c.SetLinger(0) // the kernel would otherwise keep the unsent bytes after Close
 			return done, err
 		}

@@ -2,4 +2,4 @@
 
 package server
 
-func (*patientConn) sendAhead([]byte) (queued int) { return 0 }
+func (*stallConn) sendAhead([]byte) (queued int) { return 0 }

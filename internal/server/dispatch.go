@@ -20,7 +20,7 @@ const statusClientLeft = 499
 
 func (s *Server) ServeHTTP(raw http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	conn, _ := r.Context().Value(connKey{}).(*patientConn)
+	conn, _ := r.Context().Value(connKey{}).(*stallConn)
 	w := &response{ResponseWriter: raw, conn: conn}
 	found, r := s.route(r)
 	found.series.Begin()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,107 +13,66 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
-func TestMemoryIsBoundedAndEveryQueryFinishes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const total, largest = 16 << 20, 10<<20 + queryBaseBytes
-		q := &queue{timeout: time.Hour}
-		m, queries := &memory{queue: q, total: total}, newTurns(q, "turns", 50)
-		var exceeded atomic.Bool
-		var group errgroup.Group
-		for seed := range uint64(300) {
-			group.Go(func() error {
-				random := rand.New(rand.NewPCG(seed, 0))
-				share, err := m.admit(t.Context(), queries)
-				if err != nil {
-					return err
-				}
-				defer share.Close()
-				for range 10 {
-					if err := share.Reserve(t.Context(), random.Int64N(1<<20)); err != nil {
-						return err
-					}
-					if m.reserved() > total+largest {
-						exceeded.Store(true)
-					}
-					time.Sleep(time.Millisecond)
-				}
-				return nil
-			})
-		}
-		if err := group.Wait(); err != nil || exceeded.Load() || m.reserved() != 0 {
-			t.Errorf("error %v, exceeded %v, left %d", err, exceeded.Load(), m.reserved())
-		}
-	})
-}
-
-func TestLeaseRefusals(t *testing.T) {
-	m := &memory{queue: &queue{}, total: 1 << 20}
-	share := &lease{memory: m}
-	must(t, share.Reserve(t.Context(), 1<<20))
-	if err := share.Reserve(t.Context(), 1); errcode.Of(err) != errcode.LimitExceeded {
-		t.Errorf("more than the whole budget: %v", err)
-	}
-	share.Close()
-	if share.Reserve(t.Context(), 1) == nil || m.reserved() != 0 {
-		t.Error("a lease reserved after its end")
+// fillMemory takes so much that no large request can start.
+func fillMemory(s *running) (release func()) {
+	s.t.Helper()
+	s.awaitIdle()
+	first, second := s.account.Download(), s.account.Download()
+	must(s.t, first.Reserve(s.t.Context(), s.config.Settings.MaxMemoryBytes/2))
+	must(s.t, second.Reserve(s.t.Context(), s.config.Settings.MaxMemoryBytes))
+	return func() {
+		first.Close()
+		second.Close()
 	}
 }
 
-func TestOverloadQueuesAndThenAnswers503(t *testing.T) {
-	fill := func(s *running) *lease {
-		hog := &lease{memory: s.memory}
-		eventually(t, "an idle server", func() bool { return s.memory.reserved() == 0 })
-		must(t, hog.Reserve(t.Context(), s.memory.total))
-		return hog
-	}
-	patient := start(t, testtables.Dir(t))
-	hog := fill(patient)
+func (s *running) awaitIdle() {
+	s.t.Helper()
+	eventually(s.t, "an idle server", func() bool { return s.account.ReservedBytes() == 0 && s.account.Queued() == 0 })
+}
+
+// largeQuery has a reply of over 20 MB, under withLargeReplies.
+var largeQuery = `{ table(name: "blobs_v2") { take(offsets: [` + strings.Repeat("10 ", 300) +
+	`]) { blob(column: "blob") { ... on InlineMedia { base64 } } } } }`
+
+func withLargeReplies(s *setup) { s.Limits.InlineMaxBytes = 1 << 20 }
+
+func TestALargeQueryWaitsForMemory(t *testing.T) {
+	s := start(t, testtables.Dir(t), withLargeReplies, func(s *setup) { s.Settings.MaxConcurrentQueries = 1 })
+	release := fillMemory(s)
 	answered := make(chan reply)
 	go func() {
-		r, _ := patient.tryPost(listTables)
+		r, _ := s.tryPost(largeQuery)
 		answered <- r
 	}()
-	eventually(t, "a queued query", func() bool { return patient.memory.queue.waiting.Load() == 1 })
-	hog.Close()
-	(<-answered).want(t, http.StatusOK)
+	eventually(t, "a queued query", func() bool { return s.account.Queued() > 0 })
+	s.query(listTables)
+	release()
+	if r := (<-answered).want(t, http.StatusOK); len(r.body) < 20<<20 {
+		t.Errorf("%.300s", r.body)
+	}
+	s.awaitIdle()
+}
 
-	hasty := start(t, testtables.Dir(t), func(s *setup) { s.Settings.QueueTimeout = time.Millisecond })
-	blob := hasty.blobURL("blobs_v2", largeRow, "blob")
-	hog = fill(hasty)
-	r := hasty.post(listTables).want(t, http.StatusServiceUnavailable, "Retry-After", "1")
+func TestALargeQueryThatWaitsTooLongIs503(t *testing.T) {
+	s := start(t, testtables.Dir(t), withLargeReplies, func(s *setup) { s.Settings.QueueTimeout = time.Millisecond })
+	blob := s.blobURL("blobs_v2", largeRow, "blob")
+	release := fillMemory(s)
+	r := s.post(largeQuery).want(t, http.StatusServiceUnavailable, "Retry-After", "1")
 	if r.code() != "UNAVAILABLE" || r.at("errors.0.extensions.limit") != "max-memory-bytes" {
 		t.Errorf("%s", r.body)
 	}
 	get(t, blob).want(t, http.StatusOK)
-	get(t, hasty.URL()+"/healthz").want(t, http.StatusOK)
-	hog.Close()
-	hasty.query(listTables)
-}
-
-func TestUnreadAnswerKeepsNobodyWaiting(t *testing.T) {
-	s := start(t, testtables.Dir(t), func(s *setup) {
-		s.Settings.MaxConcurrentQueries, s.Settings.QueueTimeout, s.Limits.InlineMaxBytes = 1, time.Millisecond, 1<<20
-	})
-	large := `{"query": "{ table(name: \"blobs_v2\") { take(offsets: [` + strings.Repeat("10 ", 300) +
-		`]) { blob(column: \"blob\") { ... on InlineMedia { base64 } } } } }"}`
-	unread, err := begin(t.Context(), http.MethodPost, s.URL()+"/graphql", large, "Content-Type", "application/json")
-	must(t, err)
-	defer unread.Body.Close()
-	if unread.ContentLength < 20<<20 || s.memory.reserved() == 0 {
-		t.Fatalf("an answer of %d bytes holds %d", unread.ContentLength, s.memory.reserved())
-	}
+	get(t, s.URL()+"/healthz").want(t, http.StatusOK)
 	s.query(listTables)
+	release()
+	s.awaitIdle()
 }
 
 // largeBlob serves an object that is far larger than a socket's buffers.

@@ -5,12 +5,15 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/lanceql/lanceql/internal/server/admission"
 )
 
 // response records a reply's status and size. It passes on ReadFrom, without which sendfile would be lost.
 type response struct {
 	http.ResponseWriter
-	conn   *patientConn // nil for a request that came by no listener of ours
+	conn   *stallConn       // nil for a request that came by no listener of ours
+	lease  *admission.Lease // set for a download or an export
 	status int
 	bytes  int64
 }
@@ -28,8 +31,17 @@ func (w *response) begin() {
 	}
 }
 
+// setSending tells the lease whether the request is waiting for its client.
+func (w *response) setSending(sending bool) {
+	if w.lease != nil {
+		w.lease.SetSending(sending)
+	}
+}
+
 func (w *response) Write(p []byte) (int, error) {
 	w.begin()
+	w.setSending(true)
+	defer w.setSending(false)
 	n, err := w.ResponseWriter.Write(p)
 	w.bytes += int64(n)
 	return n, err
@@ -43,6 +55,8 @@ func (w *response) ReadFrom(r io.Reader) (n int64, err error) {
 		w.Flush()
 		w.conn.fileFollows = false
 	}
+	w.setSending(true)
+	defer w.setSending(false)
 	if direct, ok := w.ResponseWriter.(io.ReaderFrom); ok {
 		n, err = direct.ReadFrom(r)
 	} else {
@@ -54,6 +68,8 @@ func (w *response) ReadFrom(r io.Reader) (n int64, err error) {
 
 func (w *response) FlushError() error {
 	w.begin()
+	w.setSending(true)
+	defer w.setSending(false)
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 

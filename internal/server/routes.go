@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/lanceql/lanceql/explorer"
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/admission"
 	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/server/export"
@@ -36,32 +38,31 @@ type routes struct {
 func (s *Server) mount(signer *signing.Signer) {
 	c := &s.config
 	crossOrigin := s.access.cors()
-	newRoute := func(name string, build func(*metrics.Route) http.Handler) *route {
-		series := s.metrics.Route(name)
-		return &route{name, crossOrigin.Handler(build(series)), series}
+	newRoute := func(name string, handler http.Handler) *route {
+		return &route{name, crossOrigin.Handler(handler), s.metrics.Route(name)}
 	}
-	fixedRoute := func(name string, handler http.Handler) *route {
-		return newRoute(name, func(*metrics.Route) http.Handler { return handler })
+	streamRoute := func(name string, newLease func() *admission.Lease, handler http.Handler) *route {
+		return newRoute(name, meterStream(newLease, s.metrics.Route(name), handler))
 	}
 
-	graphql := s.newAPI(signer)
+	graphql := s.withBaseURL(s.reserveBody(s.newAPI(signer)))
 	values := blobs.Config{Catalog: c.Catalog, Signer: signer, Thumbnailer: picture.NewThumbnailer(c.Thumbnails)}
 	if c.Settings.RedirectBlobs {
 		values.Presigner = c.Presigner
 	}
 	exports := &export.Handler{
-		Catalog: c.Catalog, Signer: signer, BlobURLLifetime: c.Limits.URLLifetime, MaxExports: c.Settings.MaxConcurrentExports,
+		Catalog: c.Catalog, Signer: signer, BlobURLLifetime: c.Limits.DefaultURLLifetime(), MaxExports: c.Settings.MaxConcurrentExports,
 	}
 	s.routes = routes{
-		graphql:      fixedRoute("graphql", s.access.requireToken(s.answerInTime(compress(c.Settings.Compress, graphql)))),
-		subscription: fixedRoute("subscription", s.subscribe(graphql)),
-		blobs:        newRoute("blobs", func(m *metrics.Route) http.Handler { return s.meterBlobs(m, blobs.NewHandler(values)) }),
-		exports:      newRoute("exports", func(m *metrics.Route) http.Handler { return s.meterExports(m, exports) }),
-		health:       fixedRoute("healthz", http.HandlerFunc(serveHealth)),
-		metrics:      fixedRoute("metrics", s.access.requireToken(s.metrics.Handler())),
-		playground:   fixedRoute("playground", explorer.Playground()),
-		explorer:     fixedRoute("explorer", explorer.New(explorer.Config{RedirectsBlobs: c.Settings.RedirectBlobs})),
-		other:        fixedRoute("other", http.HandlerFunc(s.serveOther)),
+		graphql:      newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
+		subscription: newRoute("subscription", s.subscribe(graphql)),
+		blobs:        streamRoute("blobs", s.account.Download, blobs.NewHandler(values)),
+		exports:      newRoute("exports", s.meterExports(s.metrics.Route("exports"), s.withBaseURL(exports))),
+		health:       newRoute("healthz", http.HandlerFunc(serveHealth)),
+		metrics:      newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
+		playground:   newRoute("playground", explorer.Playground()),
+		explorer:     newRoute("explorer", explorer.New(explorer.Config{RedirectsBlobs: c.Settings.RedirectBlobs})),
+		other:        newRoute("other", http.HandlerFunc(s.serveOther)),
 	}
 }
 
@@ -95,15 +96,14 @@ func isWebSocket(r *http.Request) bool {
 
 func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 	c := &s.config
-	queries := newTurns(s.memory.queue, "max-concurrent-queries", c.Settings.MaxConcurrentQueries)
 	series := s.metrics.Route("graphql")
-	handler := api.New(api.Config{
+	return api.New(api.Config{
 		Catalog: c.Catalog, Signer: signer, Limits: c.Limits, Health: c.Health, Version: c.Version,
 		Authorize:   s.access.authorize,
 		CheckOrigin: s.access.allowsWebSocket,
 		Hooks: cost.Hooks{
 			Admit: func(ctx context.Context) (cost.Lease, error) {
-				share, err := s.memory.admit(ctx, queries)
+				share, err := s.account.Query(ctx)
 				if err != nil {
 					return nil, err
 				}
@@ -116,30 +116,35 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 			Done:  func(r cost.Report) { series.Read(r.Reads, r.BytesRead) },
 		},
 	})
+}
+
+// withBaseURL tells next how the URLs that it signs begin.
+func (s *Server) withBaseURL(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handler.ServeHTTP(w, r.WithContext(signing.WithBaseURL(r.Context(), s.baseURL(r))))
+		next.ServeHTTP(w, r.WithContext(signing.WithBaseURL(r.Context(), s.baseURL(r))))
 	})
 }
 
 // answer ends a query's turn when its reply starts, so that clients which do not read keep nobody else waiting.
 type answer struct {
 	http.ResponseWriter
-	share atomic.Pointer[lease]
+	share atomic.Pointer[admission.Lease]
 }
 
 type answerKey struct{}
 
 func (w *answer) WriteHeader(status int) {
 	if share := w.share.Load(); share != nil {
-		share.endTurn()
+		bytes, _ := strconv.ParseInt(w.Header().Get("Content-Length"), 10, 64)
+		share.Retain(bytes)
 	}
 	w.ResponseWriter.WriteHeader(status)
 }
 
 func (w *answer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// answerInTime ends a reply that is read in a trickle. Unlike a download, it is held in memory until it has gone.
-func (s *Server) answerInTime(next http.Handler) http.Handler {
+// limitReplyTime ends a reply that is read in a trickle. Unlike a download, it is held in memory until it has gone.
+func (s *Server) limitReplyTime(next http.Handler) http.Handler {
 	c := &s.config
 	allowed := c.Settings.QueueTimeout + c.Limits.QueryTimeout + 4*c.Settings.ClientTimeout
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -176,30 +181,12 @@ type routeMeter struct {
 func (m routeMeter) Read(bytes int64)          { m.series.Read(1, bytes) }
 func (m routeMeter) Reserve(bytes int64) error { return m.reserve(bytes) }
 
-// meterBlobs charges the budget for an ordinary binary value, which is decoded whole. Locating a blob takes next
-// to nothing, and is not made to wait: a busy API must not stall a video.
-func (s *Server) meterBlobs(series *metrics.Route, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx := r.Context()
-		share := &lease{memory: s.memory}
-		defer share.Close()
-		var needed atomic.Int64
-		meter := routeMeter{series, func(bytes int64) error {
-			if needed.Add(bytes) < queryBaseBytes {
-				return nil
-			}
-			return share.Reserve(ctx, bytes)
-		}}
-		next.ServeHTTP(w, r.WithContext(lance.WithMeter(ctx, meter)))
-	})
-}
-
 // meterExports reserves nothing. An export holds a batch at a time, however much it reads in all, so exports are
 // bounded by their number.
 func (s *Server) meterExports(series *metrics.Route, next http.Handler) http.Handler {
 	meter := routeMeter{series, func(int64) error { return nil }}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(signing.WithBaseURL(lance.WithMeter(r.Context(), meter), s.baseURL(r))))
+		next.ServeHTTP(w, r.WithContext(lance.WithMeter(r.Context(), meter)))
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/server/admission"
 	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/server/metrics"
@@ -51,7 +52,7 @@ type Server struct {
 	config   Config
 	listener *net.TCPListener
 	access   *access
-	memory   *memory
+	account  *admission.Account
 	metrics  *metrics.Metrics
 	routes   routes
 	// base and prefix are --public-url and its path; both may be empty.
@@ -84,10 +85,11 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 		s.base, s.prefix = public.String(), public.Path
 	}
 	s.draining, s.drain = context.WithCancel(context.WithoutCancel(ctx))
-	waiting := &queue{timeout: c.Settings.QueueTimeout}
-	s.memory = &memory{queue: waiting, total: c.Settings.MaxMemoryBytes}
+	s.account = admission.New(admission.Config{
+		MemoryBytes: c.Settings.MaxMemoryBytes, Queries: c.Settings.MaxConcurrentQueries, QueueTimeout: c.Settings.QueueTimeout,
+	})
 	s.metrics = metrics.New(metrics.Sources{
-		Version: c.Version, Cache: c.Catalog.Reader().CacheStats, ReservedBytes: s.memory.reserved, Queued: waiting.waiting.Load,
+		Version: c.Version, Cache: c.Catalog.Reader().CacheStats, ReservedBytes: s.account.ReservedBytes, Queued: s.account.Queued,
 	})
 	s.mount(signer)
 	s.warnOfWeakKeys()
@@ -160,7 +162,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	defer s.drain()
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(patientListener{s.listener, settings.ClientTimeout}) }()
+	go func() { failed <- web.Serve(stallListener{s.listener, settings.ClientTimeout}) }()
 	select {
 	case err := <-failed:
 		return err

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lanceql/lanceql/internal/server/admission"
 )
 
 // Settings are the flags of `lanceql serve` that concern HTTP.
@@ -20,10 +22,10 @@ type Settings struct {
 
 	RedirectBlobs bool `group:"Signed URLs" help:"Answer for a blob that is a whole object in a bucket with a redirect to the store."`
 
-	MaxMemoryBytes       int64         `group:"Load" type:"bytes" default:"1GiB" help:"Memory that running queries may reserve together."`
-	MaxConcurrentQueries int           `group:"Load" default:"128" help:"Queries that run at once."`
+	MaxMemoryBytes       int64         `group:"Load" type:"bytes" default:"1GiB" help:"Memory for queries, exports, downloads and thumbnails together."`
+	MaxConcurrentQueries int           `group:"Load" default:"128" help:"Small queries that run at once, and as many large ones."`
 	MaxConcurrentExports int           `group:"Load" default:"8" help:"Exports that stream at once."`
-	QueueTimeout         time.Duration `group:"Load" default:"10s" help:"How long a request waits for its turn, or for memory, before it gets 503."`
+	QueueTimeout         time.Duration `group:"Load" default:"10s" help:"How long a request waits for a slot, or for memory, before it gets 503."`
 	ClientTimeout        time.Duration `group:"Load" default:"30s" help:"How long a client may take to send its request, or go without reading the response."`
 	ShutdownTimeout      time.Duration `group:"Load" default:"10s" help:"How long running requests may take to finish after SIGINT or SIGTERM."`
 	Compress             string        `group:"Load" enum:"auto,always,never" default:"auto" help:"When to gzip API responses: auto, always or never. auto skips clients on this machine, and base64."`
@@ -45,7 +47,7 @@ func (s *Settings) Validate() error {
 		}
 	}
 	switch {
-	case s.MaxMemoryBytes < 4*queryBaseBytes:
+	case s.MaxMemoryBytes < admission.MinMemoryBytes:
 		return errors.New("--max-memory-bytes must be at least 1MiB")
 	case s.MaxConcurrentQueries < 1 || s.MaxConcurrentExports < 1:
 		return errors.New("--max-concurrent-queries and --max-concurrent-exports must be at least 1")
