@@ -37,7 +37,7 @@ func jpegHeader(s *source) header {
 		case marker == startOfScan:
 			return h
 		case marker >= firstFrame && marker <= lastFrame && marker != huffman && marker != reserved && marker != arithmetic:
-			h.stored = Size{int(big.Uint16(segment[7:])), int(big.Uint16(segment[5:]))}
+			h.stored, h.jpegFrame = Size{int(big.Uint16(segment[7:])), int(big.Uint16(segment[5:]))}, at
 			return h
 		case marker == app1 && h.orientation == 0 && string(segment[4:]) == exifPrefix:
 			h.orientation = exifOrientation(s, at+4, length-2)
@@ -99,6 +99,8 @@ func exifOrientation(s *source, start, length int64) orientation {
 func tiffHeader(s *source, start, end int64) header {
 	const (
 		tagWidth, tagHeight, tagOrientation = 256, 257, 274
+		tagSamples, tagStripRows            = 277, 278
+		tagTileWidth, tagTileHeight         = 322, 323
 		typeShort, typeLong                 = 3, 4
 		entryBytes                          = 12
 	)
@@ -135,6 +137,14 @@ func tiffHeader(s *source, start, end int64) header {
 			h.stored.Height = value
 		case tagOrientation:
 			h.orientation = orientation(value)
+		case tagSamples:
+			h.tiffSamples = value
+		case tagStripRows:
+			h.tiffStripRows = value
+		case tagTileWidth:
+			h.tiffTile.Width = value
+		case tagTileHeight:
+			h.tiffTile.Height = value
 		}
 	}
 	return h

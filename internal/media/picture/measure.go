@@ -55,6 +55,11 @@ type header struct {
 	format      format
 	stored      Size
 	orientation orientation
+
+	// The rest decides how much memory the decoder takes.
+	jpegFrame                  int64 // where the frame's header is
+	tiffTile                   Size
+	tiffStripRows, tiffSamples int
 }
 
 func readHeader(s *source) (header, error) {

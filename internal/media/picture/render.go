@@ -1,9 +1,12 @@
 package picture
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"image"
+	"image/color"
 	"image/gif"
 	"image/jpeg"
 	"image/png"
@@ -18,11 +21,15 @@ import (
 const jpegQuality = 85
 
 // render makes the thumbnail of a picture whose header has passed the limits.
-func render(data []byte, h header, side int) (Thumbnail, error) {
-	decoded, origin, err := decode(data, h)
-	if err != nil {
-		// The decoders do not reliably tell damage from a variant that they lack.
-		return Thumbnail{}, errcode.New(errcode.Unsupported, "this %s image cannot be decoded: %v", h.format, err)
+func render(in *input, h header, side int) (Thumbnail, error) {
+	var decoded image.Image
+	var origin image.Point
+	err := h.guard(func() (err error) {
+		decoded, origin, err = decode(in, h)
+		return err
+	})
+	if err = cmp.Or(in.ctx.Err(), in.readErr, err); err != nil {
+		return Thumbnail{}, err
 	}
 	target := fit(h.stored, side)
 	pixels := h.orientation.turn(scale(decoded, origin, h.stored, target))
@@ -43,22 +50,45 @@ func render(data []byte, h header, side int) (Thumbnail, error) {
 	return Thumbnail{Bytes: bytes.Clone(encoded.Bytes()), MIMEType: mimeType}, nil
 }
 
-// decode gives the first frame, and how far to move it to put it in its place on the canvas.
-func decode(data []byte, h header) (decoded image.Image, origin image.Point, err error) {
+// guard runs a decoder, and turns its error or its panic into UNSUPPORTED. The decoders do not reliably tell damage
+// from a variant that they lack.
+func (h header) guard(run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the decoder stopped: %v", cause)
 		}
+		if err != nil {
+			err = errcode.New(errcode.Unsupported, "this %s image cannot be decoded: %v", h.format, err)
+		}
 	}()
-	// The limits were checked against our reading of the header, so the decoder must not see a larger picture.
-	config, _, err := image.DecodeConfig(bytes.NewReader(data))
-	if err != nil {
-		return nil, origin, err
+	return run()
+}
+
+// colorModel asks the decoder. The limits were checked against our reading of the header, so it also makes sure
+// that the decoder does not see a larger picture.
+func colorModel(head []byte, h header) (model color.Model, err error) {
+	err = h.guard(func() error {
+		config, err := decodeConfig(head, h)
+		if err == nil && (config.Width != h.stored.Width || config.Height != h.stored.Height) {
+			return fmt.Errorf("it gives its size as both %d×%d and %d×%d", h.stored.Width, h.stored.Height, config.Width, config.Height)
+		}
+		model = config.ColorModel
+		return err
+	})
+	return model, err
+}
+
+func decodeConfig(head []byte, h header) (image.Config, error) {
+	if h.format == formatTIFF { // image.DecodeConfig would hide ReadAt, and so have the file copied.
+		return tiff.DecodeConfig(bytes.NewReader(head))
 	}
-	if config.Width != h.stored.Width || config.Height != h.stored.Height {
-		return nil, origin, fmt.Errorf("it gives its size as both %d×%d and %d×%d", h.stored.Width, h.stored.Height, config.Width, config.Height)
-	}
-	switch r := bytes.NewReader(data); h.format {
+	config, _, err := image.DecodeConfig(bytes.NewReader(head))
+	return config, err
+}
+
+// decode gives the first frame, and how far to move it to put it in its place on the canvas.
+func decode(in *input, h header) (decoded image.Image, origin image.Point, err error) {
+	switch r := in.reader(); h.format {
 	case formatJPEG:
 		decoded, err = jpeg.Decode(r)
 	case formatPNG:
@@ -66,11 +96,11 @@ func decode(data []byte, h header) (decoded image.Image, origin image.Point, err
 	case formatGIF:
 		decoded, err = gif.Decode(r)
 	case formatBMP:
-		decoded, err = bmp.Decode(r)
+		decoded, err = bmp.Decode(bufio.NewReader(r))
 	case formatTIFF:
-		decoded, err = tiff.Decode(r)
+		decoded, err = tiff.Decode(contextReaderAt{in.ctx, bytes.NewReader(in.head)})
 	case formatWebP:
-		return decodeWebP(data, h.stored)
+		return decodeWebP(in.ctx, in.head, h.stored)
 	}
 	return decoded, origin, err
 }
@@ -88,10 +118,7 @@ func fit(s Size, side int) Size {
 // scale resamples in two steps. Averaging boxes is cheap, and brings a photograph down to twice the target.
 // Catmull-Rom, whose time and memory grow with its input, then gives a sharp result.
 func scale(decoded image.Image, origin image.Point, canvas, target Size) *image.RGBA {
-	between := canvas
-	if canvas.Width >= 3*target.Width || canvas.Height >= 3*target.Height {
-		between = Size{min(canvas.Width, 2*target.Width), min(canvas.Height, 2*target.Height)}
-	}
+	between := boxSize(canvas, target)
 	reduced := averageBoxes(decoded, origin, canvas, between)
 	if between == target {
 		return reduced
@@ -99,6 +126,14 @@ func scale(decoded image.Image, origin image.Point, canvas, target Size) *image.
 	scaled := image.NewRGBA(image.Rect(0, 0, target.Width, target.Height))
 	draw.CatmullRom.Scale(scaled, scaled.Rect, reduced, reduced.Rect, draw.Src, nil)
 	return scaled
+}
+
+// boxSize is the size between the two steps of scale.
+func boxSize(canvas, target Size) Size {
+	if canvas.Width >= 3*target.Width || canvas.Height >= 3*target.Height {
+		return Size{min(canvas.Width, 2*target.Width), min(canvas.Height, 2*target.Height)}
+	}
+	return canvas
 }
 
 // averageBoxes converts a row at a time, so a large picture is never held twice. Colours are premultiplied,

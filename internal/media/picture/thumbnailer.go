@@ -3,12 +3,13 @@ package picture
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lanceql/lanceql/internal/base/cache"
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
@@ -126,34 +127,36 @@ func (t *Thumbnailer) produce(ctx context.Context, original Original, side int) 
 		return Thumbnail{}, err
 	}
 	defer t.inputBytes.Release(original.Size)
-	data, err := original.read(ctx)
+	ctx, release := cost.Scope(ctx)
+	defer release()
+	body, err := original.Open(ctx)
 	if err != nil {
 		return Thumbnail{}, err
 	}
-	h, err := readHeader(&source{head: data, total: original.Size})
+	defer body.Close()
+	in := &input{ctx: ctx, size: original.Size, rest: io.LimitReader(body, original.Size)}
+	h, err := in.readHeader()
 	if err != nil {
-		return Thumbnail{}, errcode.New(errcode.Unsupported, "the value has no thumbnail: it is %w", err)
+		return Thumbnail{}, err
 	}
-	if limit := t.settings.ThumbnailMaxPixels; int64(h.stored.Width)*int64(h.stored.Height) > limit {
+	if limit := t.settings.ThumbnailMaxPixels; h.stored.pixels() > limit {
 		return Thumbnail{}, errcode.New(errcode.LimitExceeded,
 			"the image is %d×%d, and thumbnails are made of at most %d pixels (--thumbnail-max-pixels)", h.stored.Width, h.stored.Height, limit).With("limit", "thumbnail-max-pixels")
+	}
+	model, err := colorModel(in.head, h)
+	if err != nil {
+		return Thumbnail{}, err
 	}
 	if err := t.decodes.Acquire(ctx, 1); err != nil {
 		return Thumbnail{}, err
 	}
 	defer t.decodes.Release(1)
-	return render(data, h, side)
-}
-
-func (o Original) read(ctx context.Context) ([]byte, error) {
-	r, err := o.Open(ctx)
-	if err != nil {
-		return nil, err
+	needed := renderBytes(in.source(), h, model, side)
+	if err := cost.Reserve(ctx, needed); errcode.Of(err) == errcode.LimitExceeded {
+		return Thumbnail{}, errcode.New(errcode.LimitExceeded, "decoding this %d×%d %s image takes %s, which is more than the server has for requests (--max-memory-bytes)",
+			h.stored.Width, h.stored.Height, h.format, humanize.IBytes(uint64(needed))).With("limit", "max-memory-bytes")
+	} else if err != nil {
+		return Thumbnail{}, err
 	}
-	defer r.Close()
-	data := make([]byte, o.Size)
-	if _, err := io.ReadFull(r, data); err != nil {
-		return nil, fmt.Errorf("reading an image: %w", err)
-	}
-	return data, nil
+	return render(in, h, side)
 }

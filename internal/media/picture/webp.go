@@ -2,6 +2,7 @@ package picture
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"image"
 
@@ -61,7 +62,7 @@ func findWebPChunk(s *source, kind string) (start, length int64) {
 }
 
 // decodeWebP decodes a still, or the first frame of an animation, placed where it belongs on the canvas.
-func decodeWebP(data []byte, canvas Size) (image.Image, image.Point, error) {
+func decodeWebP(ctx context.Context, data []byte, canvas Size) (image.Image, image.Point, error) {
 	var origin image.Point
 	s := &source{head: data, total: int64(len(data))}
 	if start, length := findWebPChunk(s, "ANMF"); length > 0 {
@@ -72,7 +73,7 @@ func decodeWebP(data []byte, canvas Size) (image.Image, image.Point, error) {
 		origin = image.Pt(2*uint24(frame), 2*uint24(frame[3:]))
 		data = stillOfFrame(frame)
 	}
-	decoded, err := webp.Decode(bytes.NewReader(data))
+	decoded, err := webp.Decode(contextReader{ctx, bytes.NewReader(data)})
 	switch lossy := decoded.(type) {
 	case *image.YCbCr:
 		expandStudioRange(lossy)
