@@ -6,10 +6,9 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -138,17 +137,17 @@ func (s *batchSizer) measure(ctx context.Context, w *window, rows int64) (int64,
 	}
 	first := w.offset - f.firstOffset
 	span := vector.Span{Start: deleted.LiveSpans(first, 1)[0].Start, End: deleted.LiveSpans(first+rows-1, 1)[0].End}
-	budget := &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: vector.NewReservation(store.MeterOf(ctx))}
+	budget := t.newScratchBudget(ctx)
 	defer budget.Reservation.Release()
 	var total atomic.Int64
 	err = fault.InParallel(ctx, len(s.variable), t.workers(), func(_ context.Context, i int) error {
 		c := s.variable[i]
 		for _, d := range f.files {
-			if !d.contents.Holds(c.top) {
+			if !d.contents.Holds(c.stored) {
 				continue
 			}
 			err := t.withDataFile(ctx, d, func(file *datafile.File) error {
-				size, err := file.Measure(ctx, &d.contents, c.top, span, 2*s.target*int64(span.Len())/rows, budget)
+				size, err := file.Measure(ctx, &d.contents, c.stored, span, 2*s.target*int64(span.Len())/rows, budget)
 				total.Add(size)
 				return err
 			})

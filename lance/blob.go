@@ -31,6 +31,8 @@ const (
 	Managed
 	// managedInBase is the descriptor kind of a managed blob under one of the table's base paths.
 	managedInBase
+	// InColumn is an ordinary value in the column's own pages; see [Column.AsBlob].
+	InColumn Placement = schema.KindInColumn
 )
 
 // Blob is where a value's bytes are.
@@ -38,13 +40,17 @@ type Blob struct {
 	Placement Placement
 	// Location is the file.
 	Location string
-	Offset   int64
+	// Offset is in the file, except for a blob that is [InColumn]. Its bytes may be compressed, or
+	// already read, so only [Table.OpenBlob] and [Table.ReadBlobs] can find them.
+	Offset int64
 	// Size is -1 for a whole external object, until [Table.SizeBlob] fills it in.
 	Size int64
 	// ID is the descriptor's blob_id: a side file's number, or a base path's.
 	ID uint32
 	// URI is an external blob's, as the descriptor spells it.
 	URI string
+
+	value columnValue
 }
 
 // Slice returns the part of b that starts offset bytes in and is at most length long. The size of
@@ -63,6 +69,7 @@ func (b Blob) Slice(offset, length int64) Blob {
 //	kind uint8, position uint64, size uint64, blob_id uint32, blob_uri utf8, data_file uint32
 //
 // of which size may be used directly, except that 0 for an external blob means the whole object.
+// The descriptors of [Column.AsBlob] have further fields after those, which are the reader's own.
 func (t *Table) Blob(descriptors arrow.Array, i int) (Blob, error) {
 	b, err := t.blob(descriptors, i)
 	if err != nil {
@@ -73,8 +80,11 @@ func (t *Table) Blob(descriptors arrow.Array, i int) (Blob, error) {
 
 func (t *Table) blob(descriptors arrow.Array, i int) (Blob, error) {
 	fields, ok := descriptors.(*array.Struct)
-	if want := schema.Descriptor.Read.Type; !ok || (fields.DataType() != want && !arrow.TypeEqual(fields.DataType(), want)) ||
-		i < 0 || i >= fields.Len() || fields.IsNull(i) {
+	is := func(want *schema.Field) bool {
+		return ok && fields.NumField() == len(want.Children) && (fields.DataType() == want.Read.Type || arrow.TypeEqual(fields.DataType(), want.Read.Type))
+	}
+	inColumn := is(schema.ColumnDescriptor)
+	if !inColumn && !is(schema.Descriptor) || i < 0 || i >= fields.Len() || fields.IsNull(i) {
 		return Blob{}, fault.New(ErrInvalid, "element %d is not a blob's descriptor", i)
 	}
 	position := fields.Field(schema.DescriptorPosition).(*array.Uint64).Value(i)
@@ -83,13 +93,16 @@ func (t *Table) blob(descriptors arrow.Array, i int) (Blob, error) {
 	if int64(ordinal) >= int64(len(t.files)) {
 		return Blob{}, fault.New(ErrInvalid, "the descriptor was read from another table")
 	}
-	if size > math.MaxInt64/2 || position > math.MaxInt64/2 {
+	if size > math.MaxInt64/2 || position > math.MaxInt64/2 && !inColumn {
 		return Blob{}, fault.Corrupt("a blob's descriptor has the position %d and the size %d", position, size)
 	}
 	b := Blob{
 		Placement: Placement(fields.Field(schema.DescriptorKind).(*array.Uint8).Value(i)),
 		Offset:    int64(position), Size: int64(size),
 		ID: fields.Field(schema.DescriptorBlobID).(*array.Uint32).Value(i),
+	}
+	if inColumn {
+		return t.columnBlob(b, fields, i, ordinal)
 	}
 	return t.place(b, t.files[ordinal], fields.Field(schema.DescriptorURI).(*array.String).Value(i))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -60,6 +61,9 @@ type Column struct {
 	top    *schema.Field
 	depth  int
 	result arrow.Field
+	// stored is what the data files are asked for. It differs from top only after AsBlob.
+	stored *schema.Field
+	asBlob *atomic.Pointer[Column]
 }
 
 // The system columns, which every table has. All are uint64.
@@ -80,7 +84,7 @@ func systemColumn(name string) *Column {
 func newColumn(field *schema.Field, parent *Column) *Column {
 	c := &Column{
 		Name: field.Name, Path: field.Name, Declared: field.Declared, Type: field.Read.Type,
-		Blob: BlobEncoding(field.Blob), Parent: parent, field: field, top: field,
+		Blob: BlobEncoding(field.Blob), Parent: parent, field: field, top: field, asBlob: new(atomic.Pointer[Column]),
 	}
 	c.Extension, _ = field.Read.Metadata.GetValue(schema.ExtensionKey)
 	c.result = arrow.Field{Type: c.Type, Nullable: true, Metadata: field.Read.Metadata}
@@ -94,7 +98,7 @@ func newColumn(field *schema.Field, parent *Column) *Column {
 	if parent != nil {
 		c.Path = parent.prefix() + "." + quote(field.Name)
 	}
-	c.result.Name = c.Path
+	c.result.Name, c.stored = c.Path, c.top.AsStored()
 	if !field.Whole {
 		for _, child := range field.Children {
 			c.Children = append(c.Children, newColumn(child, c))
@@ -123,6 +127,27 @@ func quote(name string) string {
 		return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 	}
 	return name
+}
+
+// AsBlob returns the column with its ordinary values read as blob descriptors, which [Table.Blob]
+// resolves to blobs that are [InColumn]. That is every binary and large_binary value at any depth,
+// and the strings of a column that, under any lists, is itself of strings. Whether such a value is
+// null, its size and any part of it then cost no read of all of it, where its page allows.
+//
+// Name, Path, ListDepth, Declared and Blob stay the same. AsBlob returns c if c has no such values,
+// and the same result every time.
+func (c *Column) AsBlob() *Column {
+	if c.field == nil {
+		return c
+	}
+	if c.asBlob.Load() == nil {
+		described := c
+		if field := c.field.AsBlob(); field != c.field {
+			described = newColumn(field, c.Parent)
+		}
+		c.asBlob.CompareAndSwap(nil, described)
+	}
+	return c.asBlob.Load()
 }
 
 // Without returns the column less the descendants that drop picks, which are then not read. It

@@ -19,6 +19,7 @@ import (
 type dataFile struct {
 	message  *pb.DataFile
 	location string
+	fragment *fragment
 	contents datafile.Contents
 }
 

@@ -2,6 +2,7 @@ package lance_test
 
 import (
 	"errors"
+	"io"
 	"math/rand/v2"
 	"testing"
 
@@ -57,6 +58,9 @@ func exercise(t *testing.T, stored damage.Table, edited map[string][]byte) {
 	}
 	for _, c := range append(table.Columns(), lance.RowID, lance.RowOffset) {
 		damage.Bounded(t, func() { exerciseColumn(t, table, c) })
+		if described := c.AsBlob(); described != c {
+			damage.Bounded(t, func() { exerciseColumn(t, table, described) })
+		}
 	}
 }
 
@@ -69,6 +73,14 @@ func exerciseColumn(t *testing.T, table *lance.Table, c *lance.Column) {
 		if blobs, err := blobsIn(table, batch.Schema().Field(0), batch.Column(0)); !damage.Refused(t, err) {
 			_, errs := table.ReadBlobs(t.Context(), blobs[:min(len(blobs), 10)])
 			damage.Refused(t, errors.Join(errs...))
+			for _, blob := range blobs[:min(len(blobs), 2)] {
+				if stream, err := table.OpenBlob(t.Context(), blob.Slice(blob.Size/2, 100)); !damage.Refused(t, err) {
+					_, err := io.CopyN(io.Discard, stream, 100)
+					if err = errors.Join(err, stream.Close()); !errors.Is(err, io.EOF) {
+						damage.Refused(t, err)
+					}
+				}
+			}
 		}
 	}
 	batches := 0

@@ -40,6 +40,8 @@ func (t *Table) inBlob(ctx context.Context, b Blob, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case b.value.form == vector.InRow: // reading the row has named the file
+		return inTable(t.root, err)
 	case b.Placement == External: // not the table's own, so its absence is no damage to the table
 		return inTable(t.root, fmt.Errorf("external blob %s: %w", path.Base(b.Location), store.Classify(err)))
 	}
@@ -48,7 +50,7 @@ func (t *Table) inBlob(ctx context.Context, b Blob, err error) error {
 
 // OpenBlob streams a blob; slice it first for a range. A local file that is missing or too short
 // fails here, before any byte. The stream of a local file is an [io.WriterTo], so that [io.Copy] to a
-// network connection lets the kernel send it.
+// network connection lets the kernel send it; a compressed value that is [InColumn] is decoded as it is read.
 func (t *Table) OpenBlob(ctx context.Context, b Blob) (io.ReadCloser, error) {
 	b, err := t.SizeBlob(ctx, b)
 	if err != nil {
@@ -56,6 +58,9 @@ func (t *Table) OpenBlob(ctx context.Context, b Blob) (io.ReadCloser, error) {
 	}
 	if b.Size == 0 {
 		return io.NopCloser(strings.NewReader("")), nil
+	}
+	if b.needsDecoding() {
+		return t.streamValue(ctx, b)
 	}
 	var stream io.ReadCloser
 	if err = t.checkAllowed(b.Location); err == nil {
@@ -136,7 +141,11 @@ type payloadRead struct {
 func (r *payloadReading) plan() (reads []payloadRead) {
 	order := make([]int, 0, len(r.blobs))
 	for i, b := range r.blobs {
-		if r.errs[i] == nil && b.Size != 0 {
+		switch {
+		case r.errs[i] != nil || b.Size == 0:
+		case b.needsDecoding():
+			reads = append(reads, payloadRead{r.rangeOf(i), []int{i}})
+		default:
 			order = append(order, i)
 		}
 	}
@@ -186,17 +195,16 @@ func (r *payloadReading) read(ctx context.Context, read payloadRead) {
 
 func (r *payloadReading) fetch(ctx context.Context, b Blob, wanted store.Range) (data []byte, err error) {
 	t := r.table
+	if b.needsDecoding() {
+		return r.readValue(ctx, b)
+	}
 	if b.Placement == External { // it can change at any time, so nothing of it is cached
 		if err := r.budget.Charge(wanted.Length); err != nil {
 			return nil, err
 		}
 		return t.reader.fs.ReadRange(ctx, b.Location, wanted)
 	}
-	open := func() (*store.File, int, error) {
-		file, err := t.reader.fs.File(b.Location, store.UnknownSize)
-		return file, 200, err
-	}
-	err = withCached(ctx, t, cache.Key{Kind: cache.SideFile, Name: b.Location}, open, func(file *store.File) (err error) {
+	err = t.withPayloadFile(ctx, b.Location, func(file *store.File) (err error) {
 		if file.Contains(wanted) {
 			err = r.budget.Charge(wanted.Length)
 		}
@@ -206,4 +214,13 @@ func (r *payloadReading) fetch(ctx context.Context, b Blob, wanted store.Range) 
 		return err
 	})
 	return data, err
+}
+
+// withPayloadFile is withDataFile for a file of which only bytes are wanted, and no metadata.
+func (t *Table) withPayloadFile(ctx context.Context, location string, use func(*store.File) error) error {
+	open := func() (*store.File, int, error) {
+		file, err := t.reader.fs.File(location, store.UnknownSize)
+		return file, 200, err
+	}
+	return withCached(ctx, t, cache.Key{Kind: cache.SideFile, Name: location}, open, use)
 }

@@ -45,22 +45,35 @@ func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []v
 	if c.field == nil {
 		out, err = t.readSystemColumn(ctx, f, c, rows, budget)
 	} else {
-		stored := c.top
+		stored := c.stored
 		if c.ListDepth > 0 || !c.field.IsLeaf() {
-			stored = f.withStructure(c.top, t.topLevelField(c))
+			stored = f.withStructure(c.stored, t.topLevelField(c))
 		}
-		if out, err = t.readPages(ctx, f, stored, rows, budget); err == nil && stored != c.top {
-			out.Project(c.top)
+		if out, err = t.readPages(ctx, f, stored, rows, budget); err == nil && stored != c.stored {
+			out.Project(c.stored)
 			err = out.Complete(out.Len)
 		}
 	}
 	if err == nil {
 		err = out.DecodeJSON()
 	}
+	if err == nil && c.stored != c.top {
+		err = out.Describe(c.top, vector.Origin{Rows: rows, File: f.fileOf})
+	}
 	if err != nil {
 		return nil, c.inError(err)
 	}
 	return out, nil
+}
+
+// fileOf is the ordinal of the data file that a leaf is read from. A field of a packed struct may not
+// be listed, and is then found through its fragment, which any of the files names.
+func (f *fragment) fileOf(leaf *schema.Field) uint32 {
+	if len(f.files) == 0 {
+		return 0
+	}
+	at := slices.IndexFunc(f.files, func(d *dataFile) bool { return d.contents.Holds(leaf) })
+	return f.files[max(at, 0)].contents.Ordinal
 }
 
 // withStructure returns the field to read for wanted, which is a part of whole. Where a data file has
@@ -229,12 +242,16 @@ func schemaOf(columns []*Column) *arrow.Schema {
 	return arrow.NewSchema(fields, nil)
 }
 
+// newScratchBudget bounds work of which only a ReleasingMeter is told.
+func (t *Table) newScratchBudget(ctx context.Context) *vector.Budget {
+	return &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: vector.NewReservation(store.MeterOf(ctx))}
+}
+
 // newBudget bounds one call whose result the caller keeps.
 func (t *Table) newBudget(ctx context.Context) *vector.Budget {
-	meter := store.MeterOf(ctx)
-	budget := &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: vector.NewReservation(meter)}
+	budget := t.newScratchBudget(ctx)
 	if budget.Reservation == nil {
-		budget.Reserve = meter.Reserve
+		budget.Reserve = store.MeterOf(ctx).Reserve
 	}
 	return budget
 }

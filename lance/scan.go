@@ -8,9 +8,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 

@@ -67,7 +67,7 @@ func (t *Table) listFragments(dictionaries map[int32]*vector.Vector) {
 		f.rows, f.deleted = int64(message.GetPhysicalRows()), int64(message.GetDeletionFile().GetDeletedRows())
 		t.fragmentAt[f.id] = i
 		for _, file := range message.GetFiles() {
-			d := &dataFile{message: file, contents: datafile.Contents{
+			d := &dataFile{message: file, fragment: f, contents: datafile.Contents{
 				FieldIDs: file.GetFieldIds(), Columns: file.GetColumnIndices(), Rows: f.rows,
 				Ordinal: uint32(len(t.files)), Dictionaries: dictionaries, MaxBytes: t.reader.options.MaxReadBytes,
 			}}

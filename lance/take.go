@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
@@ -34,6 +35,10 @@ func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arro
 		return nil, err
 	}
 	plan := planTake(groups, len(keys.values))
+	if budget.Carry = threshold.CarriedLocal; t.remote {
+		budget.Carry = threshold.CarriedRemote
+	}
+	budget.Carry = min(budget.Carry, min(threshold.CarriedColumn, budget.Limit/8)/int64(max(plan.keyCount, 1)))
 
 	parts := make([]*vector.Vector, len(columns)*len(groups))
 	err = fault.InParallel(ctx, len(parts), t.workersFor(plan.spanCount*len(columns)), func(_ context.Context, i int) (err error) {

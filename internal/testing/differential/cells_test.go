@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -106,7 +107,8 @@ func recordReader(ctx context.Context, table *lance.Table, values *array.Struct)
 	}, nil
 }
 
-// blobReader reads every blob in one batch, and the last of them again as a stream.
+// blobReader reads every blob in one batch, and a head or a slice of some of them again, in a batch
+// and as streams.
 func blobReader(ctx context.Context, table *lance.Table, descriptors *array.Struct) (func(int) cell, error) {
 	var blobs []lance.Blob
 	places := make([]int, descriptors.Len())
@@ -127,15 +129,36 @@ func blobReader(ctx context.Context, table *lance.Table, descriptors *array.Stru
 	if err := errors.Join(errs...); err != nil || len(blobs) == 0 {
 		return nil, err
 	}
-	stream, err := table.OpenBlob(ctx, blobs[len(blobs)-1])
-	if err != nil {
-		return nil, err
+	return func(i int) cell { return string(payloads[places[i]]) }, checkSlices(ctx, table, blobs, payloads)
+}
+
+func checkSlices(ctx context.Context, table *lance.Table, blobs []lance.Blob, payloads [][]byte) error {
+	random := rand.New(rand.NewPCG(uint64(len(blobs)), uint64(blobs[0].Size)))
+	parts, want := []lance.Blob{blobs[len(blobs)-1]}, [][]byte{payloads[len(blobs)-1]}
+	for _, head := range []bool{true, false, false} {
+		i := random.IntN(len(blobs))
+		end := random.Int64N(blobs[i].Size + 1)
+		start := random.Int64N(end + 1)
+		if head {
+			start = 0
+		}
+		parts, want = append(parts, blobs[i].Slice(start, end-start)), append(want, payloads[i][start:end])
 	}
-	streamed, err := io.ReadAll(stream)
-	if err == nil && !slices.Equal(streamed, payloads[len(blobs)-1]) {
-		err = errors.New("OpenBlob and ReadBlobs give different bytes")
+	read, errs := table.ReadBlobs(ctx, parts)
+	for i, part := range parts {
+		stream, err := table.OpenBlob(ctx, part)
+		if err != nil {
+			return err
+		}
+		streamed, err := io.ReadAll(stream)
+		if err = errors.Join(errs[i], err, stream.Close()); err != nil {
+			return err
+		}
+		if !slices.Equal(streamed, want[i]) || !slices.Equal(read[i], want[i]) {
+			return fmt.Errorf("%d bytes at %d are not those of the whole blob", part.Size, part.Offset)
+		}
 	}
-	return func(i int) cell { return string(payloads[places[i]]) }, errors.Join(err, stream.Close())
+	return nil
 }
 
 // difference says where and how got first differs from want, or returns "".

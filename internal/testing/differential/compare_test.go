@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -9,11 +10,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -55,6 +58,7 @@ type selection struct {
 
 // comparison reads one version in every way that the reader offers.
 type comparison struct {
+	t              testing.TB
 	table          *lance.Table
 	answer         answer
 	random         *rand.Rand
@@ -67,14 +71,14 @@ const (
 	recoveredPanic = "fail unexpectedly"
 )
 
-func newComparison(table *lance.Table, expected answer, seed uint64) *comparison {
+func newComparison(t testing.TB, table *lance.Table, expected answer, seed uint64) *comparison {
 	numbers := func(name string) (out []uint64) {
 		for _, value := range expected.columns[name] {
 			out = append(out, binary.LittleEndian.Uint64([]byte(value.(bits))))
 		}
 		return out
 	}
-	return &comparison{table, expected, rand.New(rand.NewPCG(seed, 0)), numbers("_rowid"), numbers("_rowaddr")}
+	return &comparison{t, table, expected, rand.New(rand.NewPCG(seed, 0)), numbers("_rowid"), numbers("_rowaddr")}
 }
 
 // run returns the first disagreement of each column.
@@ -97,7 +101,14 @@ func (c *comparison) run(ctx context.Context) error {
 		whole := selection{column, func(row int) cell { return values[row] }}
 		family := append([]selection{whole}, descendants(whole, nil)...)
 		family = append(family, c.pruned(family)...)
-		err = c.scan(ctx, family[:1], lance.ScanOptions{Columns: []*lance.Column{column}})
+		for _, plain := range family {
+			if described := plain.column.AsBlob(); described != plain.column {
+				family = append(family, selection{described, plain.want})
+			}
+		}
+		for _, one := range []*lance.Column{column, column.AsBlob()} {
+			err = cmp.Or(err, c.scan(ctx, family[:1], lance.ScanOptions{Columns: []*lance.Column{one}}))
+		}
 		for i := 0; err == nil && i < len(family); i++ {
 			err = c.sample(ctx, family[i:i+1])
 		}
@@ -182,7 +193,8 @@ func (c *comparison) sample(ctx context.Context, selections []selection) error {
 		keys func(...uint64) lance.Keys
 	}{{"offset", offsets, lance.Offsets}, {"row id", c.ids, lance.RowIDs}, {"address", c.addresses, lance.Addresses}} {
 		keys, wanted := c.someKeys(by.live)
-		batch, err := c.table.Take(ctx, by.keys(keys...), columns...)
+		metered, _ := testtables.Metered(c.t)
+		batch, err := c.table.Take(metered, by.keys(keys...), columns...)
 		if err == nil {
 			err = c.match(ctx, selections, batch, wanted)
 		}
@@ -198,7 +210,8 @@ func (c *comparison) scan(ctx context.Context, selections []selection, options l
 	if options.Limit > 0 {
 		end = min(end, next+int(options.Limit))
 	}
-	for batch, err := range c.table.Scan(ctx, options) {
+	metered, meter := testtables.Metered(c.t)
+	for batch, err := range c.table.Scan(metered, options) {
 		if err != nil {
 			return err
 		}
@@ -209,6 +222,9 @@ func (c *comparison) scan(ctx context.Context, selections []selection, options l
 		if err := c.match(ctx, selections, batch, rows); err != nil {
 			return err
 		}
+	}
+	if held := meter.Usage().Held; held != 0 {
+		return fmt.Errorf("it leaves %d bytes reserved", held)
 	}
 	if next != end {
 		return fmt.Errorf("it stops at row %d, before %d", next, end)

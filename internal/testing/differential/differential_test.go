@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -36,13 +37,27 @@ func TestCorpus(t *testing.T) {
 	checkCases(t, testtables.Testdata(t, "corpus"), nil)
 }
 
+// TestCorpusAcrossEveryThreshold makes the corpus's small cells take the paths of large ones. It is
+// not parallel, since the thresholds belong to the process.
+func TestCorpusAcrossEveryThreshold(t *testing.T) {
+	checkShrunk(t, testtables.Testdata(t, "corpus"))
+}
+
+func checkShrunk(t *testing.T, folder string) {
+	t.Helper()
+	t.Cleanup(threshold.Shrink())
+	t.Run("local", func(t *testing.T) { checkCases(t, folder, nil) })
+	t.Run("remote", func(t *testing.T) { checkCases(t, folder, newFolderStore(t, folder)) })
+}
+
 func TestGenerated(t *testing.T) {
 	folder := *casesFlag
 	if folder == "" {
 		folder = t.TempDir()
 		t.Log(testtables.Python(t, "generator/generate.py", folder, "--count", "60"))
 	}
-	checkCases(t, folder, nil)
+	t.Run("as released", func(t *testing.T) { checkCases(t, folder, nil) })
+	t.Run("across every threshold", func(t *testing.T) { checkShrunk(t, folder) })
 }
 
 // checkCases checks each case in the folder. With a remote store, it reads the tables from there.
@@ -100,7 +115,7 @@ func checkCase(t *testing.T, folder string, remote lance.Store) {
 		if err != nil {
 			t.Fatalf("reading %s: %v", snapshot.Answer, err)
 		}
-		if err := newComparison(table, expected, described.Seed).run(t.Context()); err != nil {
+		if err := newComparison(t, table, expected, described.Seed).run(t.Context()); err != nil {
 			t.Fatalf("version %d of branch %q (%s):\n%v", table.Version(), table.Branch(), snapshot.Answer, err)
 		}
 	}

@@ -17,9 +17,18 @@ const bucket = "s3://corpus"
 func TestCorpusInABucket(t *testing.T) {
 	t.Parallel()
 	folder := testtables.Testdata(t, "corpus")
+	checkCases(t, folder, newFolderStore(t, folder))
+}
+
+func newFolderStore(t *testing.T, folder string) folderStore {
+	t.Helper()
+	folder, err := lance.CleanLocation(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
 	files := lance.NewReader(lance.Options{})
 	t.Cleanup(func() { _ = files.Close() })
-	checkCases(t, folder, folderStore{files.Store(), folder})
+	return folderStore{files.Store(), folder}
 }
 
 // folderStore serves a local folder as the bucket.

@@ -22,6 +22,7 @@ const (
 	FileSchema
 	Column
 	Page
+	PageOfReferences
 	RowIndexBlock
 	Inflated
 	Expansion

@@ -147,7 +147,7 @@ func (p arrayPage) appendFixedLists(list *pb.ArrayEncoding_FixedSizeList, spans 
 
 // appendEnds appends lists or strings without their items, and returns where those are. The page has
 // a u64 end for each, with nullAdjustment added for a null.
-func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans []vector.Span, out *vector.Vector) (items []vector.Span, err error) {
+func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans []vector.Span, buffer byteBuffer, out *vector.Vector) (items []vector.Span, err error) {
 	withPrevious := make([]vector.Span, len(spans))
 	for i, span := range spans {
 		withPrevious[i] = vector.Span{Start: max(span.Start-1, 0), End: span.End}
@@ -177,7 +177,7 @@ func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans 
 			if null {
 				out.SetNull(out.Len)
 			}
-			if items, err = addItems(items, start, end, out); err != nil {
+			if items, err = addItems(items, start, end, buffer, out); err != nil {
 				return nil, err
 			}
 			start = end
@@ -190,7 +190,11 @@ func (p arrayPage) appendBinary(binary *pb.ArrayEncoding_Binary, spans []vector.
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
 	}
-	items, err := p.appendEnds(binary.GetEnds(), binary.GetNullAdjustment(), spans, out)
+	buffer, err := p.byteBuffer(binary.GetBytes())
+	if err != nil {
+		return err
+	}
+	items, err := p.appendEnds(binary.GetEnds(), binary.GetNullAdjustment(), spans, buffer, out)
 	if err != nil {
 		return err
 	}
@@ -203,13 +207,22 @@ func (p arrayPage) appendEqualStrings(fixed *pb.ArrayEncoding_FixedSizeBinary, s
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
 	}
+	if flat := fixed.GetBytes().GetFlat(); out.Refers(int64(width)) && flat.GetBitsPerValue() == 8*uint64(width) {
+		buffer, err := p.buffer(flat.GetBuffer())
+		if err != nil {
+			return err
+		}
+		return referToEqualStrings(byteBuffer{buffer, !isCompressed(flat)}, uint64(width), spans, out)
+	}
 	values := scratch(&schema.Field{Kind: schema.Fixed, Width: width, Read: out.Field.Read}, out)
 	err := p.append(fixed.GetBytes(), spans, values)
 	for i := 0; i < values.Len && err == nil; i++ {
 		if values.IsNull(i) {
 			out.SetNull(out.Len)
 		}
-		err = out.AppendBytes(values.Data[i*width:][:width])
+		if err = out.AppendBytes(values.Data[i*width:][:width]); err == nil {
+			err = out.DropLarge()
+		}
 	}
 	return err
 }
@@ -222,7 +235,7 @@ func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []vector.Span, 
 	if err != nil {
 		return err
 	}
-	codes := scratch(out.Field, out)
+	codes := scratch(out.Field.ByValue(), out)
 	if err = p.append(fsst.GetBinary(), spans, codes); err == nil {
 		err = out.Hint(int64(float64(len(codes.Data)) * encoding.FSSTExpansion))
 	}
@@ -230,7 +243,9 @@ func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []vector.Span, 
 		if codes.IsNull(i) {
 			out.SetNull(out.Len)
 		}
-		err = table.AppendValue(out, codes.Value(i))
+		if err = table.AppendValue(out, codes.Value(i)); err == nil {
+			err = out.DropLarge()
+		}
 	}
 	return err
 }
@@ -248,7 +263,7 @@ func (p arrayPage) appendDictionary(e *pb.ArrayEncoding_Dictionary, spans []vect
 		if out.Field.IsDictionary {
 			reserved = 0
 		}
-		decoded, err := r.decodeDictionary(out.Field, uint64(e.GetItemCount())+uint64(reserved), func(entries *vector.Vector) error {
+		decoded, err := r.decodeDictionary(out.Field.ByValue(), uint64(e.GetItemCount())+uint64(reserved), func(entries *vector.Vector) error {
 			if err := entries.AppendNulls(reserved); err != nil {
 				return err
 			}

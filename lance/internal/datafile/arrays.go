@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -127,7 +127,7 @@ func (r reading) readList(c *arrayColumn, rows []vector.Span, out *vector.Vector
 		if err != nil {
 			return err
 		}
-		spans, err := p.appendEnds(list.GetEnds(), list.GetNullAdjustment(), rows, out)
+		spans, err := p.appendEnds(list.GetEnds(), list.GetNullAdjustment(), rows, byteBuffer{}, out)
 		for _, span := range spans {
 			if uint64(span.End) > list.GetItemCount() {
 				return errEnds
@@ -153,9 +153,17 @@ func (r reading) readList(c *arrayColumn, rows []vector.Span, out *vector.Vector
 var errEnds = fault.Corrupt("a page's offsets are out of order or out of bounds")
 
 // addItems records the next items of a list or of strings, which must come after the earlier ones.
-func addItems(items []vector.Span, start, end uint64, out *vector.Vector) ([]vector.Span, error) {
+// A string that is left unread is found in buffer.
+func addItems(items []vector.Span, start, end uint64, buffer byteBuffer, out *vector.Vector) ([]vector.Span, error) {
 	if start > end || end > maxValues || (len(items) > 0 && int64(start) < items[len(items)-1].End) {
 		return nil, errEnds
+	}
+	if out.Refers(int64(end - start)) {
+		reference, err := buffer.reference(start, end)
+		if err != nil {
+			return nil, err
+		}
+		return items, out.AppendReference(reference)
 	}
 	total := int64(out.LastEnd()) + int64(end-start)
 	if total > math.MaxInt32 {

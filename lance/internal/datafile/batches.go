@@ -170,7 +170,7 @@ func (r reading) appendPlain(page batchPage, spans []vector.Span, emptyIsNull bo
 			return err
 		}
 		for i := first; i < out.Len && emptyIsNull; i++ {
-			if out.Ends[i] == out.Ends[i+1] {
+			if out.IsEmpty(i) {
 				out.SetNull(i)
 			}
 		}
@@ -198,10 +198,10 @@ func (r reading) appendBatchEnds(page batchPage, width int, spans []vector.Span,
 	if err := r.appendFlat(r.bytes, r.restOfFile(page), width, withEnd, offsets); err != nil {
 		return nil, err
 	}
-	at := 0
+	at, file := 0, byteBuffer{r.restOfFile(batchPage{}), true}
 	for _, span := range spans {
 		for end := at + span.Len(); at < end; at++ {
-			if items, err = addItems(items, encoding.Word(offsets.Data, at, width), encoding.Word(offsets.Data, at+1, width), out); err != nil {
+			if items, err = addItems(items, encoding.Word(offsets.Data, at, width), encoding.Word(offsets.Data, at+1, width), file, out); err != nil {
 				return nil, err
 			}
 		}

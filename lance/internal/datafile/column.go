@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
@@ -31,6 +32,10 @@ func (p *page) buffer(i int) (store.Range, error) {
 		return store.Range{}, fault.Corrupt("a page has %d buffers where buffer %d is wanted", len(p.buffers), i)
 	}
 	return p.buffers[i], nil
+}
+
+func (p *page) hasLargeBuffer() bool {
+	return slices.ContainsFunc(p.buffers, func(buffer store.Range) bool { return buffer.Length > threshold.CarriedRemote })
 }
 
 func (c *column) rows() int64 { return c.starts[len(c.pages)] }

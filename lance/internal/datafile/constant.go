@@ -9,6 +9,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
+	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -22,6 +23,8 @@ type constantPage struct {
 	entries  levels
 	hasValue bool
 	value    []byte
+	// reference stands for a large value, in a page that was loaded for references.
+	reference *vector.Reference
 	// marks has a cursor at every markEvery-th row of a page of lists, so that a row is found without
 	// walking the page.
 	marks []levelCursor
@@ -52,15 +55,23 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 	}
 	buffers := make([][]byte, len(stored.buffers))
 	err = fault.InParallel(r.ctx, len(buffers), r.bytes.Workers(), func(_ context.Context, i int) (err error) {
-		buffers[i], err = r.readBuffer(stored, i)
+		if i == 0 && len(buffers)%2 == 1 && isLargeShared(r.path.leaf().Field, stored.buffers[0], 1) {
+			p.reference, err = r.referToScalar(stored.buffers[0])
+		} else {
+			buffers[i], err = r.readBuffer(stored, i)
+		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	if len(buffers)%2 == 1 {
-		if p.value, err = scalarBytes(buffers[0]); err != nil {
-			return nil, err
+		if p.reference == nil {
+			value, err := scalarExtent(buffers[0], int64(len(buffers[0])))
+			if err != nil {
+				return nil, err
+			}
+			p.value = value.In(buffers[0], 0)
 		}
 		p.hasValue, buffers = true, buffers[1:]
 	}
@@ -79,24 +90,28 @@ func isEmptyStruct(v *vector.Vector) bool {
 	return v.Field.Kind == schema.Struct && len(v.Children) == 0
 }
 
-func scalarBytes(data []byte) ([]byte, error) {
-	errScalar := fault.Corrupt("a constant page's value is malformed")
-	if len(data) < 8 {
-		return nil, errScalar
+// scalarHeadSize is the most that comes before a value's bytes: the counts, and two 64-bit offsets.
+const scalarHeadSize = 28
+
+var errScalar = fault.Corrupt("a constant page's value is malformed")
+
+// scalarExtent finds the value in a buffer of some length that starts with head.
+func scalarExtent(head []byte, length int64) (store.Range, error) {
+	if len(head) < 8 {
+		return store.Range{}, errScalar
 	}
-	count, firstSize := binary.LittleEndian.Uint32(data), int(binary.LittleEndian.Uint32(data[4:]))
-	if count == 1 && firstSize == len(data)-8 {
-		return data[8:], nil
+	count, firstSize := binary.LittleEndian.Uint32(head), int(binary.LittleEndian.Uint32(head[4:]))
+	if count == 1 && int64(firstSize) == length-8 {
+		return store.Range{Offset: 8, Length: length - 8}, nil
 	}
-	if count != 2 || (firstSize != 8 && firstSize != 16) || len(data) < 12+firstSize {
-		return nil, errScalar
+	if count != 2 || (firstSize != 8 && firstSize != 16) || len(head) < 12+firstSize {
+		return store.Range{}, errScalar
 	}
-	offsets, bytes := data[12:], data[12+firstSize:]
-	start, end := encoding.Word(offsets, 0, firstSize/2), encoding.Word(offsets, 1, firstSize/2)
-	if start > end || end > uint64(len(bytes)) {
-		return nil, errScalar
+	start, end, before := encoding.Word(head[12:], 0, firstSize/2), encoding.Word(head[12:], 1, firstSize/2), int64(12+firstSize)
+	if start > end || end > uint64(length-before) {
+		return store.Range{}, errScalar
 	}
-	return bytes[start:end], nil
+	return store.Range{Offset: before + int64(start), Length: int64(end - start)}, nil
 }
 
 func (r reading) wholeLevels(description *pb.Codec, data []byte, count uint64) ([]uint16, error) {
@@ -162,8 +177,13 @@ func (p *constantPage) read(r *leafReading, rows []vector.Span) error {
 	return nil
 }
 
-func (p *constantPage) appendValues(out *vector.Vector, n int) error {
+func (p *constantPage) appendValues(out *vector.Vector, n int) (err error) {
 	switch {
+	case p.reference != nil:
+		for i := 0; i < n && err == nil; i++ {
+			err = out.AppendReference(*p.reference)
+		}
+		return err
 	case p.hasValue:
 		return encoding.Repeat(out, p.value, n)
 	case isEmptyStruct(out): // it has nothing to store, and is not null

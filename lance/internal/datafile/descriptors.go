@@ -1,7 +1,6 @@
 package datafile
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math"
 
@@ -41,16 +40,15 @@ func (r reading) readDescriptors(out *vector.Vector, kind schema.BlobEncoding, r
 
 // describeBinary appends legacy descriptors for values that a writer from before blobs stored as ordinary binary.
 func (p arrayPage) describeBinary(stored *pb.ArrayEncoding_Binary, spans []vector.Span, out *vector.Vector) error {
-	flat := cmp.Or(stored.GetBytes().GetNullable().GetNone().GetValues(), stored.GetBytes()).GetFlat()
-	if flat == nil || isCompressed(flat) {
-		return fault.Unsupported("a blob column that its writer stored as compressed binary is not supported")
-	}
-	buffer, err := p.buffer(flat.GetBuffer())
+	buffer, err := p.byteBuffer(stored.GetBytes())
 	if err != nil {
 		return err
 	}
+	if !buffer.verbatim {
+		return fault.Unsupported("a blob column that its writer stored as compressed binary is not supported")
+	}
 	values := scratch(schema.Descriptor.Children[schema.DescriptorURI], out)
-	bytes, err := p.appendEnds(stored.GetEnds(), stored.GetNullAdjustment(), spans, values)
+	bytes, err := p.appendEnds(stored.GetEnds(), stored.GetNullAdjustment(), spans, buffer, values)
 	if len(bytes) > 0 && bytes[len(bytes)-1].End > buffer.Length {
 		return errEnds
 	}
@@ -103,11 +101,18 @@ func (r reading) appendPayloads(stored, out *vector.Vector) error {
 	positions, sizes := vector.View[uint64](stored.Children[0].Data), vector.View[uint64](stored.Children[1].Data)
 	ranges := make([]store.Range, 0, len(sizes))
 	for i, size := range sizes {
-		if size > 0 {
-			ranges = append(ranges, store.Range{Offset: int64(positions[i]), Length: int64(size)})
-			if !r.bytes.Contains(ranges[len(ranges)-1]) {
-				return fault.Corrupt("a blob lies outside the file")
+		payload := store.Range{Offset: int64(positions[i]), Length: int64(size)}
+		switch {
+		case size == 0:
+		case !r.bytes.Contains(payload):
+			return fault.Corrupt("a blob lies outside the file")
+		case out.Refers(payload.Length):
+			if err := out.AppendReference(vector.Reference{Form: vector.InFile, Position: payload.Offset, Size: payload.Length}); err != nil {
+				return err
 			}
+			continue
+		default:
+			ranges = append(ranges, payload)
 		}
 		end := int64(out.LastEnd()) + int64(size)
 		if end > math.MaxInt32 {

@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -115,6 +115,9 @@ func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
 			return err
 		}
 		return r.appendFlat(r.bytes, p.data, p.width, rows, out)
+	}
+	if p.canRefer(out.Field) {
+		return p.describe(r, rows)
 	}
 	var ranges []store.Range
 	if p.hasIndex() {
@@ -302,7 +305,15 @@ func (p *fullZipPage) appendValue(out *vector.Vector, cursor *store.Cursor, defi
 	if length > uint64(cursor.Remaining()) {
 		return errShortBuffer
 	}
-	return p.decodeValue(out, cursor, int64(length))
+	if p.canRefer(out.Field) {
+		if done, err := p.referToValue(out, cursor, int64(length)); done || err != nil {
+			return err
+		}
+	}
+	if err := p.decodeValue(out, cursor, int64(length)); err != nil {
+		return err
+	}
+	return out.DropLarge()
 }
 
 // decodeValue reads a large value straight into out where it can.
@@ -316,7 +327,7 @@ func (p *fullZipPage) decodeValue(out *vector.Vector, cursor *store.Cursor, leng
 	}
 	unread := length > cursor.Buffered()
 	if framed && (frame.Size > threshold.Uninterrupted || unread && frame.SavesNothing() && length >= threshold.DirectRead) {
-		stream := encoding.NewFrameReader(cursor, frame, out.Budget)
+		stream := encoding.NewFrameReader(cursor, frame, frame.Size, out.Budget)
 		defer stream.Close()
 		if err := stream.Start(0); err != nil {
 			return err

@@ -96,17 +96,28 @@ func readEverything(t *testing.T, data []byte, shared *cache.Cache) (sound bool)
 		sound = true
 		for _, field := range described.fields {
 			for _, spans := range [][]vector.Span{{{End: min(rows, 2500)}}, scattered} {
-				out := vector.New(field, &vector.Budget{Limit: damage.ReadLimit})
-				if field.Unsupported != nil || damage.Refused(t, file.Read(t.Context(), contents, spans, out)) ||
-					damage.Refused(t, out.Complete(vector.Count(spans))) || damage.Refused(t, out.DecodeJSON()) {
-					sound = false
-					continue
+				for _, asked := range slices.Compact([]*schema.Field{field, field.AsBlob()}) {
+					sound = field.Unsupported == nil && readField(t, file, contents, asked, spans) && sound
 				}
-				damage.CheckArray(t, array.MakeFromData(out.Arrow()))
 			}
 		}
 	})
 	return sound
+}
+
+func readField(t *testing.T, file *File, contents *Contents, field *schema.Field, spans []vector.Span) (sound bool) {
+	out := vector.New(field.AsStored(), &vector.Budget{Limit: damage.ReadLimit})
+	if last := len(spans) - 1; last >= 0 {
+		_, err := file.Measure(t.Context(), contents, out.Field, spans[last], damage.ReadLimit, out.Budget)
+		damage.Refused(t, err)
+	}
+	origin := vector.Origin{Rows: spans, File: func(*schema.Field) uint32 { return 0 }}
+	if damage.Refused(t, file.Read(t.Context(), contents, spans, out)) || damage.Refused(t, out.Complete(vector.Count(spans))) ||
+		damage.Refused(t, out.DecodeJSON()) || damage.Refused(t, out.Describe(field, origin)) {
+		return false
+	}
+	damage.CheckArray(t, array.MakeFromData(out.Arrow()))
+	return true
 }
 
 // contentsOf numbers the columns as a writer would.

@@ -6,12 +6,12 @@ import (
 	"sort"
 	"sync/atomic"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -109,7 +109,9 @@ func (m *measuring) addStructural(field *schema.Field, rows vector.Span) error {
 }
 
 func (m *measuring) addArray(field *schema.Field, rows vector.Span) error {
-	m.add(float64(rows.Len()) * 4)
+	if m.add(float64(rows.Len()) * 4); field.ByReference {
+		m.add(float64(rows.Len()) * slotSize(field))
+	}
 	if field.Kind == schema.Struct && field.Blob == schema.NotBlob && m.contents.holdsChild(field) {
 		return m.eachChild(field, func(child *schema.Field) error { return m.addArray(child, rows) })
 	}
@@ -147,6 +149,9 @@ func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows vector
 	case *pb.ArrayEncoding_Binary_:
 		// The adjustment for nulls is one more than the page's bytes.
 		total := kind.Binary.GetNullAdjustment()
+		if field.ByReference {
+			return 0, nil
+		}
 		if total <= uint64(p.evenPage()) {
 			return float64(total) * share(rows, p.stored.rows), nil
 		}
@@ -155,11 +160,11 @@ func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows vector
 	case *pb.ArrayEncoding_FixedSizeBinary_:
 		return float64(rows.Len()) * float64(kind.FixedSizeBinary.GetByteWidth()), nil
 	case *pb.ArrayEncoding_Fsst_:
-		size, err := p.measure(kind.Fsst.GetBinary(), field, rows, budget)
+		size, err := p.measure(kind.Fsst.GetBinary(), field.ByValue(), rows, budget)
 		return size * encoding.FSSTExpansion, err
 	case *pb.ArrayEncoding_Dictionary_:
 		entries := float64(kind.Dictionary.GetItems().GetBinary().GetNullAdjustment())
-		return float64(rows.Len()) * entries / float64(max(kind.Dictionary.GetItemCount(), 1)), nil
+		return float64(rows.Len()) * sharedSize(field, entries/float64(max(kind.Dictionary.GetItemCount(), 1))), nil
 	case *pb.ArrayEncoding_PackedStruct_: // legacy blobs that are read as bytes
 		stored := vector.New(schema.StoredLegacyDescriptor, budget.Scratch())
 		err := p.appendPacked(kind.PackedStruct, []vector.Span{rows}, stored)
@@ -224,7 +229,7 @@ func (m *measuring) addBatch(batch int, field *schema.Field, rows vector.Span) e
 	switch _, fixed := field.RowSize(); {
 	case m.total.Load() > m.limit:
 		return nil
-	case fixed || !m.contents.Holds(field):
+	case fixed || !m.contents.Holds(field) || field.ByReference:
 		m.add(float64(rows.Len()) * slotSize(field))
 		return nil
 	case field.Kind == schema.Struct:
@@ -264,12 +269,20 @@ func entrySize(field *schema.Field, dictionary *vector.Vector) float64 {
 	if dictionary == nil || field.Kind != schema.Bytes {
 		return slotSize(field)
 	}
-	return slotSize(field) + float64(len(dictionary.Data))/float64(max(dictionary.Len, 1))
+	return slotSize(field) + sharedSize(field, float64(len(dictionary.Data))/float64(max(dictionary.Len, 1)))
+}
+
+// sharedSize is what a row takes of a value of a dictionary or a constant page.
+func sharedSize(field *schema.Field, size float64) float64 {
+	if field.ByReference {
+		return min(size, float64(threshold.SmallValue))
+	}
+	return size
 }
 
 func (p *legacyBlobPage) measure(r *leafReading, rows vector.Span) (float64, error) {
 	outer, out := r.path, r.path.leaf()
-	if out.Field.Kind != schema.Bytes {
+	if out.Field.Kind != schema.Bytes || out.Field.ByReference {
 		return float64(rows.Len()) * slotSize(out.Field), nil
 	}
 	stored := scratch(schema.StoredLegacyDescriptor, out)
@@ -290,7 +303,7 @@ func (p *constantPage) measure(r *leafReading, rows vector.Span) (float64, error
 	}
 	size := slotSize(field)
 	if field.Kind == schema.Bytes {
-		size += float64(len(p.value))
+		size += sharedSize(field, float64(len(p.value)))
 	}
 	return float64(values.Len()) * size, nil
 }
@@ -311,7 +324,8 @@ func (p *miniBlockPage) measure(r *leafReading, rows vector.Span) (float64, erro
 func (p *fullZipPage) measure(r *leafReading, rows vector.Span) (float64, error) {
 	field := r.path.leaf().Field
 	slots := float64(rows.Len()) * slotSize(field)
-	if !p.hasIndex() {
+	refers := p.canRefer(field)
+	if !p.hasIndex() || refers && p.layers.maxRepetition == 0 && !p.readsThrough(r) {
 		return slots, nil
 	}
 	stored, err := p.locate(r, []vector.Span{rows})
@@ -319,7 +333,9 @@ func (p *fullZipPage) measure(r *leafReading, rows vector.Span) (float64, error)
 		return 0, err
 	}
 	expansion := encoding.Expansion(p.values)
-	if encoding.IsFramed(p.values) {
+	if refers {
+		expansion = 1
+	} else if encoding.IsFramed(p.values) {
 		expansion, err = p.sampleExpansion(r)
 	}
 	return slots + float64(stored[0].Length)*expansion, err

@@ -91,7 +91,9 @@ func (r *leafReading) newMiniBlockPage(stored *page, layout *pb.PageLayout_MiniB
 		buffer int
 	}
 	parts := []part{{&sizes, 0}}
-	if dictionaryCodec != nil {
+	field, entries := r.path.leaf().Field, layout.GetDictionarySize()
+	unread := encoding.IsVerbatim(dictionaryCodec) && len(stored.buffers) > 2 && isLargeShared(field, stored.buffers[2], entries)
+	if dictionaryCodec != nil && !unread {
 		parts = append(parts, part{&dictionary, 2})
 	}
 	if hasLists {
@@ -111,8 +113,12 @@ func (r *leafReading) newMiniBlockPage(stored *page, layout *pb.PageLayout_MiniB
 		err = fault.Corrupt("a page's chunks do not add up to its rows")
 	}
 	if err == nil && dictionaryCodec != nil {
-		p.dictionary, err = r.decodeDictionary(r.path.leaf().Field, layout.GetDictionarySize(), func(out *vector.Vector) error {
-			return encoding.DecodeAll(dictionaryCodec, out, dictionary, layout.GetDictionarySize())
+		p.dictionary, err = r.decodeDictionary(field, entries, func(out *vector.Vector) error {
+			if unread {
+				return r.referToDictionary(stored.buffers[2], entries, out)
+			}
+			out.Field = field.ByValue() // plain reads may share it
+			return encoding.DecodeAll(dictionaryCodec, out, dictionary, entries)
 		})
 	}
 	return p, err

@@ -164,6 +164,9 @@ func (r *leafReading) page(c *column, i int) (structuralPage, error) {
 	unlimited := r.reading
 	defer func() { r.reading = unlimited }()
 	key := r.key(cache.Page, int64(c.index), int64(i))
+	if r.path.leaf().Field.ByReference && c.pages[i].hasLargeBuffer() { // its dictionary or its constant may stay unread
+		key.Kind = cache.PageOfReferences
+	}
 	return loadReserved(r.reading, key, r.path.leaf().Budget, func(limited reading) (structuralPage, int, error) {
 		r.reading = limited
 		return r.loadPage(&c.pages[i])

@@ -108,11 +108,13 @@ func Repeat(out *vector.Vector, value []byte, n int) error {
 		fill(room, value)
 		return err
 	}
-	if err := out.Room(n * len(value)); err != nil {
-		return err
+	if !out.Field.ByReference {
+		if err := out.Room(n * len(value)); err != nil {
+			return err
+		}
 	}
 	for range n {
-		if err := out.AppendBytes(value); err != nil {
+		if err := out.AppendShared(value); err != nil {
 			return err
 		}
 	}

@@ -3,10 +3,10 @@ package encoding
 import (
 	"encoding/binary"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 

@@ -10,11 +10,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -108,7 +108,7 @@ func InflateZstd(frame []byte, size uint64, budget *vector.Budget) ([]byte, erro
 
 // inflateInSteps can be cancelled, which one call of the decoder cannot.
 func inflateInSteps(frame, out []byte, budget *vector.Budget) error {
-	stream := NewFrameReader(&memorySource{data: frame}, Frame{0, int64(len(frame)), int64(len(out))}, budget)
+	stream := NewFrameReader(&memorySource{data: frame}, Frame{0, int64(len(frame)), int64(len(out))}, int64(len(out)), budget)
 	defer stream.Close()
 	err := stream.Start(0)
 	if err == nil {

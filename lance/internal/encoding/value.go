@@ -50,8 +50,9 @@ func NewValueCodec(description *pb.Codec) (ValueCodec, error) {
 // IsPlain reports whether a codec's values are stored exactly as they are held in memory.
 func IsPlain(codec ValueCodec) bool { return codec == ValueCodec(plainValue{}) }
 
-// IsVerbatim reports whether a codec's values are strings that lie in the file as they are.
-func IsVerbatim(codec ValueCodec) bool {
+// IsVerbatim reports whether the values of a Codec or a ValueCodec are strings that lie in the file
+// as they are.
+func IsVerbatim(codec any) bool {
 	_, ok := codec.(variable)
 	return ok
 }

@@ -34,19 +34,12 @@ func (v variable) parse(block Block) (strings, error) {
 	}
 	s := strings{offsets: data, data: data, width: v.width}
 	if v.framing == Standalone {
-		if len(data) < 4 || (data[0] != 32 && data[0] != 64) {
-			return s, fault.Corrupt("a dictionary has a bad header")
+		var header int
+		var start uint64
+		if s.width, header, start, err = parseStandalone(data); err != nil {
+			return s, err
 		}
-		s.width = int(data[0] / 8)
-		header := 2 * s.width
-		if data[1]|data[2]|data[3] != 0 {
-			header++
-		}
-		if len(data) < header {
-			return s, errTruncated
-		}
-		start := Word(data[header-s.width:], 0, s.width)
-		if start < uint64(header) || start > uint64(len(data)) {
+		if start > uint64(len(data)) {
 			return s, errOffsets
 		}
 		s.offsets, s.data = data[header:start], data[start:]
@@ -55,6 +48,43 @@ func (v variable) parse(block Block) (strings, error) {
 		return s, errTruncated
 	}
 	return s, nil
+}
+
+// parseStandalone returns the width of the offsets, where they start, and where the values do.
+func parseStandalone(data []byte) (width, header int, start uint64, err error) {
+	if len(data) < 4 || (data[0] != 32 && data[0] != 64) {
+		return 0, 0, 0, fault.Corrupt("a dictionary has a bad header")
+	}
+	width = int(data[0] / 8)
+	if header = 2 * width; data[1]|data[2]|data[3] != 0 {
+		header++
+	}
+	if len(data) < header {
+		return 0, 0, 0, errTruncated
+	}
+	if start = Word(data[header-width:], 0, width); start < uint64(header) {
+		err = errOffsets
+	}
+	return width, header, start, err
+}
+
+// StringsHeadSize is the most that comes before the values in a standalone block of count strings.
+func StringsHeadSize(count uint64) int64 { return 17 + 8*(int64(count)+1) }
+
+// EachExtent visits where each string lies in a standalone block, of which head is the start.
+func EachExtent(head []byte, count int, visit func(start, end uint64) error) error {
+	width, header, start, err := parseStandalone(head)
+	if err != nil {
+		return err
+	}
+	offsets := head[header:min(start, uint64(len(head)))]
+	if len(offsets)/width <= count {
+		return errTruncated
+	}
+	for i := 0; i < count && err == nil; i++ {
+		err = visit(start+Word(offsets, i, width), start+Word(offsets, i+1, width))
+	}
+	return err
 }
 
 // between returns the bytes of the values from start up to end.

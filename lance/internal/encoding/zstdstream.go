@@ -1,15 +1,17 @@
 package encoding
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/bits"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/lanceql/lanceql/lance/internal/threshold"
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
@@ -35,6 +37,9 @@ type Frame struct {
 
 // FramePrefix is how much of a value FrameOf needs.
 const FramePrefix = 12
+
+// FrameOverhead is the most that a frame of one block adds to its value.
+const FrameOverhead = maxFrameHeader + blockHeaderSize
 
 // FrameOf finds the frame in a value of length bytes at offset, from its first bytes. It fails for
 // a value that does not state a size that it could have.
@@ -83,6 +88,7 @@ func (h blockHeader) stored() int64 {
 type FrameReader struct {
 	source Source
 	frame  Frame
+	end    int64
 	budget *vector.Budget
 
 	position int64 // in the decoded bytes
@@ -95,9 +101,10 @@ type FrameReader struct {
 	borrowed int64
 }
 
-// NewFrameReader returns a reader on which Start must be called first.
-func NewFrameReader(source Source, frame Frame, budget *vector.Budget) *FrameReader {
-	return &FrameReader{source: source, frame: frame, budget: budget}
+// NewFrameReader returns a reader on which Start must be called first. It will be read no further
+// than the position end.
+func NewFrameReader(source Source, frame Frame, end int64, budget *vector.Budget) *FrameReader {
+	return &FrameReader{source: source, frame: frame, end: end, budget: budget}
 }
 
 func (r *FrameReader) readHeader() (header zstd.Header, err error) {
@@ -183,7 +190,7 @@ func (r *FrameReader) nextBlock(position int64) error {
 const pooledWindow = 8 << 20
 
 // decoderOverhead stands for a decoder's tables and its buffers for one block.
-const decoderOverhead = 1 << 20
+const decoderOverhead = 768 << 10
 
 var streamDecoders sync.Pool
 
@@ -195,6 +202,15 @@ func (r *FrameReader) startDecoder(position int64) error {
 	window := int64(header.WindowSize)
 	if header.SingleSegment {
 		window = r.frame.Size
+	}
+	input := io.LimitReader(r.source, r.frame.Length)
+	if log := bits.Len64(uint64(r.end + maxBlockSize - 1)); r.end < r.frame.Size && 1<<log < window && header.DictionaryID == 0 && !header.HasCheckSum {
+		// No match reaches back before the frame, so a head needs no more window than its own length.
+		// The decoder is given a header that says so.
+		window = 1 << log
+		r.source.MoveTo(r.frame.Offset + int64(header.HeaderSize))
+		shortened := append([]byte(zstdMagic), 0, byte(log-10)<<3)
+		input = io.MultiReader(bytes.NewReader(shortened), io.LimitReader(r.source, r.frame.Length-int64(header.HeaderSize)))
 	}
 	needed := window + min(decoderOverhead, 64<<10+8*window)
 	// The window is no part of the result, so it does not count towards a batch's limit.
@@ -217,7 +233,7 @@ func (r *FrameReader) startDecoder(position int64) error {
 			return err
 		}
 	}
-	r.input = recordingReader{reader: io.LimitReader(r.source, r.frame.Length)}
+	r.input = recordingReader{reader: input}
 	if err := r.decoder.Reset(&r.input); err != nil {
 		return err
 	}

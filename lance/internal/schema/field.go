@@ -65,6 +65,10 @@ type Field struct {
 	Blob         BlobEncoding
 	JSON         bool
 	IsDictionary bool
+	// ByReference marks a Bytes field whose large values are located and not read, and HasReferences a
+	// field with descriptors of such values at any depth. See AsBlob.
+	ByReference, HasReferences bool
+	stored                     *Field
 	// Declared is the field as the writer saw it, and Read as this package's users return it.
 	Declared, Read arrow.Field
 	// Unsupported is why this field or one inside it cannot be read.
@@ -225,6 +229,9 @@ func (f *Field) SameShape(other *Field) bool {
 func (f *Field) RowSize() (size int64, fixed bool) {
 	switch f.Kind {
 	case Bytes, List:
+		if f.ByReference {
+			return 72, false // the reference, and then the descriptor
+		}
 		return 4, false
 	case Null, Bool, Fixed:
 		return int64(max(f.Width, 1)), true

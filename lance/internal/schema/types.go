@@ -194,8 +194,9 @@ func nested(logical string, children []*Field) *Field {
 // deriveNested computes a nested field's types from its children's.
 func (f *Field) deriveNested() {
 	declared, read := make([]arrow.Field, len(f.Children)), make([]arrow.Field, len(f.Children))
-	f.Unsupported = nil
+	f.Unsupported, f.HasReferences = nil, false
 	for i, child := range f.Children {
+		f.HasReferences = f.HasReferences || child.HasReferences
 		declared[i], read[i] = child.Declared, child.Read
 		if child.Unsupported != nil {
 			f.Unsupported = child.Unsupported

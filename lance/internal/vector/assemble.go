@@ -6,10 +6,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/jsonb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/threshold"
 )
 
 // Merge takes over from other, read from another file of the same fragment, the fields that v lacks.

@@ -23,6 +23,8 @@ type Budget struct {
 	Reservation *Reservation
 	// Pooled takes buffers from the pool. Releasing the Arrow arrays gives them back.
 	Pooled bool
+	// Carry is the largest value that is read although its field is read by reference.
+	Carry int64
 
 	used atomic.Int64
 }

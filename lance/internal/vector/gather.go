@@ -52,6 +52,11 @@ func (v *Vector) appendVariable(source *Vector, start, end int) error {
 		}
 		v.Data = append(v.Data, values...)
 	}
+	for _, reference := range source.referencesIn(start, end) {
+		if err := v.addReference(reference, v.Len+int(reference.index)-start); err != nil {
+			return err
+		}
+	}
 	for _, e := range source.Ends[start+1 : end+1] {
 		v.Ends = append(v.Ends, e+shift)
 	}
@@ -79,7 +84,7 @@ func gather[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices [
 	for _, index := range indices {
 		largest = max(largest, index)
 	}
-	if uint64(largest) < uint64(dictionary.Len) {
+	if uint64(largest) < uint64(dictionary.Len) && !v.Field.ByReference {
 		for i := 0; i < len(indices) && dictionary.HasNulls(); i++ {
 			if dictionary.IsNull(int(indices[i])) {
 				v.SetNull(v.Len + i)
@@ -100,7 +105,7 @@ func gather[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices [
 		case v.IsNull(v.Len):
 			err = v.AppendBlanks(1)
 		case uint64(index) < uint64(dictionary.Len):
-			err = v.AppendRange(dictionary, int(index), int(index)+1)
+			err = v.appendEntry(dictionary, int(index))
 		default:
 			err = fault.Corrupt("index %d is outside a dictionary of %d values", index, dictionary.Len)
 		}

@@ -52,7 +52,8 @@ type Vector struct {
 	Absent bool
 	Budget *Budget
 
-	nulls []byte // a bit per value, set for null; may be shorter than Len
+	nulls      []byte      // a bit per value, set for null; may be shorter than Len
+	references []Reference // in the order of their values
 }
 
 var noEnds = []int32{0}
@@ -80,7 +81,7 @@ func (v *Vector) Init(field *schema.Field, budget *Budget) {
 
 // Reset empties v and keeps its memory.
 func (v *Vector) Reset() {
-	v.Len, v.Data, v.nulls = 0, v.Data[:0], v.nulls[:0]
+	v.Len, v.Data, v.nulls, v.references = 0, v.Data[:0], v.nulls[:0], nil
 	if v.Ends != nil {
 		v.Ends = v.Ends[:1]
 	}
@@ -91,7 +92,7 @@ func (v *Vector) Reset() {
 
 // Size is about the bytes that v holds.
 func (v *Vector) Size() int {
-	size := cap(v.Data) + 4*cap(v.Ends) + cap(v.nulls)
+	size := cap(v.Data) + 4*cap(v.Ends) + cap(v.nulls) + referenceSize*cap(v.references)
 	for i := range v.Children {
 		size += v.Children[i].Size()
 	}
@@ -156,7 +157,7 @@ func (v *Vector) Room(bytes int) error {
 
 // Hint is Room for an estimate, and does nothing if that is over the budget.
 func (v *Vector) Hint(bytes int64) error {
-	if v.Field.Kind != schema.Bytes || bytes > (v.Budget.Limit-v.Budget.Used())/2 {
+	if v.Field.Kind != schema.Bytes || v.Field.ByReference || bytes > (v.Budget.Limit-v.Budget.Used())/2 {
 		return nil
 	}
 	return v.Room(int(bytes))

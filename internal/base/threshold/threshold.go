@@ -31,6 +31,17 @@ var (
 	Uninterrupted int64 = 8 << 20
 	// UnreservedLoad is the most that goes into the cache without a reservation.
 	UnreservedLoad int64 = 256 << 10
+
+	// A Take of descriptors reads values up to these sizes along with them, and at most CarriedColumn
+	// of one column. CarriedRemote is also the largest value that is kept once it had to be decoded.
+	CarriedLocal, CarriedRemote, CarriedColumn int64 = 16 << 10, 64 << 10, 16 << 20
+	// SmallValue costs less to copy out of a dictionary than to describe.
+	SmallValue int64 = 256
+	// RequestWorth is the mean row up to which a remote scan reads through the values to get their
+	// headers. A bucket serves a few thousand requests a second, or about a gigabyte.
+	RequestWorth int64 = 256 << 10
+	// SeekInFrame is the offset in a compressed value from which its blocks are listed and skipped.
+	SeekInFrame int64 = 128 << 10
 )
 
 // Shrink makes every threshold tiny, and returns a function that undoes it. No read may run
@@ -41,6 +52,7 @@ func Shrink() (restore func()) {
 		&RemoteGap: 32, &LocalGap: 16, &LocalMerge: 256, &RemoteMerge: 1 << 10, &RemoteStream: 2 << 10,
 		&WholeRemotePage: 256, &LocalIndexBlock: 32, &RemoteIndexBlock: 64,
 		&DirectRead: 300, &Uninterrupted: 700, &UnreservedLoad: 128,
+		&CarriedLocal: 5, &CarriedRemote: 12, &CarriedColumn: 400, &SmallValue: 3, &RequestWorth: 600, &SeekInFrame: 10,
 	}
 	swap := func() {
 		for threshold, value := range small {

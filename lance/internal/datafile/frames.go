@@ -1,0 +1,92 @@
+package datafile
+
+import (
+	"context"
+	"io"
+
+	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/cache"
+	"github.com/lanceql/lanceql/lance/internal/encoding"
+	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/store"
+	"github.com/lanceql/lanceql/lance/internal/vector"
+)
+
+// OpenFrame streams a part of what a frame in a data file decodes to. A stream that is lasting holds
+// little at a time, and a descriptor of its own. Any other is for reading at once.
+func OpenFrame(ctx context.Context, file *store.File, frame encoding.Frame, part store.Range, budget *vector.Budget, lasting bool) (_ io.ReadCloser, err error) {
+	stored := store.Range{Offset: frame.Offset, Length: frame.Length}
+	if !file.Contains(stored) {
+		return nil, fault.Corrupt("a value lies outside the file")
+	}
+	var block encoding.FrameBlock
+	var found bool
+	// A frame that saves half has too few raw blocks to repay looking for them.
+	if part.Offset > threshold.SeekInFrame && frame.Length > frame.Size/2 {
+		blocks, err := frameBlocks(ctx, file, frame)
+		if err != nil {
+			return nil, err
+		}
+		block, found = encoding.BlockAt(blocks, part.Offset)
+	}
+	s := &frameStream{cursor: file.Cursor(ctx, stored, nil), budget: budget}
+	s.frame = encoding.NewFrameReader(&s.cursor, frame, part.End(), budget)
+	s.LimitedReader = io.LimitedReader{R: s.frame, N: part.Length}
+	length := frame.StoredLength(block.Start, part.End())
+	if lasting || file.Remote() {
+		s.cursor.Stream(length)
+	}
+	if !lasting && file.Remote() && !frame.SavesNothing() && length <= threshold.RemoteMerge {
+		// Many such reads wait for the store at once, and none should hold a decoder meanwhile.
+		if err = budget.Borrow(length); err == nil {
+			s.cursor.ReadAhead, s.borrowed = length, length
+		}
+	}
+	if err == nil && found {
+		err = s.frame.StartAt(block, part.Offset)
+	} else if err == nil {
+		err = s.frame.Start(part.Offset)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+type frameStream struct {
+	io.LimitedReader
+	frame    *encoding.FrameReader
+	cursor   store.Cursor
+	budget   *vector.Budget
+	borrowed int64
+}
+
+func (s *frameStream) Close() error {
+	s.frame.Close()
+	s.cursor.Close()
+	s.budget.Return(s.borrowed)
+	return nil
+}
+
+// Listing a frame's blocks stops after so many reads in turn.
+const maxLocalRounds, maxRemoteRounds = 1 << 16, 64
+
+func frameBlocks(ctx context.Context, file *store.File, frame encoding.Frame) ([]encoding.FrameBlock, error) {
+	read := func(offsets []int64, length int64) ([][]byte, error) {
+		heads := make([][]byte, len(offsets))
+		return heads, fault.InParallel(ctx, len(offsets), file.Workers(), func(_ context.Context, i int) (err error) {
+			heads[i], err = file.Read(ctx, store.Range{Offset: offsets[i], Length: min(length, frame.Offset+frame.Length-offsets[i])})
+			return err
+		})
+	}
+	rounds := maxLocalRounds
+	if file.Remote() {
+		rounds = maxRemoteRounds
+	}
+	key := cache.Key{Kind: cache.FrameBlocks, Owner: file.Owner, A: frame.Offset, B: frame.Length}
+	return cache.Load(ctx, file.Cache, key, func() ([]encoding.FrameBlock, int, error) {
+		blocks, err := frame.Blocks(read, file.Workers(), rounds)
+		return blocks, 24 * cap(blocks), err
+	})
+}
