@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -tags disable_grpc_modules -trimpath -ldflags "-s -w -X main.release=$VERSION" -o /out/lanceql ./cmd/lanceql \
+    go build -trimpath -ldflags "-s -w -X main.release=$VERSION" -o /out/lanceql ./cmd/lanceql \
     && mkdir -m 1777 /out/tmp
 
 FROM scratch

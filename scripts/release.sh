@@ -27,8 +27,7 @@ for target in "${targets[@]}"; do
   export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
   name=lanceql_${version}_${GOOS}_${GOARCH}
   mkdir "$stage/$name"
-  # The tag leaves out gRPC packages of Google's storage client that we never call.
-  go build -tags disable_grpc_modules -trimpath -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/lanceql
+  go build -trimpath -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/lanceql
   cp -R LICENSE README.md docs "$stage/$name/"
 
   # The binary holds its dependencies, whose licences ask to travel with it.

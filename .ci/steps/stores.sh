@@ -3,5 +3,5 @@
 set -euo pipefail
 
 mapfile -t packages < <(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... |
-  awk '/\[.*bucket\/buckettest/ { print $1 }')
+  awk '/\[.*testing\/buckettest/ { print $1 }')
 internal/testing/buckettest/with-servers.sh go test -count=1 "${packages[@]}"

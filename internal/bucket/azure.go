@@ -3,46 +3,44 @@ package bucket
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/xml"
+	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
-	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/azureblob"
-
-	"github.com/lanceql/lanceql/lance"
 )
 
-var (
-	azureAccount = spelled("azure_storage_account_name", "azure_storage_account", "account_name")
-	azureKey     = spelled("azure_storage_account_key", "azure_storage_access_key", "azure_storage_master_key", "azure_storage_key",
-		"account_key", "access_key", "master_key")
-	azureSAS        = spelled("azure_storage_sas_key", "azure_storage_sas_token", "sas_key", "sas_token")
-	azureToken      = spelled("azure_storage_token", "bearer_token", "token")
-	azureConnection = spelled("azure_storage_connection_string")
-	azureEndpoint   = spelled("azure_storage_endpoint", "azure_endpoint", "endpoint")
-	azureEmulator   = spelled("azure_storage_use_emulator", "object_store_use_emulator", "use_emulator")
-	azuriteURL      = spelled("azurite_blob_storage_url")
-	azureFabric     = spelled("azure_use_fabric_endpoint", "use_fabric_endpoint")
-	azureAnonymous  = spelled("azure_skip_signature", "skip_signature")
+var azureProvider = &provider{
+	name: "Azure Blob Storage", credentialsHint: "AZURE_STORAGE_ACCOUNT_KEY, a SAS token or a service principal", nameSymbols: "@$", open: openAzure,
+}
 
-	azureClientID     = spelled("azure_storage_client_id", "azure_client_id", "client_id")
-	azureClientSecret = spelled("azure_storage_client_secret", "azure_client_secret", "client_secret")
-	azureTenant       = spelled("azure_storage_tenant_id", "azure_storage_authority_id", "azure_tenant_id", "azure_authority_id",
+// azureVersion is the version of the REST API, and of the signatures, that the driver speaks.
+const azureVersion = "2023-11-03"
+
+var (
+	azureAccount = defineOption("azure_storage_account_name", "azure_storage_account", "account_name")
+	azureKey     = defineOption("azure_storage_account_key", "azure_storage_access_key", "azure_storage_master_key", "azure_storage_key",
+		"account_key", "access_key", "master_key")
+	azureSAS        = defineOption("azure_storage_sas_key", "azure_storage_sas_token", "sas_key", "sas_token")
+	azureToken      = defineOption("azure_storage_token", "bearer_token", "token")
+	azureConnection = defineOption("azure_storage_connection_string")
+	azureEndpoint   = defineOption("azure_storage_endpoint", "azure_endpoint", "endpoint")
+	azureEmulator   = defineOption("azure_storage_use_emulator", "object_store_use_emulator", "use_emulator")
+	azuriteURL      = defineOption("azurite_blob_storage_url")
+	azureFabric     = defineOption("azure_use_fabric_endpoint", "use_fabric_endpoint")
+	azureAnonymous  = defineOption("azure_skip_signature", "skip_signature")
+
+	azureClientID     = defineOption("azure_storage_client_id", "azure_client_id", "client_id")
+	azureClientSecret = defineOption("azure_storage_client_secret", "azure_client_secret", "client_secret")
+	azureTenant       = defineOption("azure_storage_tenant_id", "azure_storage_authority_id", "azure_tenant_id", "azure_authority_id",
 		"tenant_id", "authority_id")
-	azureAuthority  = spelled("azure_storage_authority_host", "azure_authority_host", "authority_host")
-	azureTokenFile  = spelled("azure_federated_token_file", "federated_token_file")
-	azureCLI        = spelled("azure_use_azure_cli", "use_azure_cli")
-	azureObjectID   = spelled("azure_object_id", "object_id")
-	azureResourceID = spelled("azure_msi_resource_id", "msi_resource_id")
+	azureAuthority  = defineOption("azure_storage_authority_host", "azure_authority_host", "authority_host")
+	azureTokenFile  = defineOption("azure_federated_token_file", "federated_token_file")
+	azureCLI        = defineOption("azure_use_azure_cli", "use_azure_cli")
+	azureObjectID   = defineOption("azure_object_id", "object_id")
+	azureResourceID = defineOption("azure_msi_resource_id", "msi_resource_id")
 )
 
 // The account that Microsoft publishes for its emulator.
@@ -91,122 +89,111 @@ func findAzureTarget(name string, s *settings) azureTarget {
 
 func (t azureTarget) containerURL() string { return t.endpoint + "/" + t.container }
 
-func openAzure(ctx context.Context, name string, s *settings, c *client) (*cloud, error) {
-	target := findAzureTarget(name, s)
+type azureDriver struct {
+	target azureTarget
+	// do sends a request, with a bearer token if that is the credential.
+	do        func(*http.Request) (*http.Response, error)
+	sharedKey []byte
+	sas       url.Values
+}
+
+func openAzure(_ context.Context, name string, s *settings, c *client) (driver, error) {
+	d := &azureDriver{target: findAzureTarget(name, s), do: c.Do}
 	anonymous := s.flag(azureAnonymous)
 	if s.err != nil {
 		return nil, s.err
 	}
-	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
-		Transport:                       c.recording,
-		Retry:                           policy.RetryOptions{MaxRetries: -1},
-		PerCallPolicies:                 []policy.Policy{literalNames{}},
-		InsecureAllowCredentialWithHTTP: true, // settings.endpoint has decided
-	}}
-	b := &cloud{
-		statTag: func(a *blob.Attributes) string { return a.ETag },
-		listTag: func(entry *blob.ListObject) string {
-			var item container.BlobItem
-			if !entry.As(&item) || item.Properties.ETag == nil {
-				return ""
-			}
-			return string(*item.Properties.ETag)
-		},
-	}
-	var sdk *container.Client
 	var err error
 	switch {
 	case anonymous:
-		sdk, err = container.NewClientWithNoCredential(target.containerURL(), options)
-	case target.key != "":
-		var key *container.SharedKeyCredential
-		if key, err = container.NewSharedKeyCredential(target.account, target.key); err != nil {
-			return nil, &failure{kind: lance.ErrForbidden, message: "azure_storage_account_key is not base64"}
+	case d.target.key != "":
+		if d.sharedKey, err = base64.StdEncoding.DecodeString(d.target.key); err != nil {
+			return nil, forbidden("azure_storage_account_key is not base64")
 		}
-		b.presign = func(_ context.Context, name string, o PresignOptions) (string, error) {
-			return target.sign(key, name, o)
+	case d.target.sas != "":
+		if d.sas, err = url.ParseQuery(d.target.sas); err != nil {
+			return nil, forbidden("azure_storage_sas_token is not a percent-encoded query")
 		}
-		sdk, err = container.NewClientWithSharedKeyCredential(target.containerURL(), key, options)
-	case target.sas != "":
-		sdk, err = container.NewClientWithNoCredential(target.containerURL()+"?"+target.sas, options)
 	default:
-		var identity azcore.TokenCredential
-		if identity, err = azureIdentity(s, c); err == nil {
-			sdk, err = container.NewClient(target.containerURL(), identity, options)
+		identity, err := azureIdentity(s, c)
+		if err != nil {
+			return nil, err
 		}
+		d.do = withAzureTokens(identity, c)
 	}
+	return d, nil
+}
+
+func (d *azureDriver) send(ctx context.Context, r request) (*http.Response, error) {
+	target := d.target.containerURL()
+	if r.key != "" {
+		target += "/" + escapeSegment(r.key)
+	}
+	if d.sas != nil {
+		query := maps.Clone(d.sas)
+		maps.Copy(query, r.query)
+		r.query = query
+	}
+	out, err := r.toHTTP(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	b.Bucket, err = azureblob.OpenBucket(ctx, sdk, nil)
-	return b, err
+	out.Header.Set("X-Ms-Version", azureVersion)
+	if d.sharedKey != nil {
+		d.signWithSharedKey(out)
+	}
+	return requireSuccess(d.do(out))
 }
 
-func azureIdentity(s *settings, c *client) (azcore.TokenCredential, error) {
-	options := azcore.ClientOptions{Transport: c.plain}
-	options.Cloud.ActiveDirectoryAuthorityHost = s.text(azureAuthority)
-	tenant, id := s.text(azureTenant), s.text(azureClientID)
-	managed := func(id azidentity.ManagedIDKind) (azcore.TokenCredential, error) {
-		return azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ID: id})
-	}
-	switch {
-	case s.text(azureToken) != "":
-		return fixedToken(s.text(azureToken)), nil
-	case s.text(azureTokenFile) != "":
-		return azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
-			ClientOptions: options, TenantID: tenant, ClientID: id, TokenFilePath: s.text(azureTokenFile),
-		})
-	case s.text(azureClientSecret) != "":
-		return azidentity.NewClientSecretCredential(tenant, id, s.text(azureClientSecret),
-			&azidentity.ClientSecretCredentialOptions{ClientOptions: options})
-	case s.flag(azureCLI):
-		return azidentity.NewAzureCLICredential(nil)
-	case s.text(azureResourceID) != "":
-		return managed(azidentity.ResourceID(s.text(azureResourceID)))
-	case s.text(azureObjectID) != "":
-		return managed(azidentity.ObjectID(s.text(azureObjectID)))
-	case s.givenAny(azureClientID):
-		return managed(azidentity.ClientID(id))
-	}
-	return azidentity.NewDefaultAzureCredential(nil)
+func (d *azureDriver) stat(ctx context.Context, key string) (entry, error) {
+	return statByHead(ctx, d, key)
 }
 
-type fixedToken string
-
-func (t fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	return azcore.AccessToken{Token: string(t), ExpiresOn: time.Now().Add(time.Hour)}, nil
+// azureName is percent-encoded if it has a character that XML cannot hold.
+type azureName struct {
+	Text    string `xml:",chardata"`
+	Encoded bool   `xml:",attr"`
 }
 
-func (t azureTarget) sign(key *container.SharedKeyCredential, name string, o PresignOptions) (string, error) {
-	query, err := sas.BlobSignatureValues{
-		ExpiryTime:         time.Now().UTC().Add(o.Lifetime),
-		Permissions:        (&sas.BlobPermissions{Read: true}).String(),
-		ContainerName:      t.container,
-		BlobName:           name,
-		ContentType:        o.ContentType,
-		ContentDisposition: o.ContentDisposition,
-	}.SignWithSharedKey(key)
-	if err != nil {
-		return "", err
+func (n azureName) decode() (string, error) {
+	if n.Encoded {
+		return url.QueryUnescape(n.Text)
 	}
-	path := url.URL{Path: "/" + name}
-	return t.containerURL() + path.EscapedPath() + "?" + strings.ReplaceAll(query.Encode(), "+", "%20"), nil
+	return n.Text, nil
 }
 
-// literalNames undoes gocloud.dev's private escaping of blob names ("%" as "__0x25__"). Lance
-// writes names as they are, and a branch's ref has "%2F" in it.
-type literalNames struct{}
-
-var gocloudEscape = regexp.MustCompile(`__0x(22|23|25|3f|5c)__`)
-
-func (literalNames) Do(request *policy.Request) (*http.Response, error) {
-	if u := request.Raw().URL; strings.Contains(u.Path, "__0x") || strings.Contains(u.RawQuery, "__0x") {
-		u.RawPath = gocloudEscape.ReplaceAllString(u.EscapedPath(), "%$1")
-		u.RawQuery = gocloudEscape.ReplaceAllString(u.RawQuery, "%$1")
-		u.Path = gocloudEscape.ReplaceAllStringFunc(u.Path, func(escaped string) string {
-			code, _ := strconv.ParseUint(escaped[4:6], 16, 7)
-			return string(rune(code))
-		})
+// list calls List Blobs.
+func (d *azureDriver) list(ctx context.Context, q listQuery) (page []entry, next string, err error) {
+	var reply struct {
+		XMLName xml.Name `xml:"EnumerationResults"`
+		Blobs   []struct {
+			Name     azureName
+			Size     int64  `xml:"Properties>Content-Length"`
+			Modified string `xml:"Properties>Last-Modified"`
+			ETag     string `xml:"Properties>Etag"`
+		} `xml:"Blobs>Blob"`
+		Prefixes   []azureName `xml:"Blobs>BlobPrefix>Name"`
+		NextMarker string
 	}
-	return request.Next()
+	query := queryOf("restype", "container", "comp", "list",
+		"prefix", q.prefix, "delimiter", q.delimiter, "marker", q.token, "maxresults", strconv.Itoa(q.pageSize))
+	if err := getXML(ctx, d, query, &reply); err != nil {
+		return nil, "", err
+	}
+	for _, blob := range reply.Blobs {
+		key, nameErr := blob.Name.decode()
+		modified, timeErr := parseTime(blob.Modified)
+		if nameErr != nil || timeErr != nil {
+			return nil, "", errMalformedReply
+		}
+		page = append(page, entry{key: key, size: blob.Size, modified: modified, version: blob.ETag})
+	}
+	for _, name := range reply.Prefixes {
+		key, err := name.decode()
+		if err != nil {
+			return nil, "", errMalformedReply
+		}
+		page = append(page, entry{key: key, isPrefix: true})
+	}
+	return page, reply.NextMarker, nil
 }

@@ -1,21 +1,20 @@
 // Package bucket reads s3://, gs:// and az:// locations. It is the [lance.Store] for everything
 // that is not a local file.
 //
-// The three SDKs disagree about retries and errors, and gocloud.dev reports some refusals and
-// failed look-ups as "not found". So their retries are off, and this package judges each attempt
-// by the HTTP exchange itself (see exchange.go).
+// The makers' libraries find credentials, and sign for S3. The few requests that follow are made here,
+// by a driver for each store (see driver.go), so that retries, time limits and errors are the same for all.
 package bucket
 
 import (
 	"context"
 	"errors"
+	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
-
-	"gocloud.dev/blob"
 
 	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/lance"
@@ -30,7 +29,7 @@ type Store struct {
 	slots    chan struct{}
 	pageSize int
 	client   func() (*client, error)
-	buckets  *cache.Cache[string, *cloud]
+	buckets  *cache.Cache[string, driver]
 }
 
 var _ lance.Store = (*Store)(nil)
@@ -56,7 +55,7 @@ func New(o Options) (*Store, error) {
 		getenv:   o.Getenv,
 		slots:    make(chan struct{}, o.StoreConcurrency),
 		pageSize: 1000,
-		buckets:  cache.New(cache.Options[string, *cloud]{Capacity: maxOpenBuckets}),
+		buckets:  cache.New(cache.Options[string, driver]{Capacity: maxOpenBuckets}),
 	}
 	s.client = sync.OnceValues(func() (*client, error) { return newClient(s.settings(), o.StoreConcurrency) })
 	return s, nil
@@ -65,44 +64,16 @@ func New(o Options) (*Store, error) {
 // Close drops the idle connections.
 func (s *Store) Close() error {
 	if c, err := s.client(); err == nil {
-		c.plain.CloseIdleConnections()
+		c.transport.CloseIdleConnections()
 	}
 	return nil
 }
 
 func (s *Store) settings() *settings { return &settings{given: s.given, getenv: s.getenv} }
 
-// A cloud is one bucket of one provider.
-type cloud struct {
-	*blob.Bucket
-	// statTag and listTag give an object's identity, the same from both.
-	statTag func(*blob.Attributes) string
-	listTag func(*blob.ListObject) string
-	// presign is nil where the credentials cannot sign.
-	presign func(ctx context.Context, key string, o PresignOptions) (string, error)
-	// relocate, if set, learns from a refusal where the bucket really is, and reports whether to try again.
-	relocate func(*exchange) bool
-}
-
-type provider struct {
-	name string
-	// credentials tells an operator what to set.
-	credentials string
-	open        func(ctx context.Context, bucket string, s *settings, c *client) (*cloud, error)
-}
-
-var (
-	amazon    = &provider{"S3", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", openS3}
-	google    = &provider{"Google Cloud Storage", "GOOGLE_SERVICE_ACCOUNT or GOOGLE_APPLICATION_CREDENTIALS", openGCS}
-	microsoft = &provider{"Azure Blob Storage", "AZURE_STORAGE_ACCOUNT_KEY, a SAS token or a service principal", openAzure}
-
-	// s3+ddb differs from s3 only in how writers commit.
-	providers = map[string]*provider{"s3": amazon, "s3+ddb": amazon, "gs": google, "az": microsoft}
-)
-
 // object is a location, resolved.
 type object struct {
-	*cloud
+	driver   driver
 	provider *provider
 	client   *client
 	root     string // "s3://bucket"
@@ -115,7 +86,7 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	scheme, rest, _ := strings.Cut(location, "://")
 	p := providers[scheme]
 	if p == nil {
-		return nil, &failure{kind: lance.ErrUnsupported, message: "only s3://, gs:// and az:// URLs can be read"}
+		return nil, &publicError{kind: lance.ErrUnsupported, message: "only s3://, gs:// and az:// URLs can be read"}
 	}
 	name, key, _ := strings.Cut(rest, "/")
 	if !validBucketName(name, p) {
@@ -124,16 +95,19 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	if !utf8.ValidString(key) {
 		return nil, invalid("an object's name must be UTF-8")
 	}
+	if hasParentSegment(key) {
+		return nil, &publicError{kind: lance.ErrNotFound, message: `an object whose name has a ".." segment is never read`}
+	}
 	c, err := s.client()
 	if err != nil {
 		return nil, err
 	}
 	root := scheme + "://" + name
 
-	opened, err := s.buckets.LoadDetached(ctx, root, func() (*cloud, error) {
+	opened, err := s.buckets.LoadDetached(ctx, root, func() (driver, error) {
 		// Credentials keep this context to refresh themselves, long after the first request.
 		opened, err := p.open(context.Background(), name, s.settings(), c)
-		if _, worded := errors.AsType[*failure](err); err != nil && !worded {
+		if _, public := errors.AsType[*publicError](err); err != nil && !public {
 			return nil, p.noCredentials()
 		}
 		return opened, err
@@ -141,15 +115,21 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &object{cloud: opened, provider: p, client: c, root: root, key: key}, nil
+	return &object{driver: opened, provider: p, client: c, root: root, key: key}, nil
 }
 
 // validBucketName keeps a name that a table supplied from changing the host or query of a request.
 func validBucketName(name string, p *provider) bool {
 	return name != "" && strings.Trim(name, ".") != "" && !strings.ContainsFunc(name, func(r rune) bool {
 		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-		return !alphanumeric && !strings.ContainsRune("-._", r) && (p != microsoft || !strings.ContainsRune("@$", r))
+		return !alphanumeric && !strings.ContainsRune("-._"+p.nameSymbols, r)
 	})
+}
+
+// hasParentSegment finds the names that a store or a proxy might resolve to outside the folder, or the
+// bucket, that they begin with. Azure takes a backslash for a slash.
+func hasParentSegment(key string) bool {
+	return strings.Contains(key, "..") && slices.Contains(strings.FieldsFunc(key, func(r rune) bool { return r == '/' || r == '\\' }), "..")
 }
 
 // Stat describes one object. A prefix is not an object, so it is not found.
@@ -161,24 +141,24 @@ func (s *Store) Stat(ctx context.Context, location string) (lance.FileInfo, erro
 	if o.key == "" {
 		return lance.FileInfo{Location: location, IsDir: true}, nil
 	}
-	var attributes *blob.Attributes
-	err = s.retry(ctx, o, new(patience), func(ctx context.Context, _ *exchange) (err error) {
-		attributes, err = o.Attributes(ctx, o.key)
+	var found entry
+	err = s.retry(ctx, o, new(retryBudget), func() (err error) {
+		found, err = o.driver.stat(ctx, o.key)
 		return err
 	})
 	if err != nil {
 		return lance.FileInfo{}, err
 	}
-	return fileInfo(location, attributes.Size, attributes.ModTime, o.statTag(attributes)), nil
+	return found.fileInfo(location), nil
 }
 
 // fileInfo evens out what a listing and a HEAD report differently, so that callers may compare them.
-func fileInfo(location string, size int64, modified time.Time, tag string) lance.FileInfo {
+func (e entry) fileInfo(location string) lance.FileInfo {
 	return lance.FileInfo{
 		Location: location,
-		Size:     size,
-		Modified: modified.Truncate(time.Second).UTC(),
-		ETag:     strings.Trim(tag, `"`),
+		Size:     e.size,
+		Modified: e.modified.Truncate(time.Second).UTC(),
+		ETag:     strings.Trim(e.version, `"`),
 	}
 }
 
@@ -201,16 +181,20 @@ func (s *Store) Presign(ctx context.Context, location string, options PresignOpt
 	if err != nil {
 		return "", err
 	}
-	if o.presign == nil {
-		return "", &failure{kind: lance.ErrUnsupported, message: "these " + o.provider.name + " credentials cannot sign URLs"}
-	}
 	options.Lifetime = min(max(options.Lifetime, time.Second), maxPresignLifetime)
-	signed, err := o.presign(ctx, o.key, options)
-	if err != nil {
-		if ctx.Err() != nil {
-			return "", ctx.Err()
-		}
-		return "", o.provider.noCredentials()
+	signed, err := o.driver.presign(ctx, o.key, options)
+	switch {
+	case err == nil:
+		return signed, nil
+	case errors.Is(err, errCannotSign):
+		return "", &publicError{kind: lance.ErrUnsupported, message: "these " + o.provider.name + " credentials cannot sign URLs"}
+	case ctx.Err() != nil:
+		return "", ctx.Err()
 	}
-	return signed, nil
+	return "", o.provider.noCredentials()
+}
+
+// responseOverrides are the query parameters with which S3 and Google Cloud Storage apply the options.
+func (o PresignOptions) responseOverrides() url.Values {
+	return queryOf("response-content-type", o.ContentType, "response-content-disposition", o.ContentDisposition)
 }

@@ -77,7 +77,7 @@ func TestRangesTakeOneRequest(t *testing.T) {
 func TestStatAndListAgreeOnOddNames(t *testing.T) {
 	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
 		s := b.Store()
-		for i, name := range []string{"a%2Fb.json", "sp ace+plus", "naïve 表", "q?x#y&z=1", `quo"te`} {
+		for i, name := range []string{"a%2Fb.json", "sp ace+plus", "naïve 表", "q?x#y&z=1", `quo"te`, "__0x25__", "a..", "$&'(*,;:@~"} {
 			data := noise(byte(i), 10+i)
 			location := b.Put(name+"/"+name, data)
 			info, err := s.Stat(t.Context(), location)
@@ -239,6 +239,7 @@ func TestBadLocationsSendNothing(t *testing.T) {
 	s := b.Store()
 	for location, want := range map[string]error{
 		"ftp://127.0.0.1/x": lance.ErrUnsupported, "/a/local/file": lance.ErrUnsupported,
+		"s3://b/t/../../other/x": lance.ErrNotFound, `s3://b/t\..\x`: lance.ErrNotFound,
 		"s3:///x": lance.ErrInvalid, "s3://b/\xff": lance.ErrInvalid, "s3://../x": lance.ErrInvalid, "s3://b?region=x": lance.ErrInvalid, "s3://id:secret@b/x": lance.ErrInvalid,
 	} {
 		if _, err := s.Stat(t.Context(), location); !errors.Is(err, want) || strings.Contains(err.Error(), "secret") {

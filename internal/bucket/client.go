@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
+	"encoding/xml"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,14 +20,18 @@ import (
 
 // client is the HTTP side that all buckets share.
 type client struct {
-	// plain fetches credentials. Their exchanges must not be recorded: a token service's 404 says
-	// nothing about an object.
-	plain  *http.Client
-	tokens *tokenTransport
-	// recording talks to the stores.
-	recording    *http.Client
+	transport *http.Transport
+	// stores sends the drivers' requests, through Do.
+	stores       *http.Client
+	userAgent    string
+	readTimeout  time.Duration
 	maxRetries   int
 	retryTimeout time.Duration
+
+	// tokens is for the libraries that fetch credentials. Their errors do not tell an outage from a
+	// refusal, so it counts the outages.
+	tokens       *http.Client
+	tokenOutages atomic.Int64
 }
 
 func newClient(s *settings, concurrency int) (*client, error) {
@@ -46,25 +50,25 @@ func newClient(s *settings, concurrency int) (*client, error) {
 		DisableCompression:    true,
 		ReadBufferSize:        16 << 10,
 	}
-	tokens := &tokenTransport{Transport: transport}
 	c := &client{
-		tokens:       tokens,
-		plain:        &http.Client{Transport: tokens, Timeout: connect + stall},
-		recording:    &http.Client{Transport: &recorder{next: transport, stall: stall, userAgent: s.text(userAgent)}, CheckRedirect: noRedirect},
+		transport:    transport,
+		stores:       &http.Client{Transport: transport, CheckRedirect: noRedirect},
+		userAgent:    cmp.Or(s.text(userAgent), "lanceql"),
+		readTimeout:  stall,
 		maxRetries:   s.count(maxRetries, 7),
 		retryTimeout: s.duration(retryTimeout, 15*time.Second),
 	}
+	c.tokens = &http.Client{Transport: outageCounter{transport, &c.tokenOutages}, Timeout: connect + stall}
 	return c, s.err
 }
 
-// tokenTransport counts a token service's outages. The SDKs' errors do not tell them from refusals.
-type tokenTransport struct {
-	*http.Transport
-	outages atomic.Int64
+type outageCounter struct {
+	next    http.RoundTripper
+	outages *atomic.Int64
 }
 
-func (t *tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.Transport.RoundTrip(request)
+func (t outageCounter) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
 	if err != nil || response.StatusCode >= http.StatusInternalServerError {
 		t.outages.Add(1)
 	}
@@ -98,100 +102,61 @@ func tlsConfig(s *settings) *tls.Config {
 	return config
 }
 
-// An exchange is what happened on the wire during one attempt. It travels in the attempt's
-// context, through the SDK, to the recorder.
-type exchange struct {
-	sent     bool
-	status   int
-	header   http.Header
-	received int64
-	// broken is why no answer came, or why its body stopped.
-	broken error
-}
-
-type exchangeKey struct{}
-
-// firstByte is the offset in the object at which the body starts, or -1.
-func (x *exchange) firstByte() int64 {
-	if x.status != http.StatusPartialContent {
-		return 0
-	}
-	first, _, _ := strings.Cut(strings.TrimPrefix(x.header.Get("Content-Range"), "bytes "), "-")
-	offset, err := strconv.ParseInt(first, 10, 64)
+// Do sends a request to a store. Reading the answer's body fails if the store falls silent, but there is
+// no limit on a whole transfer, which may rightly take hours.
+func (c *client) Do(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(request.Context())
+	request.Header.Set("User-Agent", c.userAgent)
+	response, err := c.stores.Do(request.WithContext(ctx))
 	if err != nil {
-		return -1
+		cancel()
+		return nil, &networkError{err}
 	}
-	return offset
-}
-
-// identity differs between two versions of an object. It is empty if the store gave nothing to go by.
-func (x *exchange) identity(size int64) string {
-	tag := x.header.Get("X-Goog-Generation") + x.header.Get("Etag")
-	if tag == "" {
-		return ""
-	}
-	return tag + "/" + strconv.FormatInt(size, 10)
-}
-
-// recorder fills in the exchange, and gives up on a body that stalls. There is no limit on a
-// whole transfer, which may rightly take hours.
-type recorder struct {
-	next      http.RoundTripper
-	stall     time.Duration
-	userAgent string
-}
-
-var errStalled = errors.New("stalled")
-
-func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
-	x, ok := request.Context().Value(exchangeKey{}).(*exchange)
-	if !ok {
-		return r.next.RoundTrip(request)
-	}
-	if x.broken != nil {
-		// Google's SDK reopens a broken body by itself, without pause or limit.
-		return nil, x.broken
-	}
-	ctx, cancel := context.WithCancelCause(request.Context())
-	request = request.WithContext(ctx)
-	if r.userAgent != "" {
-		request.Header = request.Header.Clone()
-		request.Header.Set("User-Agent", r.userAgent)
-	}
-	response, err := r.next.RoundTrip(request)
-	*x = exchange{sent: true, broken: err}
-	if err != nil {
-		cancel(nil)
-		return nil, err
-	}
-	x.status, x.header = response.StatusCode, response.Header
-	body := &recordedBody{ReadCloser: response.Body, exchange: x, stall: r.stall, cancel: cancel}
-	body.watchdog = time.AfterFunc(r.stall, func() { cancel(errStalled) })
+	body := &watchedBody{ReadCloser: response.Body, timeout: c.readTimeout, watchdog: time.AfterFunc(c.readTimeout, cancel), cancel: cancel}
 	body.watchdog.Stop()
 	response.Body = body
 	return response, nil
 }
 
-type recordedBody struct {
+// watchedBody cancels its request when a Read takes longer than timeout.
+type watchedBody struct {
 	io.ReadCloser
-	exchange *exchange
-	stall    time.Duration
+	timeout  time.Duration
 	watchdog *time.Timer
-	cancel   context.CancelCauseFunc
+	cancel   context.CancelFunc
 }
 
-func (b *recordedBody) Read(p []byte) (int, error) {
-	b.watchdog.Reset(b.stall)
-	n, err := b.ReadCloser.Read(p)
-	b.watchdog.Stop()
-	b.exchange.received += int64(n)
-	if err != nil && !errors.Is(err, io.EOF) {
-		b.exchange.broken = err
-	}
-	return n, err
+func (b *watchedBody) Read(p []byte) (int, error) {
+	b.watchdog.Reset(b.timeout)
+	defer b.watchdog.Stop()
+	return b.ReadCloser.Read(p)
 }
 
-func (b *recordedBody) Close() error {
-	defer b.cancel(nil)
+func (b *watchedBody) Close() error {
+	defer b.cancel()
 	return b.ReadCloser.Close()
+}
+
+// requireSuccess takes the result of Do, and turns an answer other than 2xx into a *statusError.
+func requireSuccess(response *http.Response, err error) (*http.Response, error) {
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
+	}
+	return nil, newStatusError(response)
+}
+
+// codeForm keeps anything but an error's name, such as a key that a store echoes, out of messages.
+var codeForm = regexp.MustCompile(`^([A-Z][a-z]+|[A-Z]{2,3}){1,8}$`)
+
+// newStatusError closes the response. All three stores send <Error><Code>…</Code></Error>, and Azure a header too.
+func newStatusError(response *http.Response) *statusError {
+	defer response.Body.Close()
+	var reply struct{ Code string }
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	_ = xml.Unmarshal(body, &reply)
+	e := &statusError{status: response.StatusCode, header: response.Header}
+	if code := cmp.Or(response.Header.Get("X-Ms-Error-Code"), reply.Code); codeForm.MatchString(code) {
+		e.code = code
+	}
+	return e
 }

@@ -224,14 +224,3 @@ func TestCancellingEndsTheWait(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestAListingWithoutDatesDoesNotPanic(t *testing.T) {
-	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "<ListBucketResult><Contents><Key>t/x</Key></Contents></ListBucketResult>")
-	}))
-	defer origin.Close()
-	s := open(t, nil, "endpoint="+origin.URL, "region=r", "skip_signature=true", "client_max_retries=1")
-	if _, err := list(t, s, "s3://b/t", true); !errors.Is(err, lance.ErrUnavailable) {
-		t.Errorf("got %v", err)
-	}
-}

@@ -3,7 +3,13 @@ package bucket
 import (
 	"cmp"
 	"context"
+	"crypto"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -11,24 +17,22 @@ import (
 	"strings"
 	"time"
 
-	"cloud.google.com/go/storage"
-	"gocloud.dev/blob"
-	"gocloud.dev/blob/gcsblob"
 	"golang.org/x/oauth2"
 	googleauth "golang.org/x/oauth2/google"
-	googleoption "google.golang.org/api/option"
-
-	"github.com/lanceql/lanceql/lance"
 )
 
+var gcsProvider = &provider{name: "Google Cloud Storage", credentialsHint: "GOOGLE_SERVICE_ACCOUNT or GOOGLE_APPLICATION_CREDENTIALS", open: openGCS}
+
+const googleScope = "https://www.googleapis.com/auth/devstorage.read_only"
+
 var (
-	googleKeyFile = spelled("google_service_account", "google_service_account_path", "service_account", "service_account_path",
+	googleKeyFile = defineOption("google_service_account", "google_service_account_path", "service_account", "service_account_path",
 		"google_application_credentials", "application_credentials")
-	googleKey       = spelled("google_service_account_key", "service_account_key")
-	googleToken     = spelled("google_storage_token", "google_bearer_token", "bearer_token")
-	googleEndpoint  = spelled("google_base_url", "base_url")
-	googleEmulator  = spelled("storage_emulator_host")
-	googleAnonymous = spelled("google_skip_signature", "skip_signature")
+	googleKey       = defineOption("google_service_account_key", "service_account_key")
+	googleToken     = defineOption("google_storage_token", "google_bearer_token", "bearer_token")
+	googleEndpoint  = defineOption("google_base_url", "base_url")
+	googleEmulator  = defineOption("storage_emulator_host")
+	googleAnonymous = defineOption("google_skip_signature", "skip_signature")
 )
 
 // googleAccount is a credentials file. Lance adds the last two fields to it, for emulators.
@@ -46,16 +50,25 @@ func readGoogleAccount(s *settings) (account googleAccount, err error) {
 	account.text = []byte(s.text(googleKey))
 	if path := s.text(googleKeyFile); path != "" && (len(account.text) == 0 || s.givenAny(googleKeyFile)) {
 		if account.text, err = os.ReadFile(path); err != nil {
-			return account, &failure{kind: lance.ErrForbidden, message: "the Google credentials file cannot be read"}
+			return account, forbidden("the Google credentials file cannot be read")
 		}
 	}
 	if len(account.text) > 0 && json.Unmarshal(account.text, &account) != nil {
-		return account, &failure{kind: lance.ErrForbidden, message: "the Google credentials are not a JSON object"}
+		return account, forbidden("the Google credentials are not a JSON object")
 	}
 	return account, nil
 }
 
-func openGCS(ctx context.Context, name string, s *settings, c *client) (*cloud, error) {
+// gcsDriver reads through the XML API, and describes and lists through the JSON API, which gives generations.
+type gcsDriver struct {
+	client  *client
+	account googleAccount
+	tokens  oauth2.TokenSource // nil for a public bucket
+	// xmlURL and jsonURL are the bucket's objects in each API.
+	xmlURL, jsonURL string
+}
+
+func openGCS(ctx context.Context, name string, s *settings, c *client) (driver, error) {
 	account, err := readGoogleAccount(s)
 	if err != nil {
 		return nil, err
@@ -72,43 +85,21 @@ func openGCS(ctx context.Context, name string, s *settings, c *client) (*cloud, 
 	if s.err != nil {
 		return nil, s.err
 	}
-
-	authorized := *c.recording
-	if !anonymous {
-		tokens, err := googleTokens(context.WithValue(ctx, oauth2.HTTPClient, c.plain), s, &account)
-		if err != nil {
-			return nil, err
-		}
-		authorized.Transport = &oauth2.Transport{Source: tokens, Base: c.recording.Transport}
-	}
-	// Without WithoutAuthentication the SDK looks for credentials of its own, at the metadata server too.
-	sdk, err := storage.NewClient(ctx, googleoption.WithHTTPClient(&authorized), googleoption.WithoutAuthentication(),
-		googleoption.WithEndpoint(endpoint+"/storage/v1/"), storage.WithDisabledClientMetrics())
+	base, err := url.Parse(endpoint)
 	if err != nil {
 		return nil, invalid("the Google Cloud Storage endpoint is not a URL")
 	}
-	sdk.SetRetry(storage.WithPolicy(storage.RetryNever))
-	opened, err := gcsblob.OpenBucket(ctx, nil, name, &gcsblob.Options{Client: sdk})
-	if err != nil {
-		return nil, err
+	d := &gcsDriver{
+		client: c, account: account,
+		xmlURL:  base.Scheme + "://" + base.Host + "/" + name,
+		jsonURL: endpoint + "/storage/v1/b/" + name + "/o",
 	}
-	b := &cloud{
-		Bucket:  opened,
-		statTag: func(a *blob.Attributes) string { return generation(a.As) },
-		listTag: func(entry *blob.ListObject) string { return generation(entry.As) },
-	}
-	if strings.Contains(account.PrivateKey, "PRIVATE KEY") && account.ClientEmail != "" {
-		b.presign = func(_ context.Context, key string, o PresignOptions) (string, error) {
-			return account.sign(endpoint, name, key, o)
+	if !anonymous {
+		if d.tokens, err = googleTokens(context.WithValue(ctx, oauth2.HTTPClient, c.tokens), s, &d.account); err != nil {
+			return nil, err
 		}
 	}
-	return b, nil
-}
-
-func generation(as func(any) bool) string {
-	var attributes storage.ObjectAttrs
-	as(&attributes)
-	return strconv.FormatInt(attributes.Generation, 10)
+	return d, nil
 }
 
 // googleTokens falls back on Application Default Credentials, and then fills in account from them.
@@ -117,13 +108,13 @@ func googleTokens(ctx context.Context, s *settings, account *googleAccount) (oau
 		return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}), nil
 	}
 	if len(account.text) > 0 {
-		found, err := googleauth.CredentialsFromJSONWithType(ctx, account.text, googleauth.CredentialsType(account.Type), storage.ScopeReadOnly)
+		found, err := googleauth.CredentialsFromJSONWithType(ctx, account.text, googleauth.CredentialsType(account.Type), googleScope)
 		if err != nil {
 			return nil, err
 		}
 		return found.TokenSource, nil
 	}
-	found, err := googleauth.FindDefaultCredentials(ctx, storage.ScopeReadOnly)
+	found, err := googleauth.FindDefaultCredentials(ctx, googleScope)
 	if err != nil {
 		return nil, err
 	}
@@ -131,26 +122,113 @@ func googleTokens(ctx context.Context, s *settings, account *googleAccount) (oau
 	return found.TokenSource, nil
 }
 
-func (a *googleAccount) sign(endpoint, bucket, key string, o PresignOptions) (string, error) {
-	host, err := url.Parse(endpoint)
+func (d *gcsDriver) send(ctx context.Context, r request) (*http.Response, error) {
+	return d.sendTo(ctx, d.xmlURL, r)
+}
+
+func (d *gcsDriver) sendTo(ctx context.Context, target string, r request) (*http.Response, error) {
+	if r.key != "" {
+		target += "/" + escapeSegment(r.key)
+	}
+	out, err := r.toHTTP(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if d.tokens != nil {
+		token, err := d.tokens.Token()
+		if err != nil {
+			return nil, err
+		}
+		token.SetAuthHeader(out)
+	}
+	return requireSuccess(d.client.Do(out))
+}
+
+func (d *gcsDriver) getJSON(ctx context.Context, key string, query url.Values, value any) error {
+	query.Set("alt", "json")
+	query.Set("prettyPrint", "false")
+	response, err := d.sendTo(ctx, d.jsonURL, request{method: http.MethodGet, key: key, query: query})
+	if err != nil {
+		return err
+	}
+	return decodeReply(response, json.Unmarshal, value)
+}
+
+type gcsObject struct {
+	Name       string `json:"name"`
+	Size       int64  `json:"size,string"`
+	Generation int64  `json:"generation,string"`
+	Updated    string `json:"updated"`
+}
+
+func (o gcsObject) entry() entry {
+	modified, _ := parseTime(o.Updated) // Some emulators leave it out.
+	return entry{key: o.Name, size: o.Size, modified: modified, version: strconv.FormatInt(o.Generation, 10)}
+}
+
+func (d *gcsDriver) stat(ctx context.Context, key string) (entry, error) {
+	var object gcsObject
+	err := d.getJSON(ctx, key, url.Values{}, &object)
+	if err == nil && object.Name == "" {
+		err = errMalformedReply
+	}
+	return object.entry(), err
+}
+
+func (d *gcsDriver) list(ctx context.Context, q listQuery) (page []entry, next string, err error) {
+	var reply struct {
+		Items         []gcsObject `json:"items"`
+		Prefixes      []string    `json:"prefixes"`
+		NextPageToken string      `json:"nextPageToken"`
+	}
+	query := queryOf("prefix", q.prefix, "delimiter", q.delimiter, "pageToken", q.token, "maxResults", strconv.Itoa(q.pageSize))
+	if err := d.getJSON(ctx, "", query, &reply); err != nil {
+		return nil, "", err
+	}
+	for _, object := range reply.Items {
+		page = append(page, object.entry())
+	}
+	for _, prefix := range reply.Prefixes {
+		page = append(page, entry{key: prefix, isPrefix: true})
+	}
+	return page, reply.NextPageToken, nil
+}
+
+// presign makes a V4 signed URL: https://cloud.google.com/storage/docs/authentication/signatures.
+func (d *gcsDriver) presign(_ context.Context, key string, o PresignOptions) (string, error) {
+	block, _ := pem.Decode([]byte(d.account.PrivateKey))
+	if block == nil || d.account.ClientEmail == "" {
+		return "", errCannotSign
+	}
+	privateKey, err := parseRSAKey(block.Bytes)
 	if err != nil {
 		return "", err
 	}
-	overrides := url.Values{}
-	if o.ContentType != "" {
-		overrides.Set("response-content-type", o.ContentType)
+	target, err := url.Parse(d.xmlURL + "/" + escapePath(key))
+	if err != nil {
+		return "", err
 	}
-	if o.ContentDisposition != "" {
-		overrides.Set("response-content-disposition", o.ContentDisposition)
+	const algorithm = "GOOG4-RSA-SHA256"
+	now := time.Now().UTC()
+	timestamp, scope := now.Format("20060102T150405Z"), now.Format("20060102")+"/auto/storage/goog4_request"
+	query := o.responseOverrides()
+	query.Set("X-Goog-Algorithm", algorithm)
+	query.Set("X-Goog-Credential", d.account.ClientEmail+"/"+scope)
+	query.Set("X-Goog-Date", timestamp)
+	query.Set("X-Goog-Expires", strconv.Itoa(int(o.Lifetime.Seconds())))
+	query.Set("X-Goog-SignedHeaders", "host")
+	target.RawQuery = encodeQuery(query)
+
+	canonicalRequest := fmt.Appendf(nil, "GET\n%s\n%s\nhost:%s\n\nhost\nUNSIGNED-PAYLOAD", target.EscapedPath(), target.RawQuery, target.Hostname())
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%x", algorithm, timestamp, scope, sha256.Sum256(canonicalRequest)))
+	signature, err := rsa.SignPKCS1v15(nil, privateKey, crypto.SHA256, digest[:])
+	return fmt.Sprintf("%s&X-Goog-Signature=%x", target, signature), err
+}
+
+func parseRSAKey(der []byte) (*rsa.PrivateKey, error) {
+	parsed, _ := x509.ParsePKCS8PrivateKey(der)
+	if key, ok := parsed.(*rsa.PrivateKey); ok {
+		return key, nil
 	}
-	return storage.SignedURL(bucket, key, &storage.SignedURLOptions{
-		Scheme:          storage.SigningSchemeV4,
-		Method:          http.MethodGet,
-		Expires:         time.Now().Add(o.Lifetime),
-		GoogleAccessID:  a.ClientEmail,
-		PrivateKey:      []byte(a.PrivateKey),
-		QueryParameters: overrides,
-		Hostname:        host.Host,
-		Insecure:        host.Scheme == "http",
-	})
+	return x509.ParsePKCS1PrivateKey(der)
 }

@@ -3,11 +3,9 @@ package bucket
 import (
 	"context"
 	"errors"
-	"io"
 	"iter"
+	"slices"
 	"strings"
-
-	"gocloud.dev/blob"
 
 	"github.com/lanceql/lanceql/lance"
 )
@@ -21,21 +19,21 @@ func (s *Store) List(ctx context.Context, dir string, recursive bool) iter.Seq2[
 			yield(lance.FileInfo{}, err)
 			return
 		}
-		var options blob.ListOptions
+		q := listQuery{pageSize: s.pageSize}
 		if o.key != "" {
-			options.Prefix = o.key + "/"
+			q.prefix = o.key + "/"
 		}
 		if !recursive {
-			options.Delimiter = "/"
+			q.delimiter = "/"
 		}
-		for token := blob.FirstPageToken; len(token) > 0; {
-			var page []*blob.ListObject
-			if page, token, err = s.listPage(ctx, o, &options, token); err != nil {
+		for more := true; more; more = q.token != "" {
+			var page []entry
+			if page, q.token, err = s.listPage(ctx, o, q); err != nil {
 				yield(lance.FileInfo{}, err)
 				return
 			}
-			for _, entry := range page {
-				if info, ok := o.describe(entry, options.Prefix); ok && !yield(info, nil) {
+			for _, e := range page {
+				if info, ok := o.describe(e, q.prefix); ok && !yield(info, nil) {
 					return
 				}
 			}
@@ -43,29 +41,26 @@ func (s *Store) List(ctx context.Context, dir string, recursive bool) iter.Seq2[
 	}
 }
 
-func (s *Store) listPage(ctx context.Context, o *object, options *blob.ListOptions, token []byte) (page []*blob.ListObject, next []byte, err error) {
-	err = s.retry(ctx, o, new(patience), func(ctx context.Context, x *exchange) (err error) {
-		page, next, err = o.ListPage(ctx, token, s.pageSize, options)
-		if err == nil && (x.broken != nil || x.received == 0) {
-			// The SDKs take a reply with no body for an empty folder.
-			return io.ErrUnexpectedEOF
-		}
+func (s *Store) listPage(ctx context.Context, o *object, q listQuery) (page []entry, next string, err error) {
+	err = s.retry(ctx, o, new(retryBudget), func() (err error) {
+		page, next, err = o.driver.list(ctx, q)
 		return err
 	})
 	if errors.Is(err, lance.ErrNotFound) {
-		err = &failure{kind: lance.ErrNotFound, message: o.provider.name + " has no such bucket"}
+		err = &publicError{kind: lance.ErrNotFound, message: o.provider.name + " has no such bucket"}
 	}
+	slices.SortFunc(page, func(a, b entry) int { return strings.Compare(a.key, b.key) })
 	return page, next, err
 }
 
 // describe leaves out the empty objects with which consoles mark folders.
-func (o *object) describe(entry *blob.ListObject, prefix string) (lance.FileInfo, bool) {
-	key, folder := strings.CutSuffix(entry.Key, "/")
+func (o *object) describe(e entry, prefix string) (lance.FileInfo, bool) {
+	key, folder := strings.CutSuffix(e.key, "/")
 	switch {
-	case entry.IsDir && entry.Key != prefix && entry.Key != prefix+"/":
+	case e.isPrefix && e.key != prefix && e.key != prefix+"/":
 		return lance.FileInfo{Location: o.root + "/" + key, IsDir: true}, true
 	case folder:
 		return lance.FileInfo{}, false
 	}
-	return fileInfo(o.root+"/"+key, entry.Size, entry.ModTime, o.listTag(entry)), true
+	return e.fileInfo(o.root + "/" + key), true
 }

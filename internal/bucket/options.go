@@ -2,7 +2,6 @@ package bucket
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/base/suggest"
-	"github.com/lanceql/lanceql/lance"
 )
 
 const defaultConcurrency = 256
@@ -35,30 +33,31 @@ func (o Options) Validate() error {
 	return err
 }
 
-// An option is one setting's spellings, the preferred first. Each, in upper case, is also its
+// optionAliases are the names of one option, the preferred first. Each, in upper case, is also its
 // environment variable.
-type option []string
+type optionAliases []string
 
 var knownNames = map[string]bool{}
 
-func spelled(names ...string) option {
+// defineOption makes names acceptable to --storage-option.
+func defineOption(names ...string) optionAliases {
 	for _, name := range names {
 		knownNames[name] = true
 	}
 	return names
 }
 
-// clientOption spells a setting of the HTTP client, which any cloud's prefix may precede.
-func clientOption(names ...string) option {
+// clientOption defines a setting of the HTTP client, which any cloud's prefix may precede.
+func clientOption(names ...string) optionAliases {
 	all := slices.Clone(names)
 	for _, name := range names {
 		all = append(all, "aws_"+name, "google_"+name, "azure_"+name)
 	}
-	return spelled(all...)
+	return defineOption(all...)
 }
 
 var (
-	allowHTTP          = append(clientOption("allow_http"), spelled("azure_storage_allow_http", "azure_storage_use_http")...)
+	allowHTTP          = append(clientOption("allow_http"), defineOption("azure_storage_allow_http", "azure_storage_use_http")...)
 	allowInvalidCerts  = clientOption("allow_invalid_certificates")
 	connectTimeout     = clientOption("connect_timeout")
 	readTimeout        = clientOption("read_timeout", "request_timeout", "timeout")
@@ -66,8 +65,8 @@ var (
 	proxyURL           = clientOption("proxy_url")
 	proxyCACertificate = clientOption("proxy_ca_certificate")
 	proxyExcludes      = clientOption("proxy_excludes")
-	maxRetries         = spelled("client_max_retries", "object_store_client_max_retries")
-	retryTimeout       = spelled("client_retry_timeout", "object_store_client_retry_timeout")
+	maxRetries         = defineOption("client_max_retries", "object_store_client_max_retries")
+	retryTimeout       = defineOption("client_retry_timeout", "object_store_client_retry_timeout")
 
 	// These concern writers, or tune Lance's own client. Accepting them lets a writer's options be reused as they are.
 	_ = clientOption(
@@ -125,10 +124,6 @@ func unknownOption(key string) error {
 	return invalid("unknown storage option %q; docs/command-line.md lists them", key)
 }
 
-func invalid(format string, args ...any) error {
-	return &failure{kind: lance.ErrInvalid, message: fmt.Sprintf(format, args...)}
-}
-
 // settings reads options, falling back on the environment. It keeps the first bad value's error,
 // so that a caller checks once.
 type settings struct {
@@ -137,7 +132,7 @@ type settings struct {
 	err    error
 }
 
-func (s *settings) text(o option) string {
+func (s *settings) text(o optionAliases) string {
 	for _, name := range o {
 		if value := s.given[name]; value != "" {
 			return value
@@ -152,13 +147,13 @@ func (s *settings) text(o option) string {
 	return ""
 }
 
-func (s *settings) refuse(o option, want string) {
+func (s *settings) refuse(o optionAliases, want string) {
 	if s.err == nil {
 		s.err = invalid("the storage option %s (or its environment variable) must be %s", o[0], want)
 	}
 }
 
-func (s *settings) flag(o option) bool {
+func (s *settings) flag(o optionAliases) bool {
 	switch strings.ToLower(s.text(o)) {
 	case "1", "true", "on", "yes", "y":
 		return true
@@ -169,7 +164,7 @@ func (s *settings) flag(o option) bool {
 	return false
 }
 
-func (s *settings) count(o option, fallback int) int {
+func (s *settings) count(o optionAliases, fallback int) int {
 	text := s.text(o)
 	if text == "" {
 		return fallback
@@ -185,7 +180,7 @@ var longUnits = strings.NewReplacer(" ", "", "seconds", "s", "second", "s", "sec
 	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h")
 
 // duration takes "30s", "2 min", or a bare number of seconds.
-func (s *settings) duration(o option, fallback time.Duration) time.Duration {
+func (s *settings) duration(o optionAliases, fallback time.Duration) time.Duration {
 	text := s.text(o)
 	if text == "" {
 		return fallback
@@ -201,7 +196,7 @@ func (s *settings) duration(o option, fallback time.Duration) time.Duration {
 }
 
 // endpoint checks the URL that option o gave. Plain HTTP needs allow_http, as in Lance, unless it stays on this machine.
-func (s *settings) endpoint(o option, text string) string {
+func (s *settings) endpoint(o optionAliases, text string) string {
 	if text == "" {
 		return ""
 	}
@@ -220,6 +215,6 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-func (s *settings) givenAny(o option) bool {
+func (s *settings) givenAny(o optionAliases) bool {
 	return slices.ContainsFunc(o, func(name string) bool { return s.given[name] != "" })
 }

@@ -130,17 +130,20 @@ func TestOptionsAndVariablesShapeTheRequest(t *testing.T) {
 func TestAnAWSProfile(t *testing.T) {
 	b := buckettest.Memory(t)
 	file := filepath.Join(t.TempDir(), "config")
-	profile := fmt.Sprintf("[profile p]\nregion=%s\naws_access_key_id=%s\naws_secret_access_key=%s\n", buckettest.Region, buckettest.AccessKey, buckettest.SecretKey)
+	profile := fmt.Sprintf("[profile p]\nregion=%s\naws_access_key_id=%s\naws_secret_access_key=%s\nservices=own\n[services own]\ns3 =\n  endpoint_url=%s\n",
+		buckettest.Region, buckettest.AccessKey, buckettest.SecretKey, b.Proxy.URL)
 	if err := os.WriteFile(file, []byte(profile), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for name, value := range map[string]string{
 		"AWS_PROFILE": "p", "AWS_CONFIG_FILE": file, "AWS_SHARED_CREDENTIALS_FILE": file + ".absent", "AWS_EC2_METADATA_DISABLED": "true",
 		"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "AWS_WEB_IDENTITY_TOKEN_FILE": "",
+		"AWS_ENDPOINT_URL": "", "AWS_ENDPOINT_URL_S3": "", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "",
 	} {
 		t.Setenv(name, value)
 	}
-	if _, err := open(t, nil, "endpoint="+b.Proxy.URL).Stat(t.Context(), b.Put("k", []byte("x"))); err != nil {
+	// Should the profile's endpoint be missed, the request would go to this proxy and no further.
+	if _, err := open(t, nil, "proxy_url="+b.Proxy.URL).Stat(t.Context(), b.Put("k", []byte("x"))); err != nil {
 		t.Error(err)
 	}
 }

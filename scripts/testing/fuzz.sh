@@ -14,7 +14,7 @@ while read -r counted; do flags+=("-gcflags=$counted=-d=libfuzzer"); done < <(
 )
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-go test -c -vet=off -tags disable_grpc_modules -o "$work/fuzz.test" "${flags[@]}" "$package"
+go test -c -vet=off -o "$work/fuzz.test" "${flags[@]}" "$package"
 
 inputs=$(go env GOCACHE)/fuzz/$(go list "$package")
 cd "$package"

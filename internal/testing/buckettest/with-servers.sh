@@ -10,7 +10,6 @@ seaweedfs_version=4.18
 azurite_version=3.35.0
 fake_gcs_version=v1.56.1
 
-root=$(cd "$(dirname "$0")/../../.." && pwd)
 tools=${TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/lanceql}
 weed=$tools/seaweedfs-$seaweedfs_version/bin/weed
 azurite=$tools/azurite-$azurite_version/node_modules/.bin/azurite-blob
@@ -28,14 +27,6 @@ stop() {
 }
 trap stop EXIT
 
-# Built against this module's versions, it shares the compiled Google SDK with lanceql.
-install_fake_gcs() {
-  cp "$root/go.mod" "$state/gcs.mod"
-  cp "$root/go.sum" "$state/gcs.sum"
-  go -C "$root" get -modfile="$state/gcs.mod" "github.com/fsouza/fake-gcs-server@$fake_gcs_version"
-  go -C "$root" build -modfile="$state/gcs.mod" -o "$fake_gcs" github.com/fsouza/fake-gcs-server
-}
-
 mkdir -p "$tools"
 installs=()
 if [[ ! -x $weed ]]; then
@@ -46,7 +37,10 @@ if [[ ! -x $azurite ]]; then
   npm install --silent --no-audit --no-fund --ignore-scripts --prefix "${azurite%/node_modules/*}" "azurite@$azurite_version" &
   installs+=($!)
 fi
-[[ -x $fake_gcs ]] || install_fake_gcs
+if [[ ! -x $fake_gcs ]]; then
+  GOBIN=$state go install "github.com/fsouza/fake-gcs-server@$fake_gcs_version"
+  mv "$state/fake-gcs-server" "$fake_gcs"
+fi
 for install in "${installs[@]}"; do wait "$install"; done
 
 read -r -a port < <(node -e '
