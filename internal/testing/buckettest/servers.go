@@ -109,21 +109,28 @@ func GCS(t testing.TB) *Bucket {
 	}
 }
 
+// send repeats a request that gets a 5xx, which SeaweedFS answers until it has a volume for a new bucket.
 func send(ctx context.Context, method, target string, body []byte, authorize func(*http.Request) error) error {
-	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
-	if err == nil && authorize != nil {
-		err = authorize(request)
+	const maxAttempts, pause = 50, 200 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+		if err == nil && authorize != nil {
+			err = authorize(request)
+		}
+		if err != nil {
+			return err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		_ = response.Body.Close()
+		switch {
+		case response.StatusCode < http.StatusMultipleChoices:
+			return nil
+		case response.StatusCode < http.StatusInternalServerError || attempt == maxAttempts:
+			return fmt.Errorf("%s %s: %s", method, target, response.Status)
+		}
+		time.Sleep(pause)
 	}
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s: %s", method, target, response.Status)
-	}
-	return nil
 }
