@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -213,7 +214,8 @@ func TestCompressionOnlyWhereItPays(t *testing.T) {
 	if r := s.post(`{ nonsense }`, remote...); r.status == http.StatusOK && r.code() == "<nil>" || r.header.Get("Content-Encoding") != "" {
 		t.Errorf("a short reply: %d %q", r.status, r.body)
 	}
-	start(t, testtables.Demo(t)).post(pictures, remote...).want(t, http.StatusOK, "Content-Encoding", "")
+	inlined := start(t, testtables.Demo(t)).post(pictures, remote...)
+	inlined.want(t, http.StatusOK, "Content-Encoding", "", "Content-Length", strconv.Itoa(len(inlined.body)))
 	start(t, testtables.Dir(t), func(s *setup) { s.Settings.Compress = "always" }).
 		post(rows, "Accept-Encoding", "gzip").want(t, http.StatusOK, "Content-Encoding", "gzip")
 }
