@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"runtime/debug"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -27,7 +29,20 @@ func (s *serveCommand) Validate() error {
 	return cmp.Or(s.Server.Validate(), s.URLs.Validate(), s.Limits.Validate(), s.Thumbnails.Validate(), s.Health.Validate())
 }
 
+// fixedCacheBytes covers the caches that have no flag: values, statistics, parsed queries and listings of files.
+const fixedCacheBytes = 384 << 20
+
+// heapLimit is all that requests can reserve, and every cache when it is full. Without a limit, Go's garbage
+// collector would let the heap grow to twice that.
+func (s *serveCommand) heapLimit() int64 {
+	total := 2*float64(s.Server.MaxMemoryBytes) + float64(s.Source.Catalog.CacheBytes) + float64(s.Thumbnails.ThumbnailCacheBytes) + fixedCacheBytes
+	return int64(min(total, 1<<62)) // The sum of the largest flags would overflow.
+}
+
 func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(s.heapLimit())
+	}
 	tables, store, closeTables, err := s.Source.open()
 	if err != nil {
 		return err
