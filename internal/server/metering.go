@@ -16,7 +16,7 @@ const (
 	// smallBodyBytes is the most that a query may send without reserving memory for it.
 	smallBodyBytes = 4 << 10
 	// parsedBytesPerByte is about what a request takes, once parsed, for each byte that was sent.
-	parsedBytesPerByte = 16
+	parsedBytesPerByte = 32
 )
 
 // streamMeter is the lance.Meter of a download or an export. Its reads show in the metrics as they happen.

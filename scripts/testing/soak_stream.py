@@ -6,7 +6,6 @@ It needs testdata/requirements.txt, and Linux.
 import argparse
 import json
 import random
-import re
 import tempfile
 import time
 import urllib.request
@@ -52,11 +51,11 @@ def main() -> None:
             start = time.monotonic()
             right = sum(clients.map(lambda _: download(url, content), range(options.clients)))
             seconds = time.monotonic() - start
-            peak_kib = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0])
+            peak = server.peak_resident_bytes()
             cpu_seconds = server.metrics()["process_cpu_seconds_total"]
 
     print(f"{options.mebibytes} MiB to {options.clients} clients in {seconds:.1f} s")
-    print(f"server: {peak_kib * 1024 / 1e6:.0f} MB resident at its peak, {cpu_seconds:.1f} s of CPU")
+    print(f"server: {peak / 1e6:.0f} MB resident at its peak, {cpu_seconds:.1f} s of CPU")
     if right != options.clients:
         raise SystemExit(f"{options.clients - right} clients got wrong bytes")
 
