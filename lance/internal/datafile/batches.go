@@ -54,6 +54,19 @@ func (f *File) readBatchMetadata(ctx context.Context, position int64) error {
 	return nil
 }
 
+// readOwnManifest returns the copy of the schema that a file has, which is empty if it has none.
+func (f *File) readOwnManifest(ctx context.Context) (*pb.Manifest, error) {
+	own := &pb.Manifest{}
+	if f.ownManifest == 0 {
+		return own, nil
+	}
+	data, err := f.readMetadata(ctx, store.Range{Offset: f.ownManifest, Length: f.bytes.Size - f.ownManifest})
+	if err != nil {
+		return nil, err
+	}
+	return own, pb.DecodePrefixed(data, 0, own)
+}
+
 // batchPage is an entry of the page table.
 type batchPage struct{ position, count int64 }
 
@@ -64,11 +77,7 @@ func (r reading) firstFieldID() (int32, error) {
 		return first, nil
 	}
 	return cache.Load(r.ctx, r.bytes.Cache, r.key(cache.FileSchema, 0, 0), func() (int32, int, error) {
-		var own pb.Manifest
-		data, err := r.readMetadata(r.ctx, store.Range{Offset: r.ownManifest, Length: r.bytes.Size - r.ownManifest})
-		if err == nil && r.ownManifest > 0 {
-			err = pb.DecodePrefixed(data, 0, &own)
-		}
+		own, err := r.readOwnManifest(r.ctx)
 		if err == nil && len(own.GetFields()) != len(r.contents.FieldIDs) {
 			err = fault.Unsupported("a format 0.1 file whose first field was replaced is not supported without its own schema")
 		}

@@ -166,10 +166,11 @@ func (f *File) StoredBytes(ctx context.Context, contents *Contents, field *schem
 	return total, err
 }
 
-// description is what a 2.x file says of itself.
+// description is what a file says of itself.
 type description struct {
-	fields []*schema.Field
-	rows   int64
+	fields   []*schema.Field
+	metadata map[string][]byte
+	rows     int64
 }
 
 func (f *File) describe(ctx context.Context) (*description, error) {
@@ -185,7 +186,7 @@ func (f *File) describe(ctx context.Context) (*description, error) {
 		// The fields of a blob's descriptor have no ids.
 		numbered := slices.DeleteFunc(message.GetSchema().GetFields(), func(field *pb.Field) bool { return field.GetId() < 0 })
 		fields, err := schema.Parse(numbered, schema.Options{})
-		return &description{fields, int64(message.GetRows())}, 20 * len(data), err
+		return &description{fields, message.GetSchema().GetMetadata(), int64(message.GetRows())}, 20 * len(data), err
 	})
 }
 

@@ -83,21 +83,17 @@ func TestFuzzedFilesAreSoundBeforeTheEdits(t *testing.T) {
 // readEverything decodes a file by the schema that it claims to have, and reports whether all went well.
 func readEverything(t *testing.T, data []byte, shared *cache.Cache) (sound bool) {
 	damage.Bounded(t, func() {
-		file, err := Open(t.Context(), store.InMemory(data, shared))
-		if damage.Refused(t, err) || file.format == formatBatches { // which has its schema in the manifest
+		file, err := OpenStandalone(t.Context(), store.InMemory(data, shared), damage.ReadLimit)
+		if damage.Refused(t, err) || file.Rows == 0 || file.Rows >= 1<<32 { // which a table refuses
 			return
 		}
-		described, err := file.describe(t.Context())
-		if damage.Refused(t, err) || described.rows <= 0 || described.rows >= 1<<32 { // which a table refuses
-			return
-		}
-		contents, rows := contentsOf(file, described), described.rows
+		rows := file.Rows
 		scattered := vector.AddSpan(vector.AddSpan(vector.AddSpan(nil, rows/4, min(rows/4+2, rows/2)), rows/2, min(rows/2+1, rows-1)), rows-1, rows)
 		sound = true
-		for _, field := range described.fields {
+		for _, field := range file.Fields {
 			for _, spans := range [][]vector.Span{{{End: min(rows, 2500)}}, scattered} {
 				for _, asked := range slices.Compact([]*schema.Field{field, field.AsBlob()}) {
-					sound = field.Unsupported == nil && readField(t, file, contents, asked, spans) && sound
+					sound = field.Unsupported == nil && readField(t, file.file, &file.contents, asked, spans) && sound
 				}
 			}
 		}
@@ -118,23 +114,4 @@ func readField(t *testing.T, file *File, contents *Contents, field *schema.Field
 	}
 	damage.CheckArray(t, array.MakeFromData(out.Arrow()))
 	return true
-}
-
-// contentsOf numbers the columns as a writer would.
-func contentsOf(file *File, described *description) *Contents {
-	contents := &Contents{Rows: described.rows, MaxBytes: damage.ReadLimit}
-	var number func(*schema.Field)
-	number = func(field *schema.Field) {
-		packed := field.IsPacked()
-		if field.IsLeaf() || packed || file.format == formatArrays {
-			contents.FieldIDs, contents.Columns = append(contents.FieldIDs, field.ID), append(contents.Columns, int32(len(contents.Columns)))
-		}
-		for i := 0; i < len(field.Children) && !field.IsLeaf() && !packed; i++ {
-			number(field.Children[i])
-		}
-	}
-	for _, field := range described.fields {
-		number(field)
-	}
-	return contents
 }

@@ -236,6 +236,7 @@ func (x *BatchMetadata) GetPageTablePosition() uint64 {
 type FileDescriptor_Schema struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Fields        []*Field               `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
+	Metadata      map[string][]byte      `protobuf:"bytes,5,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +278,13 @@ func (x *FileDescriptor_Schema) GetFields() []*Field {
 	return nil
 }
 
+func (x *FileDescriptor_Schema) GetMetadata() map[string][]byte {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
 type ColumnMetadata_Page struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	BufferOffsets []uint64               `protobuf:"varint,1,rep,packed,name=buffer_offsets,json=bufferOffsets,proto3" json:"buffer_offsets,omitempty"`
@@ -289,7 +297,7 @@ type ColumnMetadata_Page struct {
 
 func (x *ColumnMetadata_Page) Reset() {
 	*x = ColumnMetadata_Page{}
-	mi := &file_file_proto_msgTypes[5]
+	mi := &file_file_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +309,7 @@ func (x *ColumnMetadata_Page) String() string {
 func (*ColumnMetadata_Page) ProtoMessage() {}
 
 func (x *ColumnMetadata_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[5]
+	mi := &file_file_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -354,7 +362,7 @@ type EncodingSlot_Direct struct {
 
 func (x *EncodingSlot_Direct) Reset() {
 	*x = EncodingSlot_Direct{}
-	mi := &file_file_proto_msgTypes[6]
+	mi := &file_file_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +374,7 @@ func (x *EncodingSlot_Direct) String() string {
 func (*EncodingSlot_Direct) ProtoMessage() {}
 
 func (x *EncodingSlot_Direct) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[6]
+	mi := &file_file_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -394,12 +402,16 @@ var File_file_proto protoreflect.FileDescriptor
 const file_file_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"file.proto\x12\x0elanceql.format\x1a\vtable.proto\"\x9c\x01\n" +
+	"file.proto\x12\x0elanceql.format\x1a\vtable.proto\"\xab\x02\n" +
 	"\x0eFileDescriptor\x12=\n" +
 	"\x06schema\x18\x01 \x01(\v2%.lanceql.format.FileDescriptor.SchemaR\x06schema\x12\x12\n" +
-	"\x04rows\x18\x02 \x01(\x04R\x04rows\x1a7\n" +
+	"\x04rows\x18\x02 \x01(\x04R\x04rows\x1a\xc5\x01\n" +
 	"\x06Schema\x12-\n" +
-	"\x06fields\x18\x01 \x03(\v2\x15.lanceql.format.FieldR\x06fields\"\xa6\x02\n" +
+	"\x06fields\x18\x01 \x03(\v2\x15.lanceql.format.FieldR\x06fields\x12O\n" +
+	"\bmetadata\x18\x05 \x03(\v23.lanceql.format.FileDescriptor.Schema.MetadataEntryR\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xa6\x02\n" +
 	"\x0eColumnMetadata\x128\n" +
 	"\bencoding\x18\x01 \x01(\v2\x1c.lanceql.format.EncodingSlotR\bencoding\x129\n" +
 	"\x05pages\x18\x02 \x03(\v2#.lanceql.format.ColumnMetadata.PageR\x05pages\x1a\x9e\x01\n" +
@@ -429,31 +441,33 @@ func file_file_proto_rawDescGZIP() []byte {
 	return file_file_proto_rawDescData
 }
 
-var file_file_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_file_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_file_proto_goTypes = []any{
 	(*FileDescriptor)(nil),        // 0: lanceql.format.FileDescriptor
 	(*ColumnMetadata)(nil),        // 1: lanceql.format.ColumnMetadata
 	(*EncodingSlot)(nil),          // 2: lanceql.format.EncodingSlot
 	(*BatchMetadata)(nil),         // 3: lanceql.format.BatchMetadata
 	(*FileDescriptor_Schema)(nil), // 4: lanceql.format.FileDescriptor.Schema
-	(*ColumnMetadata_Page)(nil),   // 5: lanceql.format.ColumnMetadata.Page
-	(*EncodingSlot_Direct)(nil),   // 6: lanceql.format.EncodingSlot.Direct
-	(*Field)(nil),                 // 7: lanceql.format.Field
-	(*Typed)(nil),                 // 8: lanceql.format.Typed
+	nil,                           // 5: lanceql.format.FileDescriptor.Schema.MetadataEntry
+	(*ColumnMetadata_Page)(nil),   // 6: lanceql.format.ColumnMetadata.Page
+	(*EncodingSlot_Direct)(nil),   // 7: lanceql.format.EncodingSlot.Direct
+	(*Field)(nil),                 // 8: lanceql.format.Field
+	(*Typed)(nil),                 // 9: lanceql.format.Typed
 }
 var file_file_proto_depIdxs = []int32{
 	4, // 0: lanceql.format.FileDescriptor.schema:type_name -> lanceql.format.FileDescriptor.Schema
 	2, // 1: lanceql.format.ColumnMetadata.encoding:type_name -> lanceql.format.EncodingSlot
-	5, // 2: lanceql.format.ColumnMetadata.pages:type_name -> lanceql.format.ColumnMetadata.Page
-	6, // 3: lanceql.format.EncodingSlot.direct:type_name -> lanceql.format.EncodingSlot.Direct
-	7, // 4: lanceql.format.FileDescriptor.Schema.fields:type_name -> lanceql.format.Field
-	2, // 5: lanceql.format.ColumnMetadata.Page.encoding:type_name -> lanceql.format.EncodingSlot
-	8, // 6: lanceql.format.EncodingSlot.Direct.encoding:type_name -> lanceql.format.Typed
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 2: lanceql.format.ColumnMetadata.pages:type_name -> lanceql.format.ColumnMetadata.Page
+	7, // 3: lanceql.format.EncodingSlot.direct:type_name -> lanceql.format.EncodingSlot.Direct
+	8, // 4: lanceql.format.FileDescriptor.Schema.fields:type_name -> lanceql.format.Field
+	5, // 5: lanceql.format.FileDescriptor.Schema.metadata:type_name -> lanceql.format.FileDescriptor.Schema.MetadataEntry
+	2, // 6: lanceql.format.ColumnMetadata.Page.encoding:type_name -> lanceql.format.EncodingSlot
+	9, // 7: lanceql.format.EncodingSlot.Direct.encoding:type_name -> lanceql.format.Typed
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_file_proto_init() }
@@ -468,7 +482,7 @@ func file_file_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_file_proto_rawDesc), len(file_file_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
