@@ -10,7 +10,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/store"
 )
@@ -98,15 +97,11 @@ func (t *Table) openDataFile(ctx context.Context, location string, listed int64)
 // inFile names the file that an error concerns. If that file is missing, it asks whether the version
 // was cleaned up or the table is damaged.
 func (t *Table) inFile(ctx context.Context, location string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case !errors.Is(err, ErrNotFound):
-	case t.reader.finder.StillExists(ctx, t.file):
-		err = fault.Corrupt("it is missing")
-	default:
-		t.reader.finder.Forget(t.dir, t.Version())
-		return manifest.Gone(t.Version())
+	if errors.Is(err, ErrNotFound) {
+		err = t.explainMissing(ctx, location)
+	}
+	if err == nil || errors.Is(err, ErrGone) {
+		return err
 	}
 	name, inside := strings.CutPrefix(location, t.root+"/")
 	if !inside {

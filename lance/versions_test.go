@@ -1,6 +1,7 @@
 package lance_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,6 +97,35 @@ func TestCleanedVersionIsGone(t *testing.T) {
 	wantError(t, err, lance.ErrGone, "version 1")
 	if rows := must(reader.Open(ctx, location, lance.At{}))(t).RowCount(); rows != 5 {
 		t.Errorf("the latest version has %d rows", rows)
+	}
+}
+
+// A clean-up removes the manifest and the files in no set order.
+func TestMissingFileIsGoneOnlyIfACleanUpMayRemoveIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		version       int64
+		tagged, drops bool
+		want          error
+	}{
+		"only an old version has it":   {version: 1, want: lance.ErrGone},
+		"the old version has a tag":    {version: 1, tagged: true, want: lance.ErrCorrupt},
+		"the latest version lost it":   {want: lance.ErrCorrupt},
+		"the whole table is going too": {drops: true, want: lance.ErrGone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			location := testtables.Copy(t, "lifecycle_compacted") + "/lifecycle_compacted.lance"
+			table := must(newReader(t, lance.Options{}).Open(t.Context(), location, lance.At{Version: c.version}))(t)
+			err := os.Remove(table.Fragments()[0].Files[0].Location)
+			if c.tagged {
+				err = errors.Join(err, os.MkdirAll(location+"/_refs/tags", 0o700), os.WriteFile(location+"/_refs/tags/kept.json", []byte(`{"version": 1}`), 0o600))
+			}
+			if c.drops {
+				err = errors.Join(err, os.RemoveAll(location+"/_versions"))
+			}
+			must(0, err)(t)
+			_, err = takeText(t.Context(), table, lance.Offsets(0), "id")
+			wantError(t, err, c.want)
+		})
 	}
 }
 
