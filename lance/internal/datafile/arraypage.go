@@ -2,7 +2,9 @@ package datafile
 
 import (
 	"bytes"
+	"cmp"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
@@ -95,6 +97,12 @@ func (p arrayPage) inflate(buffer store.Range, scheme string, budget *vector.Bud
 	}
 	return loadReserved(p.reading, p.key(cache.Inflated, buffer.Offset, buffer.Length), budget, func(r reading) (inflated *store.File, size int, err error) {
 		budget := r.cacheBudget()
+		if !p.source.Remote() || buffer.Length > threshold.RemoteMerge { // which the cache would not keep for a second try
+			head, err := p.source.Read(p.ctx, store.Range{Offset: buffer.Offset, Length: min(buffer.Length, encoding.FramePrefix)})
+			if err = cmp.Or(err, budget.Fits(compression.StatedSize(head, buffer.Length))); err != nil {
+				return nil, 0, err
+			}
+		}
 		err = p.visit(p.source, []store.Range{buffer}, budget, func(_ int, data []byte) error {
 			plain, err := compression.Inflate(data, budget)
 			if size = len(plain); size < cap(plain) { // the cache keeps no spare room

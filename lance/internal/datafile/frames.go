@@ -19,22 +19,20 @@ func OpenFrame(ctx context.Context, file *store.File, frame encoding.Frame, part
 	if !file.Contains(stored) {
 		return nil, fault.Corrupt("a value lies outside the file")
 	}
-	var block encoding.FrameBlock
-	var found bool
-	// A frame that saves half has too few raw blocks to repay looking for them.
-	if part.Offset > threshold.SeekInFrame && frame.Length > frame.Size/2 {
-		blocks, err := frameBlocks(ctx, file, frame)
-		if err != nil {
-			return nil, err
-		}
-		block, found = encoding.BlockAt(blocks, part.Offset)
+	blocks, err := frameBlocks(ctx, file, frame, part.Offset)
+	if err != nil {
+		return nil, err
 	}
+	block, found := encoding.BlockAt(blocks, part.Offset)
 	s := &frameStream{cursor: file.Cursor(ctx, stored, nil), budget: budget}
 	s.frame = encoding.NewFrameReader(&s.cursor, frame, part.End(), budget)
 	s.LimitedReader = io.LimitedReader{R: s.frame, N: part.Length}
 	length := frame.StoredLength(block.Start, part.End())
 	if lasting || file.Remote() {
 		s.cursor.Stream(length)
+	}
+	if !frame.SavesNothing() { // its blocks may be small
+		s.cursor.ReadAhead = threshold.DirectRead
 	}
 	if !lasting && file.Remote() && !frame.SavesNothing() && length <= threshold.RemoteMerge {
 		// Many such reads wait for the store at once, and none should hold a decoder meanwhile.
@@ -69,24 +67,26 @@ func (s *frameStream) Close() error {
 	return nil
 }
 
-// Listing a frame's blocks stops after so many reads in turn.
-const maxLocalRounds, maxRemoteRounds = 1 << 16, 64
-
-func frameBlocks(ctx context.Context, file *store.File, frame encoding.Frame) ([]encoding.FrameBlock, error) {
-	read := func(offsets []int64, length int64) ([][]byte, error) {
-		heads := make([][]byte, len(offsets))
-		return heads, fault.InParallel(ctx, len(offsets), file.Workers(), func(_ context.Context, i int) (err error) {
-			heads[i], err = file.Read(ctx, store.Range{Offset: offsets[i], Length: min(length, frame.Offset+frame.Length-offsets[i])})
-			return err
-		})
-	}
-	rounds := maxLocalRounds
-	if file.Remote() {
-		rounds = maxRemoteRounds
+// frameBlocks lists the blocks of a frame for a read from offset, unless that would not pay.
+func frameBlocks(ctx context.Context, file *store.File, frame encoding.Frame, offset int64) ([]encoding.FrameBlock, error) {
+	if offset <= threshold.SeekInFrame || frame.Length < frame.Size/2 { // a frame that saves half has few raw blocks
+		return nil, nil
 	}
 	key := cache.Key{Kind: cache.FrameBlocks, Owner: file.Owner, A: frame.Offset, B: frame.Length}
+	// Headers are too close together to fetch one by one, so listing them streams a remote frame once.
+	if file.Remote() && !frame.SavesNothing() && offset < frame.Size/8 {
+		blocks, _ := cache.Get[[]encoding.FrameBlock](file.Cache, key)
+		return blocks, nil
+	}
 	return cache.Load(ctx, file.Cache, key, func() ([]encoding.FrameBlock, int, error) {
-		blocks, err := frame.Blocks(read, file.Workers(), rounds)
+		cursor := file.Cursor(ctx, store.Range{Offset: frame.Offset, Length: frame.Length}, nil)
+		defer cursor.Close()
+		if file.Remote() && frame.SavesNothing() {
+			cursor.Stream(encoding.FrameOverhead)
+		} else if file.Remote() {
+			cursor.Stream(frame.Length)
+		}
+		blocks, err := frame.Blocks(&cursor)
 		return blocks, 24 * cap(blocks), err
 	})
 }

@@ -327,6 +327,10 @@ func (p *fullZipPage) decodeValue(out *vector.Vector, cursor *store.Cursor, leng
 	}
 	unread := length > cursor.Buffered()
 	if framed && (frame.Size > threshold.Uninterrupted || unread && frame.SavesNothing() && length >= threshold.DirectRead) {
+		if before := cursor.ReadAhead; !frame.SavesNothing() { // its blocks may be small
+			cursor.ReadAhead = threshold.LocalMerge / 2
+			defer func() { cursor.ReadAhead = before }()
+		}
 		stream := encoding.NewFrameReader(cursor, frame, frame.Size, out.Budget)
 		defer stream.Close()
 		if err := stream.Start(0); err != nil {

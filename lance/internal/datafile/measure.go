@@ -132,7 +132,7 @@ func (m *measuring) addArray(field *schema.Field, rows vector.Span) error {
 			m.add(size)
 			return err
 		}
-		items, err := p.itemsOf(list.GetEnds(), list.GetNullAdjustment(), rows, m.budget)
+		items, err := p.itemsOf(list.GetEnds(), list.GetNullAdjustment(), rows)
 		if err != nil || field.Kind != schema.List {
 			m.add(float64(items.Len()))
 			return err
@@ -155,7 +155,7 @@ func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows vector
 		if total <= uint64(p.evenPage()) {
 			return float64(total) * share(rows, p.stored.rows), nil
 		}
-		bytes, err := p.itemsOf(kind.Binary.GetEnds(), total, rows, budget)
+		bytes, err := p.itemsOf(kind.Binary.GetEnds(), total, rows)
 		return float64(bytes.Len()), err
 	case *pb.ArrayEncoding_FixedSizeBinary_:
 		return float64(rows.Len()) * float64(kind.FixedSizeBinary.GetByteWidth()), nil
@@ -181,7 +181,7 @@ func payloadBytes(descriptors *vector.Vector) (total float64) {
 }
 
 // itemsOf reads where the items of rows start and end.
-func (p arrayPage) itemsOf(ends *pb.ArrayEncoding, nullAdjustment uint64, rows vector.Span, budget *vector.Budget) (_ vector.Span, err error) {
+func (p arrayPage) itemsOf(ends *pb.ArrayEncoding, nullAdjustment uint64, rows vector.Span) (_ vector.Span, err error) {
 	if int64(rows.Len()) == p.stored.rows && nullAdjustment <= maxValues {
 		return vector.Span{End: max(int64(nullAdjustment)-1, 0)}, nil
 	}
@@ -192,7 +192,7 @@ func (p arrayPage) itemsOf(ends *pb.ArrayEncoding, nullAdjustment uint64, rows v
 		}
 	}
 	last := vector.AddSpan(vector.AddSpan(nil, max(rows.Start-1, 0), rows.Start), rows.End-1, rows.End)
-	stored := vector.New(schema.Unsigned(8), budget.Scratch())
+	stored := vector.New(schema.Unsigned(8), p.cacheBudget()) // two words are not worth a reservation
 	if err := p.append(ends, last, stored); err != nil {
 		return vector.Span{}, err
 	}
@@ -248,7 +248,7 @@ func (m *measuring) addBatch(batch int, field *schema.Field, rows vector.Span) e
 	if field.Kind == schema.List {
 		width = offsetWidth(field)
 	}
-	bounds := vector.New(schema.Unsigned(width), m.budget.Scratch())
+	bounds := vector.New(schema.Unsigned(width), m.cacheBudget())
 	both := []vector.Span{{Start: rows.Start, End: rows.Start + 1}, {Start: rows.End, End: rows.End + 1}}
 	if err := m.appendFlat(m.bytes, m.restOfFile(pages[batch]), width, both, bounds); err != nil {
 		return err

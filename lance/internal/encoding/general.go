@@ -57,6 +57,17 @@ func (c Compression) Inflate(data []byte, budget *vector.Budget) ([]byte, error)
 	return nil, errCompressed
 }
 
+// StatedSize is what length bytes that start with head say they decompress to, or 0.
+func (c Compression) StatedSize(head []byte, length int64) int64 {
+	if c == LZ4 && len(head) >= 4 {
+		return min(int64(binary.LittleEndian.Uint32(head)), length*maxLZ4Ratio)
+	}
+	if frame, ok := FrameOf(head, 0, length); ok {
+		return frame.Size
+	}
+	return 0
+}
+
 func outputFor(data []byte, size, maxRatio uint64, budget *vector.Budget) ([]byte, error) {
 	if size > uint64(len(data))*maxRatio {
 		return nil, errCompressed

@@ -3,8 +3,6 @@ package encoding
 import (
 	"errors"
 	"sort"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // FrameBlock is a raw or run-length block whose place in the decoded bytes is known, so that reading
@@ -14,54 +12,39 @@ type FrameBlock struct {
 	Offset, Start, Size int64
 }
 
-// HeadReader returns up to length bytes of a frame from each offset in the file.
-type HeadReader func(offsets []int64, length int64) ([][]byte, error)
-
-// Blocks lists, in order, the blocks of a frame at which reading can start. It reads up to width
-// headers at once, on the guess that the blocks between them are raw and full, and gives up on the
-// rest of the frame after so many rounds.
-func (f Frame) Blocks(read HeadReader, width, rounds int) ([]FrameBlock, error) {
-	heads, err := read([]int64{f.Offset}, maxFrameHeader+blockHeaderSize)
-	if err != nil {
+// Blocks lists, in order, the blocks of a frame at which reading can start.
+//
+// Until it has saved a byte, the compressor writes full blocks, whose places follow from the frame's
+// length. After that it cuts even noise into blocks of 8 KiB, and every header must be read.
+func (f Frame) Blocks(source Source) ([]FrameBlock, error) {
+	r := FrameReader{source: source, frame: f}
+	header, err := r.readHeader()
+	if err != nil || header.HasCheckSum {
 		return nil, err
 	}
-	var header zstd.Header
-	if header.Decode(heads[0]) != nil || header.Skippable || header.HasCheckSum {
-		return nil, nil //nolint:nilerr // Reading from the start reports the damage.
-	}
-	const stride = blockHeaderSize + maxBlockSize
 	at, end := f.Offset+int64(header.HeaderSize), f.Offset+f.Length
 	var blocks []FrameBlock
 	if count := (f.Size + maxBlockSize - 1) / maxBlockSize; end-at == f.Size+count*blockHeaderSize {
-		// The frame is exactly as long as full raw blocks make it. StartAt checks the one it enters.
-		for i := range count {
-			blocks = append(blocks, FrameBlock{at + i*stride, i * maxBlockSize, min(maxBlockSize, f.Size-i*maxBlockSize)})
+		for i := range count { // StartAt checks the one that it enters
+			blocks = append(blocks, FrameBlock{at + i*(blockHeaderSize+maxBlockSize), i * maxBlockSize, min(maxBlockSize, f.Size-i*maxBlockSize)})
 		}
 		return blocks, nil
 	}
-	last := false
-	for guesses := 1; !last && at+blockHeaderSize <= end && rounds > 0; rounds-- {
-		var offsets []int64
-		for next := at; len(offsets) < guesses && next+blockHeaderSize <= end; next += stride {
-			offsets = append(offsets, next)
-		}
-		if heads, err = read(offsets, blockHeaderSize); err != nil {
+	var block blockHeader
+	for ; !block.last && len(blocks) < maxListedBlocks; at += block.stored() {
+		source.MoveTo(at)
+		if block, err = r.peekBlock(); err != nil {
 			return nil, err
 		}
-		right := 0
-		for ; right < len(offsets) && offsets[right] == at && !last; right++ {
-			block := parseBlockHeader(heads[right])
-			if blocks = append(blocks, FrameBlock{Offset: at, Size: block.size}); block.needsDecoder() {
-				blocks[len(blocks)-1].Size = unknownSize
-			}
-			at, last = at+block.stored(), block.last
-		}
-		if guesses = 1; at == offsets[right-1]+stride {
-			guesses = min(4*right, width)
+		if blocks = append(blocks, FrameBlock{Offset: at, Size: block.size}); block.needsDecoder() {
+			blocks[len(blocks)-1].Size = unknownSize
 		}
 	}
-	return f.place(blocks, last && at == end), nil
+	return f.place(blocks, block.last && at == end), nil
 }
+
+// maxListedBlocks is enough for 2 GiB.
+const maxListedBlocks = 1 << 18
 
 // unknownSize is a compressed block's, whose header gives only its length in the file.
 const unknownSize = -1
@@ -117,7 +100,7 @@ func (r *FrameReader) StartAt(block FrameBlock, position int64) error {
 
 // StoredLength is about the most of the frame that reading takes, from the start of a block up to end.
 func (f Frame) StoredLength(start, end int64) int64 {
-	length := maxFrameHeader + end - start + (blockHeaderSize+1)*(2+(end-start)/maxBlockSize)
+	length := maxFrameHeader + end - start + (blockHeaderSize+1)*(2+(end-start)/(8<<10))
 	if !f.SavesNothing() { // a compressed block is read whole
 		length += maxBlockSize
 	}

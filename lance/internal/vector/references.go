@@ -159,13 +159,16 @@ func (v *Vector) describeLeaf(field *schema.Field, origin Origin, firstOf func(r
 	positions, sizes := View[uint64](data(schema.DescriptorPosition)), View[uint64](data(schema.DescriptorSize))
 	ids, files := View[uint32](data(schema.DescriptorBlobID)), View[uint32](data(schema.DescriptorDataFile))
 	kinds, forms, file := data(schema.DescriptorKind), data(schema.DescriptorForm), origin.File(field)
+	references, spans, row, rowsBefore := v.references, origin.Rows, 0, 0
 	for i := range v.Len {
-		kinds[i], forms[i], files[i], sizes[i] = schema.KindInColumn, uint8(Carried), file, uint64(v.Ends[i+1]-v.Ends[i])
-	}
-	spans, row, rowsBefore := origin.Rows, 0, 0
-	for _, reference := range v.references {
-		i := int(reference.index)
-		forms[i], positions[i], sizes[i], ids[i] = uint8(reference.Form), uint64(reference.Position), uint64(reference.Size), reference.Length
+		reference := Reference{Form: Carried, Size: int64(v.Ends[i+1] - v.Ends[i])}
+		if len(references) > 0 && int(references[0].index) == i {
+			reference, references = references[0], references[1:]
+		} else if reference.Size > threshold.CarriedRemote { // a blob stays small, wherever it is kept
+			reference.Form = InRow
+		}
+		kinds[i], forms[i], files[i] = schema.KindInColumn, uint8(reference.Form), file
+		positions[i], sizes[i], ids[i] = uint64(reference.Position), uint64(reference.Size), reference.Length
 		if reference.Form != InRow {
 			continue
 		}
