@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -238,6 +239,60 @@ func TestURLLastsAsLongAsItsVersion(t *testing.T) {
 		}
 	}
 	get(t, current).want(t, http.StatusOK).wantBody(t, pattern(1, 2000))
+}
+
+// A clean-up may remove a version's files before its manifest.
+func TestURLIsGoneHalfwayThroughACleanUp(t *testing.T) {
+	for _, removed := range []string{"data/*.lance", "data/*/*.blob"} {
+		database := testtables.Copy(t, "lifecycle_before")
+		folder := database + "/lifecycle_before.lance"
+		issuer := start(t, database, withKeys("k"))
+		url := issuer.blobURL("lifecycle_before", 0, "blob")
+		old, _ := filepath.Glob(folder + "/" + removed)
+		become(t, folder, "lifecycle_compacted")
+		for _, file := range old {
+			must(t, os.Remove(file))
+		}
+		replica := start(t, database, withKeys("k")) // which has none of the files open
+		if r := get(t, strings.Replace(url, issuer.URL(), replica.URL(), 1)).want(t, http.StatusGone); r.code() != "GONE" {
+			t.Errorf("without %s: %s", removed, r.body)
+		}
+	}
+}
+
+const largeOrdinaryValue = `
+import random, sys, lance, pyarrow as pa
+values = [random.Random(seed).randbytes(size) for seed, size in enumerate([24 << 20, 10, 300_000])]
+open(sys.argv[1] + "/first", "wb").write(values[0])
+for version in ["2.0", "2.2"]:
+    fixed = pa.array([b"abc", b"def", b"ghi"], pa.binary(3))
+    lance.write_dataset(pa.table({"value": values, "fixed": fixed}), f"{sys.argv[1]}/v{version[2]}.lance", data_storage_version=version)
+`
+
+func TestARangeOfOrdinaryBinaryReadsLittle(t *testing.T) {
+	database := t.TempDir()
+	testtables.Python(t, largeOrdinaryValue, database)
+	want, err := os.ReadFile(database + "/first")
+	must(t, err)
+	for _, table := range []string{"v0", "v2"} {
+		issuer := start(t, database, withKeys("k"))
+		url, fixed := issuer.blobURL(table, 0, "value"), issuer.blobURL(table, 1, "fixed")
+		replica := start(t, database, withKeys("k"))
+		url = strings.Replace(url, issuer.URL(), replica.URL(), 1)
+		before := allocatedBytes()
+		get(t, url, "Range", "bytes=20000000-20001023").want(t, http.StatusPartialContent).wantBody(t, want[20_000_000:20_001_024])
+		if allocated := allocatedBytes() - before; allocated > 4<<20 {
+			t.Errorf("%s: a range of 1 KiB allocated %d bytes", table, allocated)
+		}
+		get(t, url).want(t, http.StatusOK).wantBody(t, want)
+		get(t, fixed, "Range", "bytes=1-").wantBody(t, []byte("ef"))
+	}
+}
+
+func allocatedBytes() uint64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.TotalAlloc
 }
 
 func TestURLOfADroppedOrReplacedTableIsGone(t *testing.T) {

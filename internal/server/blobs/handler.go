@@ -58,7 +58,7 @@ func NewHandler(c Config) *Handler {
 		catalog: c.Catalog, signer: c.Signer, thumbnailer: c.Thumbnailer, presigner: c.Presigner,
 		cells: cache.New(cache.Options[valueKey, *storedCell]{
 			Capacity: cellCacheBytes,
-			Size:     func(_ valueKey, c *storedCell) int { return len(c.data) + cellOverheadBytes },
+			Size:     func(_ valueKey, c *storedCell) int { return c.weight() },
 			MaxIdle:  maxIdle,
 		}),
 		kinds: cache.New(cache.Options[string, media.Type]{Capacity: cachedKinds, MaxIdle: maxIdle}),
@@ -124,7 +124,7 @@ func (h *Handler) thumbnail(ctx context.Context, v *value, side int) (*value, er
 		return nil, err
 	}
 	// The tag comes from the bytes, which another release's encoder may make differently.
-	made := storedCell{rowID: v.rowID, etag: entityTag(string(small.Bytes)), inColumn: true, data: small.Bytes, blob: v.blob}
+	made := storedCell{rowID: v.rowID, etag: entityTag(string(small.Bytes)), held: true, data: small.Bytes, blob: v.blob}
 	return &value{storedCell: made, size: int64(len(small.Bytes))}, nil
 }
 

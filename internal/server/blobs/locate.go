@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/signing"
@@ -35,14 +36,23 @@ type storedCell struct {
 	location string
 	rowID    uint64
 	etag     string
-	// An ordinary binary value has no place of its own in a file, and is held whole.
-	inColumn bool
-	data     []byte
-	blob     lance.Blob
+	// held says that data has the bytes, as for a thumbnail or fixed-size binary. Any other value is streamed.
+	held bool
+	data []byte
+	blob lance.Blob
 }
 
 // cellOverheadBytes stands for a cached cell's key, strings and bookkeeping.
 const cellOverheadBytes = 768
+
+// weight counts the bytes of a small ordinary value, which its blob may carry.
+func (c *storedCell) weight() int {
+	size := cellOverheadBytes + len(c.data)
+	if c.blob.Placement == lance.InColumn && c.blob.Size <= threshold.CarriedRemote {
+		size += int(c.blob.Size)
+	}
+	return size
+}
 
 // value is the bytes that one URL serves: a cell, cut to the URL's window.
 type value struct {
@@ -53,10 +63,10 @@ type value struct {
 	wholeObject bool
 }
 
-func (v *value) isExternal() bool { return !v.inColumn && v.blob.Placement == lance.External }
+func (v *value) isExternal() bool { return !v.held && v.blob.Placement == lance.External }
 
 func (v *value) open(ctx context.Context, part byteRange) (io.ReadCloser, error) {
-	if v.inColumn || part.length == 0 {
+	if v.held || part.length == 0 {
 		return io.NopCloser(bytes.NewReader(v.data[part.start:part.end()])), nil
 	}
 	return v.table.OpenBlob(ctx, v.blob.Slice(part.start, part.length))
@@ -77,7 +87,7 @@ func (h *Handler) locate(ctx context.Context, claim signing.BlobClaim) (*value, 
 		h.cells.Set(key, found)
 	}
 	v := &value{storedCell: *found, table: t, size: int64(len(found.data))}
-	if !v.inColumn {
+	if !v.held {
 		v.wholeObject = v.blob.Placement == lance.Dedicated
 		if v.isExternal() {
 			if err := h.statExternal(ctx, v); err != nil {
@@ -119,7 +129,7 @@ func (v *value) confine(offset, length int64) {
 	length = max(length, 0) // signing.EmptyWindow
 	v.wholeObject = v.wholeObject && length == v.size
 	v.size = length
-	if v.inColumn {
+	if v.held {
 		v.data = v.data[offset : offset+length]
 	} else {
 		v.blob = v.blob.Slice(offset, length)
@@ -137,7 +147,7 @@ func readCell(ctx context.Context, t *lance.Table, key valueKey) (*storedCell, e
 	if err != nil {
 		return nil, err
 	}
-	row, err := t.Take(ctx, lance.Addresses(key.address), lance.RowID, column)
+	row, err := t.Take(ctx, lance.Addresses(key.address), lance.RowID, column.AsBlob())
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +164,7 @@ func readCell(ctx context.Context, t *lance.Table, key valueKey) (*storedCell, e
 		return nil, errcode.New(errcode.NotFound, "column %q of table %q has no such value in this row", key.column, key.snapshot.Table)
 	}
 	if data, ok := cell.Bytes(values, i); ok {
-		found.inColumn, found.data = true, bytes.Clone(data) // a copy lets go of the chunk or list around it
+		found.held, found.data = true, bytes.Clone(data) // a copy lets go of the chunk or list around it
 		return found, nil
 	}
 	found.blob, err = t.Blob(values, i)
