@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // batchSizer cuts a scan into batches of about one size in bytes, before any is read.
@@ -33,7 +33,7 @@ type batchSizer struct {
 func newBatchSizer(t *Table, columns []*Column, maxRows int64) batchSizer {
 	s := batchSizer{table: t, target: max(1, min(threshold.TargetBatch, t.reader.options.MaxReadBytes/4)), correction: 1}
 	for _, c := range columns {
-		if size, fixed := c.vectorField().RowSize(); fixed {
+		if size, fixed := c.arrayField().RowSize(); fixed {
 			s.rowBytes += size
 		} else {
 			s.variable = append(s.variable, c)
@@ -96,7 +96,7 @@ func (s *batchSizer) fit(ctx context.Context, w *window) error {
 	fitting, tooMany := int64(0), w.rows+1
 	for rows, first := min(s.guess, w.rows), true; ; first = false {
 		size, err := s.measure(ctx, w, rows)
-		if _, tooLarge := errors.AsType[*vector.LimitError](err); tooLarge && rows > 1 {
+		if _, tooLarge := errors.AsType[*builder.LimitError](err); tooLarge && rows > 1 {
 			size, err = math.MaxInt64, nil
 		}
 		if err != nil {
@@ -136,7 +136,7 @@ func (s *batchSizer) measure(ctx context.Context, w *window, rows int64) (int64,
 		return 0, err
 	}
 	first := w.offset - f.firstOffset
-	span := vector.Span{Start: deleted.LiveSpans(first, 1)[0].Start, End: deleted.LiveSpans(first+rows-1, 1)[0].End}
+	span := builder.Span{Start: deleted.LiveSpans(first, 1)[0].Start, End: deleted.LiveSpans(first+rows-1, 1)[0].End}
 	budget := t.newScratchBudget(ctx)
 	defer budget.Reservation.Release()
 	var total atomic.Int64

@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // BlobEncoding says whether, and how, a column is a blob.
@@ -92,7 +92,7 @@ func newColumn(field *schema.Field, parent *Column) *Column {
 		c.top = above.field.WithChildren([]*schema.Field{c.top})
 		if c.depth++; above.field.Kind != schema.Struct {
 			c.ListDepth++
-			c.result = arrow.Field{Type: vector.ListOf(c.result.Type, field), Nullable: true}
+			c.result = arrow.Field{Type: builder.ListOf(c.result.Type, field), Nullable: true}
 		}
 	}
 	if parent != nil {

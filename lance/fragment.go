@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/deletion"
@@ -14,7 +15,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/rowids"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // fragment is a run of rows, whose columns may be spread over several data files.
@@ -130,14 +130,14 @@ func (t *Table) readRowIDs(ctx context.Context, f *fragment) (*rowids.Sequence, 
 	if f.message.ColumnRowIds == nil {
 		return rowids.Decode(f.message.GetInlineRowIds(), f.rows)
 	}
-	ids, err := t.readField(ctx, f, rowIDField, vector.AddSpan(nil, 0, f.rows), &vector.Budget{Limit: t.reader.options.MaxReadBytes})
+	ids, err := t.readField(ctx, f, rowIDField, builder.AddSpan(nil, 0, f.rows), &builder.Budget{Limit: t.reader.options.MaxReadBytes})
 	if err != nil {
 		return nil, err
 	}
 	if ids.HasNulls() {
 		return nil, fault.Corrupt("its row ids are missing")
 	}
-	return rowids.FromIDs(vector.View[uint64](ids.Data))
+	return rowids.FromIDs(builder.View[uint64](ids.Data))
 }
 
 // Fragment is a run of a table's rows.

@@ -10,18 +10,18 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // columnValue is how a blob that is [InColumn] is found. The zero value says that its bytes lie in
 // the file as they are, like any other blob's.
 type columnValue struct {
-	form vector.Form
+	form builder.Form
 	// size is the whole value's. The other numbers are the descriptor's.
 	position, size int64
 	id, file       uint32
@@ -30,16 +30,16 @@ type columnValue struct {
 
 func (t *Table) columnBlob(b Blob, descriptors *array.Struct, i int, file uint32) (Blob, error) {
 	b.Placement, b.Location = InColumn, t.files[file].location
-	form := vector.Form(descriptors.Field(schema.DescriptorForm).(*array.Uint8).Value(i))
+	form := builder.Form(descriptors.Field(schema.DescriptorForm).(*array.Uint8).Value(i))
 	switch form {
-	case vector.InFile:
+	case builder.InFile:
 		return b, nil
-	case vector.Carried:
+	case builder.Carried:
 		b.value = columnValue{form: form, size: b.Size, carried: string(descriptors.Field(schema.DescriptorValue).(*array.Binary).Value(i))}
 		if int64(len(b.value.carried)) != b.Size {
 			return Blob{}, errNoValue
 		}
-	case vector.InFrame, vector.InRow:
+	case builder.InFrame, builder.InRow:
 		b.value = columnValue{form: form, position: b.Offset, size: b.Size, id: b.ID, file: file}
 	default:
 		return Blob{}, errNoValue
@@ -51,18 +51,18 @@ func (t *Table) columnBlob(b Blob, descriptors *array.Struct, i int, file uint32
 var errNoValue = fault.New(ErrInvalid, "the blob is no part of a value of this table")
 
 // needsDecoding says that the bytes do not lie in a file as they are.
-func (b Blob) needsDecoding() bool { return b.value.form != vector.InFile }
+func (b Blob) needsDecoding() bool { return b.value.form != builder.InFile }
 
 // openValue streams a blob that needs decoding. A stream that is lasting keeps its own hold on a local file.
-func (t *Table) openValue(ctx context.Context, b Blob, budget *vector.Budget, lasting bool) (_ io.ReadCloser, err error) {
+func (t *Table) openValue(ctx context.Context, b Blob, budget *builder.Budget, lasting bool) (_ io.ReadCloser, err error) {
 	defer fault.Recover(&err)
 	if b.Offset < 0 || b.Size < 0 || b.Size > b.value.size-b.Offset || int(b.value.file) >= len(t.files) {
 		return nil, errNoValue
 	}
 	switch b.value.form {
-	case vector.Carried:
+	case builder.Carried:
 		return io.NopCloser(strings.NewReader(b.value.carried[b.Offset:][:b.Size])), nil
-	case vector.InRow:
+	case builder.InRow:
 		return t.openInRow(ctx, b, budget)
 	default:
 		var stream io.ReadCloser
@@ -76,7 +76,7 @@ func (t *Table) openValue(ctx context.Context, b Blob, budget *vector.Budget, la
 }
 
 // openInRow decodes the value's row, and holds the wanted part of the value.
-func (t *Table) openInRow(ctx context.Context, b Blob, budget *vector.Budget) (io.ReadCloser, error) {
+func (t *Table) openInRow(ctx context.Context, b Blob, budget *builder.Budget) (io.ReadCloser, error) {
 	var column *Column
 	t.walk(func(c *Column) {
 		if uint32(c.field.ID) == b.value.id && c.field.Kind == schema.Bytes {
@@ -89,7 +89,7 @@ func (t *Table) openInRow(ctx context.Context, b Blob, budget *vector.Budget) (i
 	}
 	whole := t.newScratchBudget(ctx)
 	defer whole.Reservation.Release()
-	values, err := t.readColumn(ctx, f, column, vector.AddSpan(nil, row, row+1), whole)
+	values, err := t.readColumn(ctx, f, column, builder.AddSpan(nil, row, row+1), whole)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (t *Table) openInRow(ctx context.Context, b Blob, budget *vector.Budget) (i
 
 type heldValue struct {
 	*bytes.Reader
-	reservation *vector.Reservation
+	reservation *builder.Reservation
 }
 
 func (v *heldValue) Close() error {
@@ -120,7 +120,7 @@ func (v *heldValue) Close() error {
 // valueStream is what OpenBlob returns for a blob that needs decoding.
 type valueStream struct {
 	inner       io.ReadCloser
-	reservation *vector.Reservation
+	reservation *builder.Reservation
 	explain     func(error) error
 }
 

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // SizeBlob returns b with its size known. For an external blob it checks [Options.Allow], and asks
@@ -40,7 +40,7 @@ func (t *Table) inBlob(ctx context.Context, b Blob, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case b.value.form == vector.InRow: // reading the row has named the file
+	case b.value.form == builder.InRow: // reading the row has named the file
 		return inTable(t.root, err)
 	case b.Placement == External: // not the table's own, so its absence is no damage to the table
 		return inTable(t.root, fmt.Errorf("external blob %s: %w", path.Base(b.Location), store.Classify(err)))
@@ -127,7 +127,7 @@ type payloadReading struct {
 	blobs    []Blob
 	payloads [][]byte
 	errs     []error
-	budget   *vector.Budget
+	budget   *builder.Budget
 	// kept is the bytes of the reads that succeeded.
 	kept atomic.Int64
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // checkColumns refuses columns of another table, whose field ids would mean something else here.
@@ -40,8 +40,8 @@ func (t *Table) topLevelField(c *Column) *schema.Field {
 	return nil
 }
 
-// readColumn reads rows of a fragment, as a vector of c.top or of a system column's numbers.
-func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []vector.Span, budget *vector.Budget) (out *vector.Vector, err error) {
+// readColumn reads rows of a fragment, as an array of c.top or of a system column's numbers.
+func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []builder.Span, budget *builder.Budget) (out *builder.Array, err error) {
 	if c.field == nil {
 		out, err = t.readSystemColumn(ctx, f, c, rows, budget)
 	} else {
@@ -58,7 +58,7 @@ func (t *Table) readColumn(ctx context.Context, f *fragment, c *Column, rows []v
 		err = out.DecodeJSON()
 	}
 	if err == nil && c.stored != c.top {
-		err = out.Describe(c.top, vector.Origin{Rows: rows, File: f.fileOf})
+		err = out.Describe(c.top, builder.Origin{Rows: rows, File: f.fileOf})
 	}
 	if err != nil {
 		return nil, c.inError(err)
@@ -109,8 +109,8 @@ func (d *dataFile) oneLeaf(field *schema.Field) *schema.Field {
 }
 
 // readPages is readField, except that from a remote file it reads the pages concurrently.
-func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
-	if !t.remote || vector.Count(rows) < 2 {
+func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field, rows []builder.Span, budget *builder.Budget) (*builder.Array, error) {
+	if !t.remote || builder.Count(rows) < 2 {
 		return t.readField(ctx, f, field, rows, budget)
 	}
 	var cuts []int64
@@ -129,7 +129,7 @@ func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field,
 	}
 	slices.Sort(cuts)
 	pieces := cutSpans(rows, cuts)
-	parts := make([]*vector.Vector, len(pieces))
+	parts := make([]*builder.Array, len(pieces))
 	err := fault.InParallel(ctx, len(pieces), t.workers(), func(_ context.Context, i int) (err error) {
 		parts[i], err = t.readField(ctx, f, field, pieces[i], budget)
 		return err
@@ -141,11 +141,11 @@ func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field,
 }
 
 // cutSpans groups spans so that no group has rows on both sides of a cut.
-func cutSpans(spans []vector.Span, cuts []int64) (groups [][]vector.Span) {
-	var group []vector.Span
+func cutSpans(spans []builder.Span, cuts []int64) (groups [][]builder.Span) {
+	var group []builder.Span
 	for _, span := range spans {
 		for ; len(cuts) > 0 && cuts[0] < span.End; cuts = cuts[1:] {
-			if group = vector.AddSpan(group, span.Start, cuts[0]); len(group) > 0 {
+			if group = builder.AddSpan(group, span.Start, cuts[0]); len(group) > 0 {
 				groups, group = append(groups, group), nil
 			}
 			span.Start = max(span.Start, cuts[0])
@@ -156,8 +156,8 @@ func cutSpans(spans []vector.Span, cuts []int64) (groups [][]vector.Span) {
 }
 
 // readField reads rows of a top-level field from every file that has a part of it. What no file has is null.
-func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
-	out := vector.New(field, budget)
+func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field, rows []builder.Span, budget *builder.Budget) (*builder.Array, error) {
+	out := builder.New(field, budget)
 	out.Absent = true
 	var last *dataFile
 	for _, d := range f.files {
@@ -166,7 +166,7 @@ func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field,
 		}
 		part := out
 		if !out.Absent {
-			part = &vector.Vector{}
+			part = &builder.Array{}
 		}
 		err := t.withDataFile(ctx, d, func(file *datafile.File) error {
 			part.Init(field, budget)
@@ -180,7 +180,7 @@ func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field,
 		}
 		last = d
 	}
-	err := out.Complete(vector.Count(rows))
+	err := out.Complete(builder.Count(rows))
 	if err != nil && last != nil {
 		// Reported through the file, which names it and drops what was cached of it.
 		err = t.withDataFile(ctx, last, func(*datafile.File) error { return err })
@@ -188,7 +188,7 @@ func (t *Table) readField(ctx context.Context, f *fragment, field *schema.Field,
 	return out, err
 }
 
-func (t *Table) readSystemColumn(ctx context.Context, f *fragment, c *Column, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
+func (t *Table) readSystemColumn(ctx context.Context, f *fragment, c *Column, rows []builder.Span, budget *builder.Budget) (*builder.Array, error) {
 	fill := func(numbers []uint64, position int64) { countFrom(numbers, f.address(position)) }
 	switch {
 	case c == RowOffset:
@@ -207,12 +207,12 @@ func (t *Table) readSystemColumn(ctx context.Context, f *fragment, c *Column, ro
 		}
 		fill = func(numbers []uint64, position int64) { ids.Fill(numbers, uint32(position)) }
 	}
-	out := vector.New(c.vectorField(), budget)
-	room, err := out.Extend(vector.Count(rows), 8)
+	out := builder.New(c.arrayField(), budget)
+	room, err := out.Extend(builder.Count(rows), 8)
 	if err != nil {
 		return nil, err
 	}
-	numbers := vector.View[uint64](room)
+	numbers := builder.View[uint64](room)
 	for _, span := range rows {
 		fill(numbers[:span.Len()], span.Start)
 		numbers = numbers[span.Len():]
@@ -226,8 +226,8 @@ func countFrom(numbers []uint64, first uint64) {
 	}
 }
 
-// vectorField is the field of the vectors that readColumn returns.
-func (c *Column) vectorField() *schema.Field {
+// arrayField is the field of the arrays that readColumn returns.
+func (c *Column) arrayField() *schema.Field {
 	if c.field == nil {
 		return schema.Unsigned(8)
 	}
@@ -243,12 +243,12 @@ func schemaOf(columns []*Column) *arrow.Schema {
 }
 
 // newScratchBudget bounds work of which only a ReleasingMeter is told.
-func (t *Table) newScratchBudget(ctx context.Context) *vector.Budget {
-	return &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: vector.NewReservation(store.MeterOf(ctx))}
+func (t *Table) newScratchBudget(ctx context.Context) *builder.Budget {
+	return &builder.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: builder.NewReservation(store.MeterOf(ctx))}
 }
 
 // newBudget bounds one call whose result the caller keeps.
-func (t *Table) newBudget(ctx context.Context) *vector.Budget {
+func (t *Table) newBudget(ctx context.Context) *builder.Budget {
 	budget := t.newScratchBudget(ctx)
 	if budget.Reservation == nil {
 		budget.Reserve = store.MeterOf(ctx).Reserve
@@ -256,11 +256,11 @@ func (t *Table) newBudget(ctx context.Context) *vector.Budget {
 	return budget
 }
 
-// newBatch hands vectors over to Arrow, and releases all of the reservation that they do not hold.
-func newBatch(s *arrow.Schema, columns []*Column, vectors []*vector.Vector, rows int, reservation *vector.Reservation) (arrow.RecordBatch, error) {
+// newBatch hands arrays over to Arrow, and releases all of the reservation that they do not hold.
+func newBatch(s *arrow.Schema, columns []*Column, built []*builder.Array, rows int, reservation *builder.Reservation) (arrow.RecordBatch, error) {
 	var held, added int64
-	for i := 0; i < len(vectors) && reservation != nil; i++ {
-		held, added = held+int64(vectors[i].Size()), added+int64(vectors[i].ArrowOverhead())
+	for i := 0; i < len(built) && reservation != nil; i++ {
+		held, added = held+int64(built[i].Size()), added+int64(built[i].ArrowOverhead())
 	}
 	if err := reservation.Use(added); err != nil {
 		return nil, err
@@ -268,7 +268,7 @@ func newBatch(s *arrow.Schema, columns []*Column, vectors []*vector.Vector, rows
 	reservation.Keep(held + added)
 	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
-		data := vectors[i].ArrowAt(c.depth)
+		data := built[i].ArrowAt(c.depth)
 		arrays[i] = array.MakeFromData(data)
 		data.Release()
 	}

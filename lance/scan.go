@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // ScanOptions choose what [Table.Scan] reads.
@@ -81,7 +81,7 @@ type window struct {
 	offset, rows int64
 	// measured is the size that the pages promise, and decoded what the rows came to.
 	measured, decoded int64
-	reservation       *vector.Reservation
+	reservation       *builder.Reservation
 	batch             arrow.RecordBatch
 	err               error
 }
@@ -108,7 +108,7 @@ func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) 
 			return err
 		}
 		for _, w := range s.windows {
-			if _, tooLarge := errors.AsType[*vector.LimitError](w.err); tooLarge && w.rows > 1 {
+			if _, tooLarge := errors.AsType[*builder.LimitError](w.err); tooLarge && w.rows > 1 {
 				s.sizer.overflowed(w)
 				readAhead = 1
 				break
@@ -135,7 +135,7 @@ func (s *scanner) readWindows(ctx context.Context, count int) error {
 		return err
 	}
 	s.windows = windows
-	all, total := vector.NewReservation(store.MeterOf(ctx)), int64(0)
+	all, total := builder.NewReservation(store.MeterOf(ctx)), int64(0)
 	for _, w := range windows {
 		total += s.sizer.peakBytes(w)
 	}
@@ -157,22 +157,22 @@ func (s *scanner) read(ctx context.Context, w *window) error {
 	if err != nil {
 		return err
 	}
-	budget := &vector.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: w.reservation, Pooled: true}
+	budget := &builder.Budget{Context: ctx, Limit: t.reader.options.MaxReadBytes, Reservation: w.reservation, Pooled: true}
 	if w.rows > 1 {
 		budget.Limit = min(budget.Limit, threshold.MaxBatch)
 	}
 	rows := deleted.LiveSpans(w.offset-w.fragment.firstOffset, w.rows)
-	vectors := make([]*vector.Vector, len(s.columns))
-	err = fault.InParallel(ctx, len(vectors), t.workers(), func(_ context.Context, i int) (err error) {
-		vectors[i], err = t.readColumn(ctx, w.fragment, s.columns[i], rows, budget)
+	built := make([]*builder.Array, len(s.columns))
+	err = fault.InParallel(ctx, len(built), t.workers(), func(_ context.Context, i int) (err error) {
+		built[i], err = t.readColumn(ctx, w.fragment, s.columns[i], rows, budget)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	for _, v := range vectors {
+	for _, v := range built {
 		w.decoded += int64(v.Filled())
 	}
-	w.batch, err = newBatch(s.schema, s.columns, vectors, int(w.rows), w.reservation)
+	w.batch, err = newBatch(s.schema, s.columns, built, int(w.rows), w.reservation)
 	return err
 }

@@ -6,11 +6,11 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Table is one immutable version of a table. It is safe for concurrent use, and needs no Close.
@@ -58,7 +58,7 @@ func (r *Reader) load(ctx context.Context, t *Table) (*Table, int, error) {
 	return t, 2*len(data) + 800*len(t.files) + 1500*len(m.GetFields()), nil
 }
 
-func (t *Table) listFragments(dictionaries map[int32]*vector.Vector) {
+func (t *Table) listFragments(dictionaries map[int32]*builder.Array) {
 	described := t.manifest.GetFragments()
 	t.fragments, t.fragmentAt = make([]fragment, len(described)), make(map[uint32]int, len(described))
 	for i, message := range described {

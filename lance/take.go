@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Take returns a row for each key, in the order given and with repeats kept, and an array for each
@@ -40,7 +40,7 @@ func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arro
 	}
 	budget.Carry = min(budget.Carry, min(threshold.CarriedColumn, budget.Limit/8)/int64(max(plan.keyCount, 1)))
 
-	parts := make([]*vector.Vector, len(columns)*len(groups))
+	parts := make([]*builder.Array, len(columns)*len(groups))
 	err = fault.InParallel(ctx, len(parts), t.workersFor(plan.spanCount*len(columns)), func(_ context.Context, i int) (err error) {
 		column, group := i/len(groups), i%len(groups)
 		parts[i], err = t.readColumn(ctx, &t.fragments[groups[group][0].fragment()], columns[column], plan.rows[group], budget)
@@ -49,13 +49,13 @@ func (t *Table) Take(ctx context.Context, keys Keys, columns ...*Column) (_ arro
 	if err != nil {
 		return nil, err
 	}
-	vectors := make([]*vector.Vector, len(columns))
+	built := make([]*builder.Array, len(columns))
 	for i, c := range columns {
-		if vectors[i], err = plan.arrange(parts[i*len(groups):(i+1)*len(groups)], c, budget); err != nil {
+		if built[i], err = plan.arrange(parts[i*len(groups):(i+1)*len(groups)], c, budget); err != nil {
 			return nil, c.inError(err)
 		}
 	}
-	return newBatch(schemaOf(columns), columns, vectors, len(keys.values), budget.Reservation)
+	return newBatch(schemaOf(columns), columns, built, len(keys.values), budget.Reservation)
 }
 
 // manyReads is the number of local reads from which a second core repays waking it.
@@ -70,7 +70,7 @@ func (t *Table) workersFor(reads int) int {
 
 // takePlan reads each distinct row once, in the order of its fragment, and then puts the rows in the keys' order.
 type takePlan struct {
-	rows      [][]vector.Span // for each group of hits
+	rows      [][]builder.Span // for each group of hits
 	spanCount int
 	keyCount  int
 	copies    []rowCopy
@@ -80,16 +80,16 @@ type takePlan struct {
 type rowCopy struct{ group, start, count int }
 
 func planTake(groups [][]hit, keyCount int) takePlan {
-	plan := takePlan{rows: make([][]vector.Span, len(groups)), keyCount: keyCount}
+	plan := takePlan{rows: make([][]builder.Span, len(groups)), keyCount: keyCount}
 	sources := make([]rowCopy, keyCount)
 	for i := range sources {
 		sources[i] = rowCopy{group: -1, count: 1}
 	}
 	for g, group := range groups {
-		spans, distinct := make([]vector.Span, 0, len(group)), 0
+		spans, distinct := make([]builder.Span, 0, len(group)), 0
 		for i, h := range group {
 			if i == 0 || h.place != group[i-1].place {
-				spans = vector.AddSpan(spans, int64(h.position()), int64(h.position())+1)
+				spans = builder.AddSpan(spans, int64(h.position()), int64(h.position())+1)
 				distinct++
 			}
 			sources[h.key] = rowCopy{g, distinct - 1, 1}
@@ -109,11 +109,11 @@ func planTake(groups [][]hit, keyCount int) takePlan {
 	return plan
 }
 
-func (p takePlan) arrange(parts []*vector.Vector, c *Column, budget *vector.Budget) (*vector.Vector, error) {
+func (p takePlan) arrange(parts []*builder.Array, c *Column, budget *builder.Budget) (*builder.Array, error) {
 	if len(p.copies) == 1 && len(parts) == 1 {
 		return parts[0], nil
 	}
-	out := vector.New(c.vectorField(), budget)
+	out := builder.New(c.arrayField(), budget)
 	err := out.ExpectAll(parts, p.keyCount)
 	for i := 0; i < len(p.copies) && err == nil; i++ {
 		if run := p.copies[i]; run.group < 0 {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
@@ -12,7 +13,6 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // arrayPage reads one page of format 2.0, whose encoding is a tree with buffers at its leaves.
@@ -24,7 +24,7 @@ type arrayPage struct {
 	inDictionary bool
 }
 
-func (p arrayPage) append(e *pb.ArrayEncoding, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) append(e *pb.ArrayEncoding, spans []builder.Span, out *builder.Array) error {
 	if len(spans) == 0 {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (p arrayPage) buffer(reference *pb.ArrayEncoding_Buffer) (store.Range, erro
 	return p.stored.buffer(int(reference.GetIndex()))
 }
 
-func (p arrayPage) appendBuffer(flat *pb.ArrayEncoding_Flat, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendBuffer(flat *pb.ArrayEncoding_Flat, spans []builder.Span, out *builder.Array) error {
 	buffer, err := p.buffer(flat.GetBuffer())
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func isCompressed(flat *pb.ArrayEncoding_Flat) bool {
 }
 
 // inflate caches a buffer that was compressed whole, since any one value needs all of it.
-func (p arrayPage) inflate(buffer store.Range, scheme string, budget *vector.Budget) (*store.File, error) {
+func (p arrayPage) inflate(buffer store.Range, scheme string, budget *builder.Budget) (*store.File, error) {
 	compression, ok := map[string]encoding.Compression{"zstd": encoding.Zstandard, "lz4": encoding.LZ4}[scheme]
 	if !ok {
 		return nil, fault.Unsupported("the compression scheme %q is not supported", scheme)
@@ -116,14 +116,14 @@ func (p arrayPage) inflate(buffer store.Range, scheme string, budget *vector.Bud
 	})
 }
 
-// scratch returns a vector for what is decoded on the way to out.
-func scratch(field *schema.Field, out *vector.Vector) *vector.Vector {
-	return vector.New(field, out.Budget.Scratch())
+// scratch returns an array for what is decoded on the way to out.
+func scratch(field *schema.Field, out *builder.Array) *builder.Array {
+	return builder.New(field, out.Budget.Scratch())
 }
 
-func (p arrayPage) appendNullable(nullable *pb.ArrayEncoding_Nullable, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendNullable(nullable *pb.ArrayEncoding_Nullable, spans []builder.Span, out *builder.Array) error {
 	if nullable.GetAll() != nil {
-		return out.AppendNulls(vector.Count(spans))
+		return out.AppendNulls(builder.Count(spans))
 	}
 	some := nullable.GetSome()
 	if some == nil {
@@ -141,7 +141,7 @@ func (p arrayPage) appendNullable(nullable *pb.ArrayEncoding_Nullable, spans []v
 	return p.append(some.GetValues(), spans, out)
 }
 
-func (p arrayPage) appendFixedLists(list *pb.ArrayEncoding_FixedSizeList, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendFixedLists(list *pb.ArrayEncoding_FixedSizeList, spans []builder.Span, out *builder.Array) error {
 	if out.Field.Kind != schema.FixedList || out.Field.Dimension != int(list.GetDimension()) {
 		return fault.Corrupt("it holds vectors of %d for the type %s", list.GetDimension(), out.Field.Read.Type)
 	}
@@ -149,23 +149,23 @@ func (p arrayPage) appendFixedLists(list *pb.ArrayEncoding_FixedSizeList, spans 
 	if err != nil {
 		return err
 	}
-	out.Len += vector.Count(spans)
+	out.Len += builder.Count(spans)
 	return p.append(list.GetItems(), items, &out.Children[0])
 }
 
 // appendEnds appends lists or strings without their items, and returns where those are. The page has
 // a u64 end for each, with nullAdjustment added for a null.
-func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans []vector.Span, buffer byteBuffer, out *vector.Vector) (items []vector.Span, err error) {
-	withPrevious := make([]vector.Span, len(spans))
+func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans []builder.Span, buffer byteBuffer, out *builder.Array) (items []builder.Span, err error) {
+	withPrevious := make([]builder.Span, len(spans))
 	for i, span := range spans {
-		withPrevious[i] = vector.Span{Start: max(span.Start-1, 0), End: span.End}
+		withPrevious[i] = builder.Span{Start: max(span.Start-1, 0), End: span.End}
 	}
 	stored := scratch(schema.Unsigned(8), out)
 	if err := p.append(e, withPrevious, stored); err != nil {
 		return nil, err
 	}
-	ends := vector.View[uint64](stored.Data)
-	if len(ends) != vector.Count(withPrevious) {
+	ends := builder.View[uint64](stored.Data)
+	if len(ends) != builder.Count(withPrevious) {
 		return nil, errEnds
 	}
 	next := func() (end uint64, null bool) {
@@ -194,7 +194,7 @@ func (p arrayPage) appendEnds(e *pb.ArrayEncoding, nullAdjustment uint64, spans 
 	return items, nil
 }
 
-func (p arrayPage) appendBinary(binary *pb.ArrayEncoding_Binary, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendBinary(binary *pb.ArrayEncoding_Binary, spans []builder.Span, out *builder.Array) error {
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
 	}
@@ -206,11 +206,11 @@ func (p arrayPage) appendBinary(binary *pb.ArrayEncoding_Binary, spans []vector.
 	if err != nil {
 		return err
 	}
-	return fillBytes(out, func(data *vector.Vector) error { return p.append(binary.GetBytes(), items, data) })
+	return fillBytes(out, func(data *builder.Array) error { return p.append(binary.GetBytes(), items, data) })
 }
 
 // appendEqualStrings reads strings that all have one length, and so need no offsets.
-func (p arrayPage) appendEqualStrings(fixed *pb.ArrayEncoding_FixedSizeBinary, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendEqualStrings(fixed *pb.ArrayEncoding_FixedSizeBinary, spans []builder.Span, out *builder.Array) error {
 	width := int(fixed.GetByteWidth())
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
@@ -235,7 +235,7 @@ func (p arrayPage) appendEqualStrings(fixed *pb.ArrayEncoding_FixedSizeBinary, s
 	return err
 }
 
-func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []builder.Span, out *builder.Array) error {
 	table, err := encoding.NewFSST(fsst.GetSymbolTable())
 	if err == nil {
 		err = out.Require(schema.Bytes)
@@ -260,24 +260,24 @@ func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []vector.Span, 
 
 // appendDictionary reads indices into a page's own dictionary. Where the writer chose to make one,
 // and the column's type did not ask for it, index 0 is null and the values count from 1.
-func (p arrayPage) appendDictionary(e *pb.ArrayEncoding_Dictionary, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendDictionary(e *pb.ArrayEncoding_Dictionary, spans []builder.Span, out *builder.Array) error {
 	indexField := schema.Unsigned(int(flatBits(e.GetIndices()) / 8))
 	if indexField == nil || len(p.stored.buffers) == 0 || p.inDictionary {
 		return fault.Corrupt("a page's dictionary is malformed")
 	}
 	key := p.key(cache.Page, p.stored.buffers[0].Offset, int64(out.Field.ID))
-	dictionary, err := loadReserved(p.reading, key, out.Budget, func(r reading) (*vector.Vector, int, error) {
+	dictionary, err := loadReserved(p.reading, key, out.Budget, func(r reading) (*builder.Array, int, error) {
 		reserved := 1
 		if out.Field.IsDictionary {
 			reserved = 0
 		}
-		decoded, err := r.decodeDictionary(out.Field.ByValue(), uint64(e.GetItemCount())+uint64(reserved), func(entries *vector.Vector) error {
+		decoded, err := r.decodeDictionary(out.Field.ByValue(), uint64(e.GetItemCount())+uint64(reserved), func(entries *builder.Array) error {
 			if err := entries.AppendNulls(reserved); err != nil {
 				return err
 			}
 			items := p
 			items.reading, items.inDictionary = r, true
-			return items.append(e.GetItems(), vector.AddSpan(nil, 0, int64(e.GetItemCount())), entries)
+			return items.append(e.GetItems(), builder.AddSpan(nil, 0, int64(e.GetItemCount())), entries)
 		})
 		if err != nil {
 			return nil, 0, err
@@ -315,7 +315,7 @@ func flatBits(e *pb.ArrayEncoding) uint64 {
 	return 8 // all null, so any width will do
 }
 
-func (p arrayPage) appendPacked(packed *pb.ArrayEncoding_PackedStruct, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendPacked(packed *pb.ArrayEncoding_PackedStruct, spans []builder.Span, out *builder.Array) error {
 	buffer, err := p.buffer(packed.GetBuffer())
 	if err != nil {
 		return err

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // In format 2.0 every field has a column, laid out much as in Arrow. A struct's is empty, so a struct
@@ -52,13 +52,13 @@ func (r reading) arrayColumn(index int) (*arrayColumn, error) {
 
 func (c *arrayColumn) isList() bool { return len(c.pages) > 0 && c.encodings[0].GetList() != nil }
 
-func (r reading) readArray(rows []vector.Span, out *vector.Vector, rowCount int64) error {
+func (r reading) readArray(rows []builder.Span, out *builder.Array, rowCount int64) error {
 	field := out.Field
 	if out.Absent = !r.contents.Holds(field); out.Absent {
 		return nil
 	}
 	if field.Kind == schema.Struct && field.Blob == schema.NotBlob && r.contents.holdsChild(field) {
-		out.Len = vector.Count(rows)
+		out.Len = builder.Count(rows)
 		return fault.InParallel(r.ctx, len(out.Children), r.bytes.Workers(), func(_ context.Context, i int) error {
 			return r.readArray(rows, &out.Children[i], rowCount)
 		})
@@ -84,18 +84,18 @@ func (r reading) readArray(rows []vector.Span, out *vector.Vector, rowCount int6
 }
 
 // readChildlessStruct reads a struct that is packed, or none of whose wanted fields is in this file.
-func (r reading) readChildlessStruct(c *arrayColumn, rows []vector.Span, out *vector.Vector) error {
+func (r reading) readChildlessStruct(c *arrayColumn, rows []builder.Span, out *builder.Array) error {
 	if slices.ContainsFunc(c.encodings, func(e *pb.ArrayEncoding) bool { return e.GetStruct() == nil }) {
 		return r.readPacked(out, func() error { return r.readValues(c, rows, out) })
 	}
 	for i := range out.Children {
 		out.Children[i].Absent = true
 	}
-	out.Len = vector.Count(rows)
+	out.Len = builder.Count(rows)
 	return out.Budget.Charge(int64(out.Len))
 }
 
-func (r reading) readLegacyBlobs(c *arrayColumn, rows []vector.Span, out *vector.Vector) error {
+func (r reading) readLegacyBlobs(c *arrayColumn, rows []builder.Span, out *builder.Array) error {
 	return r.readDescriptors(out, schema.BlobLegacy, func() error {
 		err := r.readValues(c, rows, out)
 		eachLegacyNull(out, 0, func(i int, _ uint16) { out.SetNull(i) })
@@ -103,11 +103,11 @@ func (r reading) readLegacyBlobs(c *arrayColumn, rows []vector.Span, out *vector
 	})
 }
 
-func (r reading) readValues(c *arrayColumn, rows []vector.Span, out *vector.Vector) error {
-	if err := out.Expect(vector.Count(rows)); err != nil {
+func (r reading) readValues(c *arrayColumn, rows []builder.Span, out *builder.Array) error {
+	if err := out.Expect(builder.Count(rows)); err != nil {
 		return err
 	}
-	return eachPart(c.starts, rows, func(i int, rows []vector.Span) error {
+	return eachPart(c.starts, rows, func(i int, rows []builder.Span) error {
 		p, err := r.arrayPage(c, i)
 		if err != nil {
 			return err
@@ -116,9 +116,9 @@ func (r reading) readValues(c *arrayColumn, rows []vector.Span, out *vector.Vect
 	})
 }
 
-func (r reading) readList(c *arrayColumn, rows []vector.Span, out *vector.Vector) error {
-	var items []vector.Span
-	err := eachPart(c.starts, rows, func(i int, rows []vector.Span) error {
+func (r reading) readList(c *arrayColumn, rows []builder.Span, out *builder.Array) error {
+	var items []builder.Span
+	err := eachPart(c.starts, rows, func(i int, rows []builder.Span) error {
 		list := c.encodings[i].GetList()
 		if list == nil {
 			return fault.Corrupt("a page of %q does not hold lists", out.Field.Name)
@@ -132,7 +132,7 @@ func (r reading) readList(c *arrayColumn, rows []vector.Span, out *vector.Vector
 			if uint64(span.End) > list.GetItemCount() {
 				return errEnds
 			}
-			items = vector.AddSpan(items, c.firstItems[i]+span.Start, c.firstItems[i]+span.End)
+			items = builder.AddSpan(items, c.firstItems[i]+span.Start, c.firstItems[i]+span.End)
 		}
 		return err
 	})
@@ -147,14 +147,14 @@ func (r reading) readList(c *arrayColumn, rows []vector.Span, out *vector.Vector
 	if err != nil {
 		return err
 	}
-	return fillBytes(out, func(data *vector.Vector) error { return r.readValues(bytes, items, data) })
+	return fillBytes(out, func(data *builder.Array) error { return r.readValues(bytes, items, data) })
 }
 
 var errEnds = fault.Corrupt("a page's offsets are out of order or out of bounds")
 
 // addItems records the next items of a list or of strings, which must come after the earlier ones.
 // A string that is left unread is found in buffer.
-func addItems(items []vector.Span, start, end uint64, buffer byteBuffer, out *vector.Vector) ([]vector.Span, error) {
+func addItems(items []builder.Span, start, end uint64, buffer byteBuffer, out *builder.Array) ([]builder.Span, error) {
 	if start > end || end > maxValues || (len(items) > 0 && int64(start) < items[len(items)-1].End) {
 		return nil, errEnds
 	}
@@ -169,12 +169,12 @@ func addItems(items []vector.Span, start, end uint64, buffer byteBuffer, out *ve
 	if total > math.MaxInt32 {
 		return nil, out.Budget.Fits(total)
 	}
-	return vector.AddSpan(items, int64(start), int64(end)), out.AppendEnd(int(total))
+	return builder.AddSpan(items, int64(start), int64(end)), out.AppendEnd(int(total))
 }
 
 // fillBytes lets read append the bytes of strings whose ends out already has.
-func fillBytes(out *vector.Vector, read func(data *vector.Vector) error) error {
-	data := vector.Vector{Field: schema.Unsigned(1), Data: out.Data, Len: len(out.Data), Budget: out.Budget}
+func fillBytes(out *builder.Array, read func(data *builder.Array) error) error {
+	data := builder.Array{Field: schema.Unsigned(1), Data: out.Data, Len: len(out.Data), Budget: out.Budget}
 	if err := read(&data); err != nil {
 		return err
 	}

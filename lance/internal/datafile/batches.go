@@ -8,13 +8,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // A format 0.1 file holds batches of rows, with a page per field and batch:
@@ -114,22 +114,22 @@ func (r reading) batchPages(field *schema.Field) ([]batchPage, error) {
 	})
 }
 
-func (r reading) readBatches(rows []vector.Span, out *vector.Vector) error {
+func (r reading) readBatches(rows []builder.Span, out *builder.Array) error {
 	if stored := r.batchStarts[len(r.batchStarts)-1]; stored != r.contents.Rows {
 		return errRowCount(stored, r.contents.Rows)
 	}
-	return eachPart(r.batchStarts, rows, func(batch int, rows []vector.Span) error { return r.readBatch(batch, rows, out) })
+	return eachPart(r.batchStarts, rows, func(batch int, rows []builder.Span) error { return r.readBatch(batch, rows, out) })
 }
 
-func (r reading) readBatch(batch int, spans []vector.Span, out *vector.Vector) error {
+func (r reading) readBatch(batch int, spans []builder.Span, out *builder.Array) error {
 	field := out.Field
 	switch out.Absent = !r.contents.Holds(field); {
 	case out.Absent:
 		return nil
 	case field.Kind == schema.Null:
-		return out.AppendNulls(vector.Count(spans))
+		return out.AppendNulls(builder.Count(spans))
 	case field.Kind == schema.Struct:
-		if err := out.AddStructs(vector.Count(spans)); err != nil {
+		if err := out.AddStructs(builder.Count(spans)); err != nil {
 			return err
 		}
 		return fault.InParallel(r.ctx, len(out.Children), r.bytes.Workers(), func(_ context.Context, i int) error {
@@ -161,7 +161,7 @@ func (r reading) restOfFile(page batchPage) store.Range {
 	return store.Range{Offset: page.position, Length: r.bytes.Size - page.position}
 }
 
-func (r reading) appendPlain(page batchPage, spans []vector.Span, emptyIsNull bool, out *vector.Vector) error {
+func (r reading) appendPlain(page batchPage, spans []builder.Span, emptyIsNull bool, out *builder.Array) error {
 	switch out.Field.Kind {
 	case schema.Bool:
 		return r.appendBitmap(r.bytes, r.restOfFile(page), spans, out)
@@ -170,7 +170,7 @@ func (r reading) appendPlain(page batchPage, spans []vector.Span, emptyIsNull bo
 		if err != nil {
 			return err
 		}
-		out.Len += vector.Count(spans)
+		out.Len += builder.Count(spans)
 		return r.appendPlain(page, items, false, &out.Children[0])
 	case schema.Bytes:
 		first := out.Len
@@ -183,7 +183,7 @@ func (r reading) appendPlain(page batchPage, spans []vector.Span, emptyIsNull bo
 				out.SetNull(i)
 			}
 		}
-		return fillBytes(out, func(data *vector.Vector) error {
+		return fillBytes(out, func(data *builder.Array) error {
 			return r.appendFlat(r.bytes, r.restOfFile(batchPage{}), 1, bytes, data)
 		})
 	default:
@@ -198,10 +198,10 @@ func offsetWidth(list *schema.Field) int {
 	return 4
 }
 
-func (r reading) appendBatchEnds(page batchPage, width int, spans []vector.Span, out *vector.Vector) (items []vector.Span, err error) {
-	withEnd := make([]vector.Span, len(spans))
+func (r reading) appendBatchEnds(page batchPage, width int, spans []builder.Span, out *builder.Array) (items []builder.Span, err error) {
+	withEnd := make([]builder.Span, len(spans))
 	for i, span := range spans {
-		withEnd[i] = vector.Span{Start: span.Start, End: span.End + 1}
+		withEnd[i] = builder.Span{Start: span.Start, End: span.End + 1}
 	}
 	offsets := scratch(schema.Unsigned(width), out)
 	if err := r.appendFlat(r.bytes, r.restOfFile(page), width, withEnd, offsets); err != nil {
@@ -223,7 +223,7 @@ func indexWidth(dictionary *schema.Field) int {
 	return dictionary.Declared.Type.(*arrow.DictionaryType).IndexType.(arrow.FixedWidthDataType).Bytes()
 }
 
-func (r reading) readBatchIndices(page batchPage, spans []vector.Span, out *vector.Vector) error {
+func (r reading) readBatchIndices(page batchPage, spans []builder.Span, out *builder.Array) error {
 	dictionary := r.contents.Dictionaries[out.Field.ID]
 	if dictionary == nil {
 		return fault.Corrupt("the manifest lacks the dictionary of %q", out.Field.Name)
@@ -236,14 +236,14 @@ func (r reading) readBatchIndices(page batchPage, spans []vector.Span, out *vect
 }
 
 // ReadDictionary decodes a format 0.1 dictionary, which a manifest file holds as one page.
-func ReadDictionary(ctx context.Context, manifest []byte, at *pb.DictionaryPosition, field *schema.Field, budget *vector.Budget) (*vector.Vector, error) {
+func ReadDictionary(ctx context.Context, manifest []byte, at *pb.DictionaryPosition, field *schema.Field, budget *builder.Budget) (*builder.Array, error) {
 	r := reading{File: &File{bytes: store.InMemory(manifest, nil)}, ctx: ctx}
 	page := batchPage{at.GetOffset(), at.GetLength()}
 	if !r.bytes.Contains(store.Range{Offset: page.position, Length: page.count}) {
 		return nil, fault.Corrupt("the dictionary of %q lies outside the manifest", field.Name)
 	}
-	dictionary := vector.New(field, budget)
-	if err := r.appendPlain(page, vector.AddSpan(nil, 0, page.count), true, dictionary); err != nil {
+	dictionary := builder.New(field, budget)
+	if err := r.appendPlain(page, builder.AddSpan(nil, 0, page.count), true, dictionary); err != nil {
 		return nil, err
 	}
 	return dictionary, dictionary.Complete(int(page.count))

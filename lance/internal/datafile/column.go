@@ -6,12 +6,12 @@ import (
 	"sort"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // column is the pages of one column of a 2.x file.
@@ -86,7 +86,7 @@ func (f *File) parsePage(message *pb.ColumnMetadata_Page) (page, error) {
 
 // eachPart visits each part that spans touch, with the spans made relative to it. starts has each
 // part's first row and then the row count. The slice is reused between visits.
-func eachPart(starts []int64, spans []vector.Span, visit func(part int, spans []vector.Span) error) error {
+func eachPart(starts []int64, spans []builder.Span, visit func(part int, spans []builder.Span) error) error {
 	if len(spans) == 0 {
 		return nil
 	}
@@ -96,13 +96,13 @@ func eachPart(starts []int64, spans []vector.Span, visit func(part int, spans []
 	if len(starts) == 2 {
 		return visit(0, spans)
 	}
-	var within []vector.Span
+	var within []builder.Span
 	for at := spans[0].Start; len(spans) > 0; {
 		at = max(at, spans[0].Start)
 		part := sort.Search(len(starts), func(i int) bool { return starts[i] > at }) - 1
 		start, end := starts[part], starts[part+1]
 		for within = within[:0]; len(spans) > 0 && spans[0].Start < end; spans = spans[1:] {
-			within = vector.AddSpan(within, max(spans[0].Start, start)-start, min(spans[0].End, end)-start)
+			within = builder.AddSpan(within, max(spans[0].Start, start)-start, min(spans[0].End, end)-start)
 			if spans[0].End > end {
 				break
 			}
@@ -239,7 +239,7 @@ func (r reading) asPacked(wanted *schema.Field) (*schema.Field, error) {
 }
 
 // readPacked reads a packed struct as the file stores it, and reshapes it to what out wants.
-func (r reading) readPacked(out *vector.Vector, read func() error) error {
+func (r reading) readPacked(out *builder.Array, read func() error) error {
 	wanted := out.Field
 	stored, err := r.asPacked(wanted)
 	if err != nil {

@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // constantPage holds one value, or none, and the levels that say where it stands. Its buffers are
@@ -24,7 +24,7 @@ type constantPage struct {
 	hasValue bool
 	value    []byte
 	// reference stands for a large value, in a page that was loaded for references.
-	reference *vector.Reference
+	reference *builder.Reference
 	// marks has a cursor at every markEvery-th row of a page of lists, so that a row is found without
 	// walking the page.
 	marks []levelCursor
@@ -86,7 +86,7 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 	return p, p.index(stored.rows)
 }
 
-func isEmptyStruct(v *vector.Vector) bool {
+func isEmptyStruct(v *builder.Array) bool {
 	return v.Field.Kind == schema.Struct && len(v.Children) == 0
 }
 
@@ -117,11 +117,11 @@ func scalarExtent(head []byte, length int64) (store.Range, error) {
 func (r reading) wholeLevels(description *pb.Codec, data []byte, count uint64) ([]uint16, error) {
 	codec, err := optionalCodec(description)
 	if codec == nil || err != nil || len(data) == 0 {
-		return vector.View[uint16](data), err
+		return builder.View[uint16](data), err
 	}
-	decoded := vector.New(schema.Unsigned(2), r.cacheBudget())
+	decoded := builder.New(schema.Unsigned(2), r.cacheBudget())
 	err = encoding.DecodeAll(codec, decoded, data, count)
-	return vector.View[uint16](decoded.Data), err
+	return builder.View[uint16](decoded.Data), err
 }
 
 func (p *constantPage) index(rows int64) error {
@@ -152,7 +152,7 @@ func (p *constantPage) index(rows int64) error {
 
 func (p *constantPage) structure() layers { return p.layers }
 
-func (p *constantPage) read(r *leafReading, rows []vector.Span) error {
+func (p *constantPage) read(r *leafReading, rows []builder.Span) error {
 	out := r.path.leaf()
 	var cursor levelCursor
 	for i, span := range rows {
@@ -177,7 +177,7 @@ func (p *constantPage) read(r *leafReading, rows []vector.Span) error {
 	return nil
 }
 
-func (p *constantPage) appendValues(out *vector.Vector, n int) (err error) {
+func (p *constantPage) appendValues(out *builder.Array, n int) (err error) {
 	switch {
 	case p.reference != nil:
 		for i := 0; i < n && err == nil; i++ {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Contents is what a table's manifest says about one of its data files.
@@ -17,7 +17,7 @@ type Contents struct {
 	// Ordinal goes into each blob descriptor, to say which file it came from.
 	Ordinal uint32
 	// Dictionaries are format 0.1's, which live in the manifest, by field id.
-	Dictionaries map[int32]*vector.Vector
+	Dictionaries map[int32]*builder.Array
 	// MaxBytes bounds what is decoded whole and cached, such as a dictionary.
 	MaxBytes int64
 }

@@ -4,16 +4,16 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // readDescriptors lets read see out as just the fields that a page stores, and then fills in the rest.
-func (r reading) readDescriptors(out *vector.Vector, kind schema.BlobEncoding, read func() error) error {
+func (r reading) readDescriptors(out *builder.Array, kind schema.BlobEncoding, read func() error) error {
 	field, children := out.Field, out.Children
 	out.Field, out.Children = schema.StoredV2Descriptor, children[:schema.DescriptorDataFile]
 	if kind == schema.BlobLegacy {
@@ -31,7 +31,7 @@ func (r reading) readDescriptors(out *vector.Vector, kind schema.BlobEncoding, r
 	if err != nil {
 		return err
 	}
-	ordinals := vector.View[uint32](children[schema.DescriptorDataFile].Data)[first:]
+	ordinals := builder.View[uint32](children[schema.DescriptorDataFile].Data)[first:]
 	for i := range ordinals {
 		ordinals[i] = r.contents.Ordinal
 	}
@@ -39,7 +39,7 @@ func (r reading) readDescriptors(out *vector.Vector, kind schema.BlobEncoding, r
 }
 
 // describeBinary appends legacy descriptors for values that a writer from before blobs stored as ordinary binary.
-func (p arrayPage) describeBinary(stored *pb.ArrayEncoding_Binary, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) describeBinary(stored *pb.ArrayEncoding_Binary, spans []builder.Span, out *builder.Array) error {
 	buffer, err := p.byteBuffer(stored.GetBytes())
 	if err != nil {
 		return err
@@ -73,8 +73,8 @@ func (p arrayPage) describeBinary(stored *pb.ArrayEncoding_Binary, spans []vecto
 
 // eachLegacyNull visits the nulls among the stored legacy descriptors from first on. A null has
 // size 0 and a position other than 0, which in format 2.1 holds its definition level from bit 16.
-func eachLegacyNull(stored *vector.Vector, first int, visit func(i int, definition uint16)) {
-	positions, sizes := vector.View[uint64](stored.Children[0].Data), vector.View[uint64](stored.Children[1].Data)
+func eachLegacyNull(stored *builder.Array, first int, visit func(i int, definition uint16)) {
+	positions, sizes := builder.View[uint64](stored.Children[0].Data), builder.View[uint64](stored.Children[1].Data)
 	for i := first; i < min(len(positions), len(sizes)); i++ {
 		if sizes[i] == 0 && positions[i] != 0 {
 			visit(i, uint16(positions[i]>>16))
@@ -83,7 +83,7 @@ func eachLegacyNull(stored *vector.Vector, first int, visit func(i int, definiti
 }
 
 // appendBlobsAsBytes is appendPayloads for a page of format 2.0.
-func (p arrayPage) appendBlobsAsBytes(packed *pb.ArrayEncoding_PackedStruct, spans []vector.Span, out *vector.Vector) error {
+func (p arrayPage) appendBlobsAsBytes(packed *pb.ArrayEncoding_PackedStruct, spans []builder.Span, out *builder.Array) error {
 	stored := scratch(schema.StoredLegacyDescriptor, out)
 	if err := p.appendPacked(packed, spans, stored); err != nil {
 		return err
@@ -94,11 +94,11 @@ func (p arrayPage) appendBlobsAsBytes(packed *pb.ArrayEncoding_PackedStruct, spa
 
 // appendPayloads appends the bytes of legacy blobs to a column that is not read as blobs: it is JSON,
 // or its metadata was replaced after it was written.
-func (r reading) appendPayloads(stored, out *vector.Vector) error {
+func (r reading) appendPayloads(stored, out *builder.Array) error {
 	if err := stored.Complete(stored.Len); err != nil {
 		return err
 	}
-	positions, sizes := vector.View[uint64](stored.Children[0].Data), vector.View[uint64](stored.Children[1].Data)
+	positions, sizes := builder.View[uint64](stored.Children[0].Data), builder.View[uint64](stored.Children[1].Data)
 	ranges := make([]store.Range, 0, len(sizes))
 	for i, size := range sizes {
 		payload := store.Range{Offset: int64(positions[i]), Length: int64(size)}
@@ -107,7 +107,7 @@ func (r reading) appendPayloads(stored, out *vector.Vector) error {
 		case !r.bytes.Contains(payload):
 			return fault.Corrupt("a blob lies outside the file")
 		case out.Refers(payload.Length):
-			if err := out.AppendReference(vector.Reference{Form: vector.InFile, Position: payload.Offset, Size: payload.Length}); err != nil {
+			if err := out.AppendReference(builder.Reference{Form: builder.InFile, Position: payload.Offset, Size: payload.Length}); err != nil {
 				return err
 			}
 			continue
@@ -122,7 +122,7 @@ func (r reading) appendPayloads(stored, out *vector.Vector) error {
 			return err
 		}
 	}
-	return fillBytes(out, func(data *vector.Vector) error {
+	return fillBytes(out, func(data *builder.Array) error {
 		return r.visit(r.bytes, ranges, out.Budget, func(_ int, payload []byte) error { return data.AppendFixed(payload, 1) })
 	})
 }

@@ -7,9 +7,9 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // A 2.x file is
@@ -156,7 +156,7 @@ func (f *File) Size() int { return f.bytes.HeldBytes() + 8*len(f.batchStarts) + 
 
 // Read decodes rows of a top-level field into out, which is empty, and marks what the file does not
 // hold as absent. The caller must Complete the result before using it.
-func (f *File) Read(ctx context.Context, contents *Contents, rows []vector.Span, out *vector.Vector) error {
+func (f *File) Read(ctx context.Context, contents *Contents, rows []builder.Span, out *builder.Array) error {
 	contents, err := f.correctedContents(ctx, contents)
 	if err != nil {
 		return err

@@ -5,16 +5,16 @@ import (
 	"io"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // OpenFrame streams a part of what a frame in a data file decodes to. A stream that is lasting holds
 // little at a time, and a descriptor of its own. Any other is for reading at once.
-func OpenFrame(ctx context.Context, file *store.File, frame encoding.Frame, part store.Range, budget *vector.Budget, lasting bool) (_ io.ReadCloser, err error) {
+func OpenFrame(ctx context.Context, file *store.File, frame encoding.Frame, part store.Range, budget *builder.Budget, lasting bool) (_ io.ReadCloser, err error) {
 	stored := store.Range{Offset: frame.Offset, Length: frame.Length}
 	if !file.Contains(stored) {
 		return nil, fault.Corrupt("a value lies outside the file")
@@ -56,7 +56,7 @@ type frameStream struct {
 	io.LimitedReader
 	frame    *encoding.FrameReader
 	cursor   store.Cursor
-	budget   *vector.Budget
+	budget   *builder.Budget
 	borrowed int64
 }
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // fullZipPage holds large values, each with its levels, so that a row is one run of bytes:
@@ -95,7 +95,7 @@ func (p *fullZipPage) findUndeclaredControl(r *leafReading, rows int64) error {
 		}
 		return nil
 	}
-	first, err := p.locate(r, []vector.Span{{End: 1}})
+	first, err := p.locate(r, []builder.Span{{End: 1}})
 	if err != nil || first[0].Length <= int64(p.lengthSize) {
 		return err
 	}
@@ -108,10 +108,10 @@ func (p *fullZipPage) findUndeclaredControl(r *leafReading, rows int64) error {
 
 func (p *fullZipPage) structure() layers { return p.layers }
 
-func (p *fullZipPage) read(r *leafReading, rows []vector.Span) (err error) {
+func (p *fullZipPage) read(r *leafReading, rows []builder.Span) (err error) {
 	out := r.path.leaf()
 	if p.lengthSize == 0 && p.controlSize == 0 && encoding.IsPlain(p.values) {
-		if err := r.path.unravel(p.layers, levels{count: vector.Count(rows)}, out.Len); err != nil {
+		if err := r.path.unravel(p.layers, levels{count: builder.Count(rows)}, out.Len); err != nil {
 			return err
 		}
 		return r.appendFlat(r.bytes, p.data, p.width, rows, out)
@@ -200,7 +200,7 @@ func (p *fullZipPage) stream(r *leafReading, stored store.Range, rows int) error
 	return p.unzip(r, &cursor, rows)
 }
 
-func (p *fullZipPage) locate(r *leafReading, rows []vector.Span) ([]store.Range, error) {
+func (p *fullZipPage) locate(r *leafReading, rows []builder.Span) ([]store.Range, error) {
 	blockSize := threshold.LocalIndexBlock
 	if r.bytes.Remote() {
 		blockSize = threshold.RemoteIndexBlock
@@ -275,9 +275,9 @@ func (p *fullZipPage) unzip(r *leafReading, cursor *store.Cursor, rows int) erro
 		}
 	}
 	if p.layers.maxRepetition > 0 {
-		entries.repetition = vector.View[uint16](r.repetition.Data)
+		entries.repetition = builder.View[uint16](r.repetition.Data)
 	}
-	entries.definition = vector.View[uint16](r.definition.Data)
+	entries.definition = builder.View[uint16](r.definition.Data)
 	return r.path.unravel(p.layers, entries, firstValue)
 }
 
@@ -292,7 +292,7 @@ func nextWord(cursor *store.Cursor, size int) (uint64, error) {
 	return encoding.Word(data, 0, size), nil
 }
 
-func (p *fullZipPage) appendValue(out *vector.Vector, cursor *store.Cursor, definition uint16) (err error) {
+func (p *fullZipPage) appendValue(out *builder.Array, cursor *store.Cursor, definition uint16) (err error) {
 	length := uint64(p.width)
 	if p.lengthSize > 0 {
 		if definition > 0 {
@@ -317,7 +317,7 @@ func (p *fullZipPage) appendValue(out *vector.Vector, cursor *store.Cursor, defi
 }
 
 // decodeValue reads a large value straight into out where it can.
-func (p *fullZipPage) decodeValue(out *vector.Vector, cursor *store.Cursor, length int64) error {
+func (p *fullZipPage) decodeValue(out *builder.Array, cursor *store.Cursor, length int64) error {
 	if encoding.IsVerbatim(p.values) {
 		return out.AppendFrom(cursor, length)
 	}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
 	"github.com/lanceql/lanceql/lance/internal/testing/damage"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 const testdata = "../../../testdata"
@@ -88,10 +88,10 @@ func readEverything(t *testing.T, data []byte, shared *cache.Cache) (sound bool)
 			return
 		}
 		rows := file.Rows
-		scattered := vector.AddSpan(vector.AddSpan(vector.AddSpan(nil, rows/4, min(rows/4+2, rows/2)), rows/2, min(rows/2+1, rows-1)), rows-1, rows)
+		scattered := builder.AddSpan(builder.AddSpan(builder.AddSpan(nil, rows/4, min(rows/4+2, rows/2)), rows/2, min(rows/2+1, rows-1)), rows-1, rows)
 		sound = true
 		for _, field := range file.Fields {
-			for _, spans := range [][]vector.Span{{{End: min(rows, 2500)}}, scattered} {
+			for _, spans := range [][]builder.Span{{{End: min(rows, 2500)}}, scattered} {
 				for _, asked := range slices.Compact([]*schema.Field{field, field.AsBlob()}) {
 					sound = field.Unsupported == nil && readField(t, file.file, &file.contents, asked, spans) && sound
 				}
@@ -101,14 +101,14 @@ func readEverything(t *testing.T, data []byte, shared *cache.Cache) (sound bool)
 	return sound
 }
 
-func readField(t *testing.T, file *File, contents *Contents, field *schema.Field, spans []vector.Span) (sound bool) {
-	out := vector.New(field.AsStored(), &vector.Budget{Limit: damage.ReadLimit})
+func readField(t *testing.T, file *File, contents *Contents, field *schema.Field, spans []builder.Span) (sound bool) {
+	out := builder.New(field.AsStored(), &builder.Budget{Limit: damage.ReadLimit})
 	if last := len(spans) - 1; last >= 0 {
 		_, err := file.Measure(t.Context(), contents, out.Field, spans[last], damage.ReadLimit, out.Budget)
 		damage.Refused(t, err)
 	}
-	origin := vector.Origin{Rows: spans, File: func(*schema.Field) uint32 { return 0 }}
-	if damage.Refused(t, file.Read(t.Context(), contents, spans, out)) || damage.Refused(t, out.Complete(vector.Count(spans))) ||
+	origin := builder.Origin{Rows: spans, File: func(*schema.Field) uint32 { return 0 }}
+	if damage.Refused(t, file.Read(t.Context(), contents, spans, out)) || damage.Refused(t, out.Complete(builder.Count(spans))) ||
 		damage.Refused(t, out.DecodeJSON()) || damage.Refused(t, out.Describe(field, origin)) {
 		return false
 	}

@@ -3,10 +3,10 @@ package datafile
 import (
 	"math"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // From format 2.1 only leaves have columns, and two levels per entry carry the structure above them.
@@ -97,7 +97,7 @@ func (l levels) slice(start, end int) levels {
 type step struct {
 	field *schema.Field
 	// out is nil where an earlier leaf has supplied this field's structure.
-	out *vector.Vector
+	out *builder.Array
 	// A fixed-size list of structs repeats every entry of the fields above it, and of its own, once
 	// for each item. Of each stride entries only the first counts.
 	stride, skipped int
@@ -106,7 +106,7 @@ type step struct {
 // path runs from the top-level field to the leaf.
 type path []step
 
-func (p path) leaf() *vector.Vector { return p[len(p)-1].out }
+func (p path) leaf() *builder.Array { return p[len(p)-1].out }
 
 var errLevels = fault.Corrupt("a page's repetition or definition levels are malformed")
 
@@ -236,9 +236,9 @@ func (c *levelCursor) seek(row int64) {
 }
 
 // take returns the entries and the values of rows.
-func (c *levelCursor) take(rows vector.Span) (levels, vector.Span) {
+func (c *levelCursor) take(rows builder.Span) (levels, builder.Span) {
 	c.seek(rows.Start)
 	entry, value := c.entry, c.value
 	c.seek(rows.End)
-	return c.entries.slice(entry, c.entry), vector.Span{Start: value, End: c.value}
+	return c.entries.slice(entry, c.entry), builder.Span{Start: value, End: c.value}
 }

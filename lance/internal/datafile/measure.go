@@ -7,17 +7,17 @@ import (
 	"sync/atomic"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Measure estimates the bytes that rows of a top-level field decode to, from offsets, row indices,
 // chunk tables and a few frame headers. It may stop counting once it has passed limit.
-func (f *File) Measure(ctx context.Context, contents *Contents, field *schema.Field, rows vector.Span, limit int64, budget *vector.Budget) (int64, error) {
+func (f *File) Measure(ctx context.Context, contents *Contents, field *schema.Field, rows builder.Span, limit int64, budget *builder.Budget) (int64, error) {
 	contents, err := f.correctedContents(ctx, contents)
 	if err != nil {
 		return 0, err
@@ -36,7 +36,7 @@ func (f *File) Measure(ctx context.Context, contents *Contents, field *schema.Fi
 
 type measuring struct {
 	reading
-	budget *vector.Budget
+	budget *builder.Budget
 	limit  int64
 	total  atomic.Int64
 }
@@ -44,8 +44,8 @@ type measuring struct {
 func (m *measuring) add(bytes float64) { m.total.Add(int64(min(max(bytes, 0), maxValues))) }
 
 // eachPart is the package's eachPart for one span, which skips what follows the limit.
-func (m *measuring) eachPart(starts []int64, rows vector.Span, visit func(part int, rows vector.Span) error) error {
-	return eachPart(starts, vector.AddSpan(nil, rows.Start, rows.End), func(part int, rows []vector.Span) error {
+func (m *measuring) eachPart(starts []int64, rows builder.Span, visit func(part int, rows builder.Span) error) error {
+	return eachPart(starts, builder.AddSpan(nil, rows.Start, rows.End), func(part int, rows []builder.Span) error {
 		if m.total.Load() > m.limit {
 			return nil
 		}
@@ -64,7 +64,7 @@ func slotSize(field *schema.Field) float64 {
 }
 
 // share is the part of a page that rows are.
-func share(rows vector.Span, pageRows int64) float64 { return float64(rows.Len()) / float64(pageRows) }
+func share(rows builder.Span, pageRows int64) float64 { return float64(rows.Len()) / float64(pageRows) }
 
 func (r reading) evenPage() int64 {
 	if r.bytes.Remote() {
@@ -73,10 +73,10 @@ func (r reading) evenPage() int64 {
 	return threshold.EvenLocalPage
 }
 
-func (m *measuring) addStructural(field *schema.Field, rows vector.Span) error {
+func (m *measuring) addStructural(field *schema.Field, rows builder.Span) error {
 	if m.contents.holdsChild(field) {
 		if field.Kind == schema.FixedList {
-			items, err := multiply([]vector.Span{rows}, field.Dimension, m.budget)
+			items, err := multiply([]builder.Span{rows}, field.Dimension, m.budget)
 			if err != nil {
 				return err
 			}
@@ -95,9 +95,9 @@ func (m *measuring) addStructural(field *schema.Field, rows vector.Span) error {
 	if err != nil {
 		return err
 	}
-	leaf := m.startLeaf(path{{field: field, out: vector.New(field, m.budget), stride: 1}})
+	leaf := m.startLeaf(path{{field: field, out: builder.New(field, m.budget), stride: 1}})
 	defer leaf.release()
-	return m.eachPart(c.starts, rows, func(i int, rows vector.Span) error {
+	return m.eachPart(c.starts, rows, func(i int, rows builder.Span) error {
 		p, err := leaf.page(c, i)
 		if err != nil {
 			return err
@@ -108,7 +108,7 @@ func (m *measuring) addStructural(field *schema.Field, rows vector.Span) error {
 	})
 }
 
-func (m *measuring) addArray(field *schema.Field, rows vector.Span) error {
+func (m *measuring) addArray(field *schema.Field, rows builder.Span) error {
 	if m.add(float64(rows.Len()) * 4); field.ByReference {
 		m.add(float64(rows.Len()) * slotSize(field))
 	}
@@ -124,7 +124,7 @@ func (m *measuring) addArray(field *schema.Field, rows vector.Span) error {
 	if err != nil {
 		return err
 	}
-	return m.eachPart(c.starts, rows, func(i int, rows vector.Span) error {
+	return m.eachPart(c.starts, rows, func(i int, rows builder.Span) error {
 		p := arrayPage{reading: m.reading, stored: &c.pages[i], source: m.bytes}
 		list := c.encodings[i].GetList()
 		if list == nil {
@@ -137,12 +137,12 @@ func (m *measuring) addArray(field *schema.Field, rows vector.Span) error {
 			m.add(float64(items.Len()))
 			return err
 		}
-		return m.addArray(field.Children[0], vector.Span{Start: c.firstItems[i] + items.Start, End: c.firstItems[i] + items.End})
+		return m.addArray(field.Children[0], builder.Span{Start: c.firstItems[i] + items.Start, End: c.firstItems[i] + items.End})
 	})
 }
 
 // measure counts the bytes of strings.
-func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows vector.Span, budget *vector.Budget) (float64, error) {
+func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows builder.Span, budget *builder.Budget) (float64, error) {
 	switch kind := e.GetKind().(type) {
 	case *pb.ArrayEncoding_Nullable_:
 		return p.measure(cmp.Or(kind.Nullable.GetNone().GetValues(), kind.Nullable.GetSome().GetValues()), field, rows, budget)
@@ -166,38 +166,38 @@ func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows vector
 		entries := float64(kind.Dictionary.GetItems().GetBinary().GetNullAdjustment())
 		return float64(rows.Len()) * sharedSize(field, entries/float64(max(kind.Dictionary.GetItemCount(), 1))), nil
 	case *pb.ArrayEncoding_PackedStruct_: // legacy blobs that are read as bytes
-		stored := vector.New(schema.StoredLegacyDescriptor, budget.Scratch())
-		err := p.appendPacked(kind.PackedStruct, []vector.Span{rows}, stored)
+		stored := builder.New(schema.StoredLegacyDescriptor, budget.Scratch())
+		err := p.appendPacked(kind.PackedStruct, []builder.Span{rows}, stored)
 		return payloadBytes(stored), err
 	}
 	return 0, nil
 }
 
-func payloadBytes(descriptors *vector.Vector) (total float64) {
-	for _, size := range vector.View[uint64](descriptors.Children[1].Data) {
+func payloadBytes(descriptors *builder.Array) (total float64) {
+	for _, size := range builder.View[uint64](descriptors.Children[1].Data) {
 		total += float64(size)
 	}
 	return total
 }
 
 // itemsOf reads where the items of rows start and end.
-func (p arrayPage) itemsOf(ends *pb.ArrayEncoding, nullAdjustment uint64, rows vector.Span) (_ vector.Span, err error) {
+func (p arrayPage) itemsOf(ends *pb.ArrayEncoding, nullAdjustment uint64, rows builder.Span) (_ builder.Span, err error) {
 	if int64(rows.Len()) == p.stored.rows && nullAdjustment <= maxValues {
-		return vector.Span{End: max(int64(nullAdjustment)-1, 0)}, nil
+		return builder.Span{End: max(int64(nullAdjustment)-1, 0)}, nil
 	}
 	if buffers := p.stored.buffers; p.bytes.Remote() && len(buffers) > 0 && buffers[0].Length <= threshold.RemoteMerge {
 		// The cache keeps this one request for all the batches of the page.
 		if p.source, err = p.bytes.Hold(p.ctx, buffers[0]); err != nil {
-			return vector.Span{}, err
+			return builder.Span{}, err
 		}
 	}
-	last := vector.AddSpan(vector.AddSpan(nil, max(rows.Start-1, 0), rows.Start), rows.End-1, rows.End)
-	stored := vector.New(schema.Unsigned(8), p.cacheBudget()) // two words are not worth a reservation
+	last := builder.AddSpan(builder.AddSpan(nil, max(rows.Start-1, 0), rows.Start), rows.End-1, rows.End)
+	stored := builder.New(schema.Unsigned(8), p.cacheBudget()) // two words are not worth a reservation
 	if err := p.append(ends, last, stored); err != nil {
-		return vector.Span{}, err
+		return builder.Span{}, err
 	}
 	var bounds [2]uint64
-	copy(bounds[2-len(stored.Data)/8:], vector.View[uint64](stored.Data))
+	copy(bounds[2-len(stored.Data)/8:], builder.View[uint64](stored.Data))
 	for i := range bounds {
 		if bounds[i] >= nullAdjustment {
 			bounds[i] -= nullAdjustment
@@ -206,16 +206,16 @@ func (p arrayPage) itemsOf(ends *pb.ArrayEncoding, nullAdjustment uint64, rows v
 	return spanBetween(bounds[0], bounds[1])
 }
 
-func spanBetween(start, end uint64) (vector.Span, error) {
+func spanBetween(start, end uint64) (builder.Span, error) {
 	if start > end || end > maxValues {
-		return vector.Span{}, errEnds
+		return builder.Span{}, errEnds
 	}
-	return vector.Span{Start: int64(start), End: int64(end)}, nil
+	return builder.Span{Start: int64(start), End: int64(end)}, nil
 }
 
-func (m *measuring) addBatches(field *schema.Field, rows vector.Span) error {
+func (m *measuring) addBatches(field *schema.Field, rows builder.Span) error {
 	var jobs []func() error
-	err := m.eachPart(m.batchStarts, rows, func(batch int, rows vector.Span) error {
+	err := m.eachPart(m.batchStarts, rows, func(batch int, rows builder.Span) error {
 		jobs = append(jobs, func() error { return m.addBatch(batch, field, rows) })
 		return nil
 	})
@@ -225,7 +225,7 @@ func (m *measuring) addBatches(field *schema.Field, rows vector.Span) error {
 	return fault.InParallel(m.ctx, len(jobs), m.bytes.Workers(), func(_ context.Context, i int) error { return jobs[i]() })
 }
 
-func (m *measuring) addBatch(batch int, field *schema.Field, rows vector.Span) error {
+func (m *measuring) addBatch(batch int, field *schema.Field, rows builder.Span) error {
 	switch _, fixed := field.RowSize(); {
 	case m.total.Load() > m.limit:
 		return nil
@@ -248,8 +248,8 @@ func (m *measuring) addBatch(batch int, field *schema.Field, rows vector.Span) e
 	if field.Kind == schema.List {
 		width = offsetWidth(field)
 	}
-	bounds := vector.New(schema.Unsigned(width), m.cacheBudget())
-	both := []vector.Span{{Start: rows.Start, End: rows.Start + 1}, {Start: rows.End, End: rows.End + 1}}
+	bounds := builder.New(schema.Unsigned(width), m.cacheBudget())
+	both := []builder.Span{{Start: rows.Start, End: rows.Start + 1}, {Start: rows.End, End: rows.End + 1}}
 	if err := m.appendFlat(m.bytes, m.restOfFile(pages[batch]), width, both, bounds); err != nil {
 		return err
 	}
@@ -265,7 +265,7 @@ func (m *measuring) addBatch(batch int, field *schema.Field, rows vector.Span) e
 }
 
 // entrySize is the mean size of a value from a dictionary, which may be nil.
-func entrySize(field *schema.Field, dictionary *vector.Vector) float64 {
+func entrySize(field *schema.Field, dictionary *builder.Array) float64 {
 	if dictionary == nil || field.Kind != schema.Bytes {
 		return slotSize(field)
 	}
@@ -280,7 +280,7 @@ func sharedSize(field *schema.Field, size float64) float64 {
 	return size
 }
 
-func (p *legacyBlobPage) measure(r *leafReading, rows vector.Span) (float64, error) {
+func (p *legacyBlobPage) measure(r *leafReading, rows builder.Span) (float64, error) {
 	outer, out := r.path, r.path.leaf()
 	if out.Field.Kind != schema.Bytes || out.Field.ByReference {
 		return float64(rows.Len()) * slotSize(out.Field), nil
@@ -289,13 +289,13 @@ func (p *legacyBlobPage) measure(r *leafReading, rows vector.Span) (float64, err
 	r.path = path{{field: out.Field, out: stored, stride: 1}}
 	err := r.path.check(p.descriptors.structure())
 	if err == nil {
-		err = p.descriptors.read(r, []vector.Span{rows})
+		err = p.descriptors.read(r, []builder.Span{rows})
 	}
 	r.path = outer
 	return payloadBytes(stored), err
 }
 
-func (p *constantPage) measure(r *leafReading, rows vector.Span) (float64, error) {
+func (p *constantPage) measure(r *leafReading, rows builder.Span) (float64, error) {
 	field, values := r.path.leaf().Field, rows
 	if p.marks != nil {
 		cursor := p.marks[rows.Start/markEvery]
@@ -308,7 +308,7 @@ func (p *constantPage) measure(r *leafReading, rows vector.Span) (float64, error
 	return float64(values.Len()) * size, nil
 }
 
-func (p *miniBlockPage) measure(r *leafReading, rows vector.Span) (float64, error) {
+func (p *miniBlockPage) measure(r *leafReading, rows builder.Span) (float64, error) {
 	count := len(p.chunks) - 1
 	first := p.chunks[sort.Search(count, func(i int) bool { return p.chunks[i+1].firstRow > rows.Start })]
 	following := p.chunks[sort.Search(count, func(i int) bool { return p.chunks[i].lowestRow() >= rows.End })]
@@ -321,14 +321,14 @@ func (p *miniBlockPage) measure(r *leafReading, rows vector.Span) (float64, erro
 	return size * min(1, share(rows, max(following.lowestRow()-first.firstRow, 1))), nil
 }
 
-func (p *fullZipPage) measure(r *leafReading, rows vector.Span) (float64, error) {
+func (p *fullZipPage) measure(r *leafReading, rows builder.Span) (float64, error) {
 	field := r.path.leaf().Field
 	slots := float64(rows.Len()) * slotSize(field)
 	refers := p.canRefer(field)
 	if !p.hasIndex() || refers && p.layers.maxRepetition == 0 && !p.readsThrough(r) {
 		return slots, nil
 	}
-	stored, err := p.locate(r, []vector.Span{rows})
+	stored, err := p.locate(r, []builder.Span{rows})
 	if err != nil {
 		return 0, err
 	}
@@ -346,10 +346,10 @@ const frameSamples = 4
 
 func (p *fullZipPage) sampleExpansion(r *leafReading) (float64, error) {
 	return cache.Load(r.ctx, r.bytes.Cache, r.key(cache.Expansion, p.data.Offset, p.data.Length), func() (float64, int, error) {
-		var rows []vector.Span
+		var rows []builder.Span
 		for i, count := int64(0), min(frameSamples, p.rows); i < count; i++ {
 			row := (2*i + 1) * p.rows / (2 * count)
-			rows = append(rows, vector.Span{Start: row, End: row + 1})
+			rows = append(rows, builder.Span{Start: row, End: row + 1})
 		}
 		heads, err := p.locate(r, rows)
 		if err != nil {

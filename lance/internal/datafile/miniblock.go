@@ -6,12 +6,12 @@ import (
 	"math"
 	"sort"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // miniBlockPage holds small values in chunks of a few KiB, each compressed by itself. Its buffers:
@@ -33,7 +33,7 @@ type miniBlockPage struct {
 	bufferCount, wordSize          int
 	// chunks has one more entry than there are chunks, for their ends.
 	chunks     []chunk
-	dictionary *vector.Vector
+	dictionary *builder.Array
 }
 
 type chunk struct {
@@ -113,7 +113,7 @@ func (r *leafReading) newMiniBlockPage(stored *page, layout *pb.PageLayout_MiniB
 		err = fault.Corrupt("a page's chunks do not add up to its rows")
 	}
 	if err == nil && dictionaryCodec != nil {
-		p.dictionary, err = r.decodeDictionary(field, entries, func(out *vector.Vector) error {
+		p.dictionary, err = r.decodeDictionary(field, entries, func(out *builder.Array) error {
 			if unread {
 				return r.referToDictionary(stored.buffers[2], entries, out)
 			}
@@ -136,8 +136,8 @@ func (r reading) readBuffer(stored *page, i int) ([]byte, error) {
 	return r.bytes.Read(r.ctx, buffer)
 }
 
-func (r reading) decodeDictionary(field *schema.Field, size uint64, decode func(*vector.Vector) error) (*vector.Vector, error) {
-	dictionary := vector.New(field, r.cacheBudget())
+func (r reading) decodeDictionary(field *schema.Field, size uint64, decode func(*builder.Array) error) (*builder.Array, error) {
+	dictionary := builder.New(field, r.cacheBudget())
 	if err := decode(dictionary); err != nil {
 		return nil, err
 	}
@@ -196,7 +196,7 @@ func (c chunk) lowestRow() int64 {
 
 func (p *miniBlockPage) structure() layers { return p.layers }
 
-func (p *miniBlockPage) read(r *leafReading, rows []vector.Span) error {
+func (p *miniBlockPage) read(r *leafReading, rows []builder.Span) error {
 	r.chunks, r.ranges = r.chunks[:0], r.ranges[:0]
 	next, count := 0, len(p.chunks)-1
 	for _, span := range rows {
@@ -277,7 +277,7 @@ func (p *miniBlockPage) split(r *leafReading, data []byte) (parts chunkParts, er
 }
 
 // decodeLevels returns nil without a codec.
-func decodeLevels(codec encoding.Codec, scratch *vector.Vector, block encoding.Block, spans []vector.Span) ([]uint16, error) {
+func decodeLevels(codec encoding.Codec, scratch *builder.Array, block encoding.Block, spans []builder.Span) ([]uint16, error) {
 	if codec == nil {
 		return nil, nil
 	}
@@ -285,19 +285,19 @@ func decodeLevels(codec encoding.Codec, scratch *vector.Vector, block encoding.B
 	if err := codec.Append(scratch, block, spans); err != nil {
 		return nil, err
 	}
-	return vector.View[uint16](scratch.Data), nil
+	return builder.View[uint16](scratch.Data), nil
 }
 
 // selectValues handles a chunk without lists, where entries, values and rows are one and the same.
-func (p *miniBlockPage) selectValues(r *leafReading, parts chunkParts, rows []vector.Span, firstRow int64) (err error) {
+func (p *miniBlockPage) selectValues(r *leafReading, parts chunkParts, rows []builder.Span, firstRow int64) (err error) {
 	count := int64(parts.values.Count)
 	for i := 0; i < len(rows) && rows[i].Start < firstRow+count; i++ {
-		r.spans = vector.AddSpan(r.spans, max(rows[i].Start-firstRow, 0), min(rows[i].End-firstRow, count))
+		r.spans = builder.AddSpan(r.spans, max(rows[i].Start-firstRow, 0), min(rows[i].End-firstRow, count))
 	}
 	if p.definition != nil && parts.definition.Count != parts.values.Count {
 		return errLevels
 	}
-	entries := levels{count: vector.Count(r.spans)}
+	entries := levels{count: builder.Count(r.spans)}
 	if entries.definition, err = decodeLevels(p.definition, &r.definition, parts.definition, r.spans); err != nil {
 		return err
 	}
@@ -305,9 +305,9 @@ func (p *miniBlockPage) selectValues(r *leafReading, parts chunkParts, rows []ve
 }
 
 // selectLists walks a chunk's entries, unravels those of the wanted rows and notes their values.
-func (p *miniBlockPage) selectLists(r *leafReading, parts chunkParts, rows []vector.Span, this, following chunk) (err error) {
+func (p *miniBlockPage) selectLists(r *leafReading, parts chunkParts, rows []builder.Span, this, following chunk) (err error) {
 	entries := levels{count: parts.repetition.Count}
-	all := vector.AddSpan(nil, 0, int64(entries.count))
+	all := builder.AddSpan(nil, 0, int64(entries.count))
 	if entries.repetition, err = decodeLevels(p.repetition, &r.repetition, parts.repetition, all); err != nil {
 		return err
 	}
@@ -324,7 +324,7 @@ func (p *miniBlockPage) selectLists(r *leafReading, parts chunkParts, rows []vec
 		if err := r.path.unravel(p.layers, selected, firstValue); err != nil {
 			return err
 		}
-		r.spans, firstValue = vector.AddSpan(r.spans, values.Start, values.End), firstValue+values.Len()
+		r.spans, firstValue = builder.AddSpan(r.spans, values.Start, values.End), firstValue+values.Len()
 	}
 	if cursor.seek(maxValues); cursor.nextRow != following.firstRow || cursor.value != int64(parts.values.Count) {
 		return errLevels

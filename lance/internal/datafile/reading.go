@@ -5,12 +5,12 @@ import (
 	"errors"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // reading is one call's view of a file.
@@ -21,7 +21,7 @@ type reading struct {
 }
 
 // visit reads ranges, once it is sure that they fit in memory.
-func (r reading) visit(bytes *store.File, ranges []store.Range, budget *vector.Budget, visit func(int, []byte) error) error {
+func (r reading) visit(bytes *store.File, ranges []store.Range, budget *builder.Budget, visit func(int, []byte) error) error {
 	var total int64
 	for _, part := range ranges {
 		total += part.Length
@@ -33,7 +33,7 @@ func (r reading) visit(bytes *store.File, ranges []store.Range, budget *vector.B
 }
 
 // visitReserved is visit for ranges whose size the caller has checked.
-func (r reading) visitReserved(bytes *store.File, ranges []store.Range, budget *vector.Budget, visit func(int, []byte) error) error {
+func (r reading) visitReserved(bytes *store.File, ranges []store.Range, budget *builder.Budget, visit func(int, []byte) error) error {
 	if budget.Reservation != nil {
 		held := bytes.VisitBytes(ranges)
 		if !bytes.Remote() {
@@ -53,14 +53,14 @@ func (r reading) visitReserved(bytes *store.File, ranges []store.Range, budget *
 }
 
 // cacheBudget bounds what is decoded for the cache.
-func (r reading) cacheBudget() *vector.Budget {
-	return &vector.Budget{Limit: r.contents.MaxBytes, Context: r.ctx}
+func (r reading) cacheBudget() *builder.Budget {
+	return &builder.Budget{Limit: r.contents.MaxBytes, Context: r.ctx}
 }
 
 // loadReserved is cache.Load for what may be large, such as a dictionary. Others may be waiting for
 // the load, so it never waits for memory itself: it runs under a limit that was reserved beforehand,
 // and starts again with a higher one if that is too low.
-func loadReserved[V any](r reading, key cache.Key, budget *vector.Budget, load func(reading) (V, int, error)) (V, error) {
+func loadReserved[V any](r reading, key cache.Key, budget *builder.Budget, load func(reading) (V, int, error)) (V, error) {
 	if value, ok := cache.Get[V](r.bytes.Cache, key); ok {
 		return value, nil
 	}
@@ -71,10 +71,10 @@ func loadReserved[V any](r reading, key cache.Key, budget *vector.Budget, load f
 	for reserved := int64(0); ; {
 		value, err := cache.Load(r.ctx, r.bytes.Cache, key, func() (V, int, error) { return load(r) })
 		budget.Reservation.Free(reserved)
-		exceeded, ok := errors.AsType[*vector.LimitError](err)
+		exceeded, ok := errors.AsType[*builder.LimitError](err)
 		if !ok || limited.MaxBytes == most || exceeded.Wanted > most {
 			if ok {
-				err = &vector.LimitError{Limit: most, Wanted: exceeded.Wanted}
+				err = &builder.LimitError{Limit: most, Wanted: exceeded.Wanted}
 			}
 			return value, err
 		}
@@ -87,14 +87,14 @@ func loadReserved[V any](r reading, key cache.Key, budget *vector.Budget, load f
 }
 
 // appendFlat appends values of width bytes that stand side by side in a buffer.
-func (r reading) appendFlat(bytes *store.File, buffer store.Range, width int, spans []vector.Span, out *vector.Vector) error {
+func (r reading) appendFlat(bytes *store.File, buffer store.Range, width int, spans []builder.Span, out *builder.Array) error {
 	if len(spans) == 0 {
 		return nil
 	}
 	if width > 0 && spans[len(spans)-1].End > buffer.Length/int64(width) {
 		return errShortBuffer
 	}
-	room, err := out.Extend(vector.Count(spans), width)
+	room, err := out.Extend(builder.Count(spans), width)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (r reading) appendFlat(bytes *store.File, buffer store.Range, width int, sp
 var errShortBuffer = fault.Corrupt("a page's buffer is too short for its values")
 
 // scaled gives the bytes of spans of values of one width.
-func scaled(buffer store.Range, width int, spans []vector.Span) []store.Range {
+func scaled(buffer store.Range, width int, spans []builder.Span) []store.Range {
 	ranges := make([]store.Range, len(spans))
 	for i, span := range spans {
 		ranges[i] = store.Range{Offset: buffer.Offset + span.Start*int64(width), Length: int64(span.Len()) * int64(width)}
@@ -130,7 +130,7 @@ func scaled(buffer store.Range, width int, spans []vector.Span) []store.Range {
 }
 
 // appendBitmap appends booleans that are stored as bits.
-func (r reading) appendBitmap(bytes *store.File, buffer store.Range, spans []vector.Span, out *vector.Vector) error {
+func (r reading) appendBitmap(bytes *store.File, buffer store.Range, spans []builder.Span, out *builder.Array) error {
 	ranges := make([]store.Range, len(spans))
 	for i, span := range spans {
 		if (span.End+7)/8 > buffer.Length {
@@ -144,18 +144,18 @@ func (r reading) appendBitmap(bytes *store.File, buffer store.Range, spans []vec
 }
 
 // multiply turns spans of lists into spans of their items.
-func multiply(spans []vector.Span, dimension int, budget *vector.Budget) ([]vector.Span, error) {
+func multiply(spans []builder.Span, dimension int, budget *builder.Budget) ([]builder.Span, error) {
 	if dimension == 1 {
 		return spans, nil
 	}
-	items := make([]vector.Span, len(spans))
+	items := make([]builder.Span, len(spans))
 	for i, span := range spans {
 		if span.End > maxValues/int64(dimension) {
 			return nil, errShortBuffer
 		}
-		items[i] = vector.Span{Start: span.Start * int64(dimension), End: span.End * int64(dimension)}
+		items[i] = builder.Span{Start: span.Start * int64(dimension), End: span.End * int64(dimension)}
 	}
-	return items, budget.Fits(int64(vector.Count(items)))
+	return items, budget.Fits(int64(builder.Count(items)))
 }
 
 // maxValues bounds the values of a column, so that no arithmetic on their positions overflows.

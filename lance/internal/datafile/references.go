@@ -6,11 +6,11 @@ import (
 	"math"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // This file finds ordinary values without reading them, for fields that are read by reference.
@@ -22,15 +22,15 @@ type byteBuffer struct {
 	verbatim bool
 }
 
-func (b byteBuffer) reference(start, end uint64) (vector.Reference, error) {
-	reference := vector.Reference{Form: vector.InRow, Size: int64(end - start)}
+func (b byteBuffer) reference(start, end uint64) (builder.Reference, error) {
+	reference := builder.Reference{Form: builder.InRow, Size: int64(end - start)}
 	if !b.verbatim {
 		return reference, nil
 	}
 	if end > uint64(b.Length) {
 		return reference, errEnds
 	}
-	reference.Form, reference.Position = vector.InFile, b.Offset+int64(start)
+	reference.Form, reference.Position = builder.InFile, b.Offset+int64(start)
 	return reference, nil
 }
 
@@ -45,7 +45,7 @@ func (p arrayPage) byteBuffer(e *pb.ArrayEncoding) (_ byteBuffer, err error) {
 }
 
 // referToEqualStrings is for strings of one width that are too long to carry.
-func referToEqualStrings(buffer byteBuffer, width uint64, spans []vector.Span, out *vector.Vector) error {
+func referToEqualStrings(buffer byteBuffer, width uint64, spans []builder.Span, out *builder.Array) error {
 	if spans[len(spans)-1].End > maxValues/int64(width) {
 		return errShortBuffer
 	}
@@ -65,7 +65,7 @@ func isLargeShared(field *schema.Field, buffer store.Range, values uint64) bool 
 }
 
 // referToDictionary reads only the offsets of a dictionary that is not compressed.
-func (r reading) referToDictionary(buffer store.Range, count uint64, out *vector.Vector) error {
+func (r reading) referToDictionary(buffer store.Range, count uint64, out *builder.Array) error {
 	head := store.Range{Offset: buffer.Offset, Length: min(buffer.Length, encoding.StringsHeadSize(count))}
 	if err := out.Budget.Fits(head.Length); err != nil {
 		return err
@@ -81,13 +81,13 @@ func (r reading) referToDictionary(buffer store.Range, count uint64, out *vector
 }
 
 // referToScalar reads only the header of a constant page's value.
-func (r reading) referToScalar(buffer store.Range) (*vector.Reference, error) {
+func (r reading) referToScalar(buffer store.Range) (*builder.Reference, error) {
 	head, err := r.bytes.Read(r.ctx, store.Range{Offset: buffer.Offset, Length: min(buffer.Length, scalarHeadSize)})
 	if err != nil {
 		return nil, err
 	}
 	value, err := scalarExtent(head, buffer.Length)
-	return &vector.Reference{Form: vector.InFile, Position: buffer.Offset + value.Offset, Size: value.Length}, err
+	return &builder.Reference{Form: builder.InFile, Position: buffer.Offset + value.Offset, Size: value.Length}, err
 }
 
 // canRefer says that the page's values can be found, and sized, by their headers.
@@ -109,8 +109,8 @@ func (p *fullZipPage) readsThrough(r *leafReading) bool {
 const describeStep = 1024
 
 // describe is read for a field that is read by reference.
-func (p *fullZipPage) describe(r *leafReading, spans []vector.Span) error {
-	rows := make([]vector.Span, 0, min(vector.Count(spans), describeStep))
+func (p *fullZipPage) describe(r *leafReading, spans []builder.Span) error {
+	rows := make([]builder.Span, 0, min(builder.Count(spans), describeStep))
 	for _, span := range spans {
 		for row := span.Start; row < span.End; row++ {
 			if len(rows) == describeStep {
@@ -119,13 +119,13 @@ func (p *fullZipPage) describe(r *leafReading, spans []vector.Span) error {
 				}
 				rows = rows[:0]
 			}
-			rows = append(rows, vector.Span{Start: row, End: row + 1})
+			rows = append(rows, builder.Span{Start: row, End: row + 1})
 		}
 	}
 	return p.describeRows(r, rows)
 }
 
-func (p *fullZipPage) describeRows(r *leafReading, rows []vector.Span) error {
+func (p *fullZipPage) describeRows(r *leafReading, rows []builder.Span) error {
 	stored, err := p.locate(r, rows)
 	if err != nil {
 		return err
@@ -200,14 +200,14 @@ func (p *fullZipPage) impliedHead(head []byte, length int64) []byte {
 }
 
 // referToValue appends a reference to the next value, unless it is to be carried.
-func (p *fullZipPage) referToValue(out *vector.Vector, cursor *store.Cursor, length int64) (done bool, err error) {
-	reference := vector.Reference{Form: vector.InFile, Position: cursor.Offset(), Size: length}
+func (p *fullZipPage) referToValue(out *builder.Array, cursor *store.Cursor, length int64) (done bool, err error) {
+	reference := builder.Reference{Form: builder.InFile, Position: cursor.Offset(), Size: length}
 	if !encoding.IsVerbatim(p.values) {
 		frame, framed, err := p.frameAt(cursor, length)
 		if err != nil || !framed || frame.Length > math.MaxUint32 {
 			return false, err
 		}
-		reference = vector.Reference{Form: vector.InFrame, Position: frame.Offset, Length: uint32(frame.Length), Size: frame.Size}
+		reference = builder.Reference{Form: builder.InFrame, Position: frame.Offset, Length: uint32(frame.Length), Size: frame.Size}
 	}
 	if !out.Refers(reference.Size) {
 		return false, nil

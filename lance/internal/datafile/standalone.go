@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Standalone is a Lance file that no manifest describes, such as a part of an index. It is read by
@@ -71,15 +71,15 @@ func (s *Standalone) Field(name string) *schema.Field {
 }
 
 // Read returns rows of a top-level field, completed.
-func (s *Standalone) Read(ctx context.Context, field *schema.Field, rows []vector.Span, budget *vector.Budget) (*vector.Vector, error) {
+func (s *Standalone) Read(ctx context.Context, field *schema.Field, rows []builder.Span, budget *builder.Budget) (*builder.Array, error) {
 	if field.Unsupported != nil {
 		return nil, field.Unsupported
 	}
-	out := vector.New(field, budget)
+	out := builder.New(field, budget)
 	if err := s.file.Read(ctx, &s.contents, rows, out); err != nil {
 		return nil, err
 	}
-	return out, out.Complete(vector.Count(rows))
+	return out, out.Complete(builder.Count(rows))
 }
 
 // GlobalBuffers counts the buffers that belong to no column. The first holds the schema, and

@@ -8,10 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 func openStandalone(t *testing.T, pattern string) *Standalone {
@@ -33,7 +33,7 @@ func openStandalone(t *testing.T, pattern string) *Standalone {
 
 func TestABTreeIsReadWithoutAManifest(t *testing.T) {
 	file := openStandalone(t, "tables/indexed.lance/_indices/*/page_data.lance")
-	values, err := file.Read(t.Context(), file.Field("values"), []vector.Span{{Start: 2, End: 4}, {Start: 7, End: 8}}, &vector.Budget{Limit: 1 << 20})
+	values, err := file.Read(t.Context(), file.Field("values"), []builder.Span{{Start: 2, End: 4}, {Start: 7, End: 8}}, &builder.Budget{Limit: 1 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +67,7 @@ func TestEveryIndexFileIsReadWhole(t *testing.T) {
 		file := openStandalone(t, relative)
 		formats[file.file.format]++
 		for _, field := range file.Fields {
-			if _, err := file.Read(t.Context(), field, vector.AddSpan(nil, 0, file.Rows), &vector.Budget{Limit: 1 << 24}); err != nil {
+			if _, err := file.Read(t.Context(), field, builder.AddSpan(nil, 0, file.Rows), &builder.Budget{Limit: 1 << 24}); err != nil {
 				t.Errorf("%s, field %s: %v", relative, field.Name, err)
 			}
 		}

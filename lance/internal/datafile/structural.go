@@ -5,20 +5,20 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // structuralPage is a page of format 2.1 or 2.2, with the metadata that finding its rows takes.
 type structuralPage interface {
 	// read appends rows, which are relative to the page and within it.
-	read(r *leafReading, rows []vector.Span) error
+	read(r *leafReading, rows []builder.Span) error
 	// measure estimates what read would decode.
-	measure(r *leafReading, rows vector.Span) (float64, error)
+	measure(r *leafReading, rows builder.Span) (float64, error)
 	structure() layers
 	size() int
 }
@@ -28,17 +28,17 @@ type leafReading struct {
 	reading
 	path path
 
-	scratch                         vector.Budget
-	repetition, definition, indices vector.Vector
+	scratch                         builder.Budget
+	repetition, definition, indices builder.Array
 	ranges                          []store.Range
 	chunks                          []int
-	spans                           []vector.Span
+	spans                           []builder.Span
 	buffers                         [][]byte
 }
 
 var leafReadings = sync.Pool{New: func() any {
 	r := &leafReading{}
-	for _, v := range []*vector.Vector{&r.repetition, &r.definition, &r.indices} {
+	for _, v := range []*builder.Array{&r.repetition, &r.definition, &r.indices} {
 		v.Init(schema.Unsigned(2), &r.scratch)
 	}
 	return r
@@ -59,7 +59,7 @@ func (r *leafReading) release() {
 	}
 }
 
-func (r reading) readStructural(rows []vector.Span, out *vector.Vector) error {
+func (r reading) readStructural(rows []builder.Span, out *builder.Array) error {
 	if out.Field.IsLeaf() {
 		return r.readLeaf(rows, path{{field: out.Field, out: out, stride: 1}})
 	}
@@ -72,7 +72,7 @@ func (r reading) readStructural(rows []vector.Span, out *vector.Vector) error {
 
 // findLeaves collects the paths to the columns under out. The first path through a field gets to
 // write its structure, so paths can be read concurrently.
-func (r reading) findLeaves(leaves []path, above path, out *vector.Vector) ([]path, error) {
+func (r reading) findLeaves(leaves []path, above path, out *builder.Array) ([]path, error) {
 	field := out.Field
 	here := append(slices.Clip(above), step{field: field, out: out, stride: 1})
 	if !r.contents.holdsChild(field) {
@@ -112,7 +112,7 @@ func (p path) repeat(dimension int) error {
 	return nil
 }
 
-func (r reading) readLeaf(rows []vector.Span, p path) error {
+func (r reading) readLeaf(rows []builder.Span, p path) error {
 	out := p.leaf()
 	c, err := r.column(r.ctx, r.contents.column(out.Field))
 	if err != nil {
@@ -136,12 +136,12 @@ func errRowCount(stored, wanted int64) error {
 	return fault.Corrupt("it has %d rows where the manifest says %d", stored, wanted)
 }
 
-func (r *leafReading) readColumn(c *column, rows []vector.Span) error {
+func (r *leafReading) readColumn(c *column, rows []builder.Span) error {
 	whole, out := r.path, r.path.leaf()
-	if err := out.Expect(vector.Count(rows)); err != nil {
+	if err := out.Expect(builder.Count(rows)); err != nil {
 		return err
 	}
-	return eachPart(c.starts, rows, func(i int, rows []vector.Span) error {
+	return eachPart(c.starts, rows, func(i int, rows []builder.Span) error {
 		p, err := r.page(c, i)
 		if err != nil {
 			return err
@@ -217,7 +217,7 @@ func (p *legacyBlobPage) size() int { return p.descriptors.size() }
 
 func (p *legacyBlobPage) structure() layers { return p.layers }
 
-func (p *legacyBlobPage) read(r *leafReading, rows []vector.Span) error {
+func (p *legacyBlobPage) read(r *leafReading, rows []builder.Span) error {
 	outer, out := r.path, r.path.leaf()
 	stored, first := out, out.Len
 	if out.Field.Kind == schema.Bytes {

@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pool"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // FromArrow reads an Arrow IPC file with one column of at most limit 32-bit positions, in any order.
@@ -76,7 +76,7 @@ func (f *flatbuffer) batch(start, metadataSize, limit int64) ([]uint32, error) {
 		size := int64(binary.LittleEndian.Uint64(values))
 		if values = values[8:]; size != -1 {
 			var err error
-			if values, err = encoding.InflateZstd(values, uint64(size), &vector.Budget{Limit: 4*rows + 64}); err != nil {
+			if values, err = encoding.InflateZstd(values, uint64(size), &builder.Budget{Limit: 4*rows + 64}); err != nil {
 				return nil, errArrow
 			}
 			defer pool.Put(values)
@@ -85,7 +85,7 @@ func (f *flatbuffer) batch(start, metadataSize, limit int64) ([]uint32, error) {
 	if int64(len(values))/4 < rows {
 		return nil, errArrow
 	}
-	return slices.Clone(vector.View[uint32](values)[:rows]), nil
+	return slices.Clone(builder.View[uint32](values)[:rows]), nil
 }
 
 // flatbuffer reads by position. A read outside the data gives 0 and sets failed.

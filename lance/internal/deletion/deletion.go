@@ -8,8 +8,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Set is the positions of deleted rows, ascending. The nil Set deletes nothing.
@@ -53,15 +53,15 @@ func (s Set) Position(live int64) int64 {
 }
 
 // LiveSpans returns the positions of count live rows, from the one that has first live rows before it.
-func (s Set) LiveSpans(first, count int64) []vector.Span {
-	var spans []vector.Span
+func (s Set) LiveSpans(first, count int64) []builder.Span {
+	var spans []builder.Span
 	at := s.Position(first)
 	for rest := s[at-first:]; count > 0; rest = rest[1:] {
 		if len(rest) == 0 {
-			return vector.AddSpan(spans, at, at+count)
+			return builder.AddSpan(spans, at, at+count)
 		}
 		n := min(count, int64(rest[0])-at)
-		spans, at, count = vector.AddSpan(spans, at, at+n), int64(rest[0])+1, count-n
+		spans, at, count = builder.AddSpan(spans, at, at+n), int64(rest[0])+1, count-n
 	}
 	return spans
 }

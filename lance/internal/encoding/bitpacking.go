@@ -3,9 +3,9 @@ package encoding
 import (
 	"unsafe"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Bit-packing uses the FastLanes layout, on groups of 1,024 integers. With words of T bits, a group
@@ -61,7 +61,7 @@ func unpackOne[T word](packed []T, bits, i int) T {
 const fewValues = 128
 
 // unpackSpans fills out with the values in spans, which lie in one group that starts at value base.
-func unpackSpans[T word](out, packed []T, bits int, spans []vector.Span, base int) {
+func unpackSpans[T word](out, packed []T, bits int, spans []builder.Span, base int) {
 	switch {
 	case bits == 0:
 		clear(out)
@@ -83,11 +83,11 @@ func unpackSpans[T word](out, packed []T, bits int, spans []vector.Span, base in
 	}
 }
 
-func appendPacked(out *vector.Vector, packed []byte, width, bits int, spans []vector.Span, base int) error {
+func appendPacked(out *builder.Array, packed []byte, width, bits int, spans []builder.Span, base int) error {
 	if len(packed) < bits*groupSize/8 {
 		return errTruncated
 	}
-	room, err := out.Extend(vector.Count(spans), width)
+	room, err := out.Extend(builder.Count(spans), width)
 	if err != nil {
 		return err
 	}
@@ -95,11 +95,11 @@ func appendPacked(out *vector.Vector, packed []byte, width, bits int, spans []ve
 	case 1:
 		unpackSpans(room, packed, bits, spans, base)
 	case 2:
-		unpackSpans(vector.View[uint16](room), vector.View[uint16](packed), bits, spans, base)
+		unpackSpans(builder.View[uint16](room), builder.View[uint16](packed), bits, spans, base)
 	case 4:
-		unpackSpans(vector.View[uint32](room), vector.View[uint32](packed), bits, spans, base)
+		unpackSpans(builder.View[uint32](room), builder.View[uint32](packed), bits, spans, base)
 	default:
-		unpackSpans(vector.View[uint64](room), vector.View[uint64](packed), bits, spans, base)
+		unpackSpans(builder.View[uint64](room), builder.View[uint64](packed), bits, spans, base)
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ type inlineBitpacking struct{ width int }
 
 func (p inlineBitpacking) Width() int { return p.width }
 
-func (p inlineBitpacking) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (p inlineBitpacking) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	if len(spans) == 0 {
 		return nil
 	}
@@ -145,14 +145,14 @@ func newOutOfLineBitpacking(description *pb.Codec_OutOfLineBitpacking) (Codec, e
 
 func (p outOfLineBitpacking) Width() int { return p.width }
 
-func (p outOfLineBitpacking) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (p outOfLineBitpacking) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	groupBytes, whole := p.bits*groupSize/8, block.Count/groupSize
 	data, err := block.only(whole * groupBytes)
 	if err != nil {
 		return err
 	}
 	rawTail := len(data) == whole*groupBytes+block.Count%groupSize*p.width
-	return eachPart(spans, groupSize, func(group int, part []vector.Span) error {
+	return eachPart(spans, groupSize, func(group int, part []builder.Span) error {
 		if group < whole || !rawTail {
 			return appendPacked(out, data[group*groupBytes:], p.width, p.bits, part, group*groupSize)
 		}
@@ -167,8 +167,8 @@ func (p outOfLineBitpacking) Append(out *vector.Vector, block Block, spans []vec
 }
 
 // eachPart cuts spans at the multiples of size, and visits the spans of each part that has any.
-func eachPart(spans []vector.Span, size int64, visit func(part int, spans []vector.Span) error) error {
-	var current []vector.Span
+func eachPart(spans []builder.Span, size int64, visit func(part int, spans []builder.Span) error) error {
+	var current []builder.Span
 	for _, span := range spans {
 		for span.Start < span.End {
 			if len(current) > 0 && current[0].Start/size != span.Start/size {
@@ -178,7 +178,7 @@ func eachPart(spans []vector.Span, size int64, visit func(part int, spans []vect
 				current = current[:0]
 			}
 			end := min(span.End, (span.Start/size+1)*size)
-			current, span.Start = append(current, vector.Span{Start: span.Start, End: end}), end
+			current, span.Start = append(current, builder.Span{Start: span.Start, End: end}), end
 		}
 	}
 	if len(current) == 0 {

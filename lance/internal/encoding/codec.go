@@ -7,9 +7,9 @@ package encoding
 import (
 	"encoding/binary"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Block is Count values, compressed together into one or more buffers.
@@ -21,7 +21,7 @@ type Block struct {
 // Codec decodes blocks. It is immutable, and its methods check every length that they use.
 type Codec interface {
 	// Append decodes the values in spans, which lie within the block's count, onto out.
-	Append(out *vector.Vector, block Block, spans []vector.Span) error
+	Append(out *builder.Array, block Block, spans []builder.Span) error
 	// Width is the bytes of one decoded value, or 0 unless the values are plain and of one size.
 	Width() int
 }
@@ -143,9 +143,9 @@ func Capacity(codec Codec, data []byte) int {
 }
 
 // DecodeAll decodes a whole standalone block.
-func DecodeAll(codec Codec, out *vector.Vector, data []byte, count uint64) error {
+func DecodeAll(codec Codec, out *builder.Array, data []byte, count uint64) error {
 	if err := out.Budget.Fits(int64(count)); err != nil {
 		return err
 	}
-	return codec.Append(out, Block{[][]byte{data}, int(count)}, vector.AddSpan(nil, 0, int64(count)))
+	return codec.Append(out, Block{[][]byte{data}, int(count)}, builder.AddSpan(nil, 0, int64(count)))
 }

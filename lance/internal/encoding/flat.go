@@ -1,10 +1,10 @@
 package encoding
 
 import (
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // NewFlat returns the codec of values that stand side by side: whole bytes each, or single bits
@@ -23,7 +23,7 @@ type flat struct{ width int }
 
 func (f flat) Width() int { return f.width }
 
-func (f flat) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (f flat) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	data, err := block.only(block.Count * f.width)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ type bitmap struct{}
 
 func (bitmap) Width() int { return 0 }
 
-func (bitmap) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (bitmap) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	data, err := block.only((block.Count + 7) / 8)
 	for i := 0; i < len(spans) && err == nil; i++ {
 		err = AppendBits(out, data, int(spans[i].Start), spans[i].Len())
@@ -51,7 +51,7 @@ func (bitmap) Append(out *vector.Vector, block Block, spans []vector.Span) error
 }
 
 // AppendBits appends count booleans from bit first of data, which holds them.
-func AppendBits(out *vector.Vector, data []byte, first, count int) error {
+func AppendBits(out *builder.Array, data []byte, first, count int) error {
 	room, err := out.Extend(count, 1)
 	for i := range room {
 		room[i] = data[(first+i)/8] >> ((first + i) % 8) & 1
@@ -64,7 +64,7 @@ type byteStreamSplit struct{ width int }
 
 func (s byteStreamSplit) Width() int { return s.width }
 
-func (s byteStreamSplit) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (s byteStreamSplit) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	data, err := block.only(block.Count * s.width)
 	if err != nil {
 		return err
@@ -88,13 +88,13 @@ type constant struct{ value []byte }
 
 func (c constant) Width() int { return len(c.value) }
 
-func (c constant) Append(out *vector.Vector, _ Block, spans []vector.Span) error {
-	return c.repeat(out, vector.Count(spans))
+func (c constant) Append(out *builder.Array, _ Block, spans []builder.Span) error {
+	return c.repeat(out, builder.Count(spans))
 }
 
-func (c constant) AppendValue(out *vector.Vector, _ []byte) error { return c.repeat(out, 1) }
+func (c constant) AppendValue(out *builder.Array, _ []byte) error { return c.repeat(out, 1) }
 
-func (c constant) repeat(out *vector.Vector, n int) error {
+func (c constant) repeat(out *builder.Array, n int) error {
 	if c.value == nil {
 		return out.AppendNullItems(n)
 	}
@@ -102,7 +102,7 @@ func (c constant) repeat(out *vector.Vector, n int) error {
 }
 
 // Repeat appends one value n times.
-func Repeat(out *vector.Vector, value []byte, n int) error {
+func Repeat(out *builder.Array, value []byte, n int) error {
 	if out.Field.Kind != schema.Bytes {
 		room, err := out.Extend(n, len(value))
 		fill(room, value)
@@ -170,7 +170,7 @@ func newFixedList(description *pb.Codec_FixedSizeList) (fixedList, error) {
 
 func (fixedList) Width() int { return 0 }
 
-func (l fixedList) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (l fixedList) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	for _, span := range spans {
 		buffers := block.Buffers
 		next := func(int) (buffer []byte) {
@@ -186,7 +186,7 @@ func (l fixedList) Append(out *vector.Vector, block Block, spans []vector.Span) 
 	return nil
 }
 
-func (l fixedList) AppendValue(out *vector.Vector, value []byte) error {
+func (l fixedList) AppendValue(out *builder.Array, value []byte) error {
 	return l.appendRange(out, 0, 1, func(size int) (part []byte) {
 		size = min(size, len(value))
 		part, value = value[:size], value[size:]
@@ -195,7 +195,7 @@ func (l fixedList) AppendValue(out *vector.Vector, value []byte) error {
 }
 
 // appendRange appends count vectors from first. next returns each part in turn, given its least size.
-func (l fixedList) appendRange(out *vector.Vector, first, count int, next func(size int) []byte) error {
+func (l fixedList) appendRange(out *builder.Array, first, count int, next func(size int) []byte) error {
 	for _, level := range l.levels {
 		if out.Field.Kind != schema.FixedList || out.Field.Dimension != level.dimension {
 			return fault.Corrupt("it holds vectors of %d for the type %s", level.dimension, out.Field.Read.Type)

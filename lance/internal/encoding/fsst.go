@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // symbolTable decodes FSST, where each byte of a value stands for a symbol of up to 8 bytes, and
@@ -42,7 +42,7 @@ func newSymbolTable(data []byte) (*symbolTable, error) {
 // fsstStep is how many codes are decoded for one reservation of their worst case, 8 bytes each.
 const fsstStep = 512
 
-func (t *symbolTable) AppendValue(out *vector.Vector, codes []byte) error {
+func (t *symbolTable) AppendValue(out *builder.Array, codes []byte) error {
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func newFSST(description *pb.Codec_Fsst, framing Framing) (Codec, error) {
 
 func (fsst) Width() int { return 0 }
 
-func (f fsst) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (f fsst) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	s, err := f.codes.parse(block)
 	if err != nil {
 		return err

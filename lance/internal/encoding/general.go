@@ -11,11 +11,11 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // Compression is a general-purpose compressor.
@@ -43,7 +43,7 @@ var errCompressed = fault.Corrupt("compressed data is malformed")
 
 // Inflate decompresses data into a buffer from the pool, if the result fits the budget. The caller
 // passes the buffer to Recycle.
-func (c Compression) Inflate(data []byte, budget *vector.Budget) ([]byte, error) {
+func (c Compression) Inflate(data []byte, budget *builder.Budget) ([]byte, error) {
 	switch {
 	case len(data) == 0:
 		return nil, nil
@@ -68,7 +68,7 @@ func (c Compression) StatedSize(head []byte, length int64) int64 {
 	return 0
 }
 
-func outputFor(data []byte, size, maxRatio uint64, budget *vector.Budget) ([]byte, error) {
+func outputFor(data []byte, size, maxRatio uint64, budget *builder.Budget) ([]byte, error) {
 	if size > uint64(len(data))*maxRatio {
 		return nil, errCompressed
 	}
@@ -82,12 +82,12 @@ func outputFor(data []byte, size, maxRatio uint64, budget *vector.Budget) ([]byt
 }
 
 // Recycle gives back what Inflate returned.
-func Recycle(plain []byte, budget *vector.Budget) {
+func Recycle(plain []byte, budget *builder.Budget) {
 	budget.Return(int64(cap(plain)))
 	pool.Put(plain)
 }
 
-func inflateLZ4(data []byte, size uint64, budget *vector.Budget) ([]byte, error) {
+func inflateLZ4(data []byte, size uint64, budget *builder.Budget) ([]byte, error) {
 	out, err := outputFor(data, size, maxLZ4Ratio, budget)
 	if err != nil || size == 0 {
 		return out, err
@@ -99,7 +99,7 @@ func inflateLZ4(data []byte, size uint64, budget *vector.Budget) ([]byte, error)
 }
 
 // InflateZstd decompresses a frame of a known size.
-func InflateZstd(frame []byte, size uint64, budget *vector.Budget) ([]byte, error) {
+func InflateZstd(frame []byte, size uint64, budget *builder.Budget) ([]byte, error) {
 	decoder, err := zstdDecoder()
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func InflateZstd(frame []byte, size uint64, budget *vector.Budget) ([]byte, erro
 }
 
 // inflateInSteps can be cancelled, which one call of the decoder cannot.
-func inflateInSteps(frame, out []byte, budget *vector.Budget) error {
+func inflateInSteps(frame, out []byte, budget *builder.Budget) error {
 	stream := NewFrameReader(&memorySource{data: frame}, Frame{0, int64(len(frame)), int64(len(out))}, int64(len(out)), budget)
 	defer stream.Close()
 	err := stream.Start(0)
@@ -144,7 +144,7 @@ func (s *memorySource) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func inflateUnsizedZstd(frame []byte, budget *vector.Budget) ([]byte, error) {
+func inflateUnsizedZstd(frame []byte, budget *builder.Budget) ([]byte, error) {
 	decoder, err := zstdDecoder()
 	if err != nil {
 		return nil, err
@@ -192,7 +192,7 @@ func newGeneral(description *pb.Codec_General, framing Framing) (Codec, error) {
 
 func (g general) Width() int { return g.inner.Width() }
 
-func (g general) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (g general) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	if len(block.Buffers) == 0 {
 		return errTruncated
 	}
@@ -219,7 +219,7 @@ func IsFramed(codec ValueCodec) bool {
 }
 
 // appendFrame decodes a frame straight into out.
-func appendFrame(out *vector.Vector, frame []byte, size int) error {
+func appendFrame(out *builder.Array, frame []byte, size int) error {
 	decoder, err := zstdDecoder()
 	if err == nil {
 		err = out.Room(size)
@@ -240,7 +240,7 @@ func appendFrame(out *vector.Vector, frame []byte, size int) error {
 	return out.EndValue()
 }
 
-func (g generalValue) AppendValue(out *vector.Vector, value []byte) error {
+func (g generalValue) AppendValue(out *builder.Array, value []byte) error {
 	if frame, ok := FrameOf(value, 0, int64(len(value))); ok && IsFramed(g) && out.Field.Kind == schema.Bytes {
 		return appendFrame(out, value[frame.Offset:], int(frame.Size))
 	}

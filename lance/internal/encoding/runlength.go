@@ -3,9 +3,9 @@ package encoding
 import (
 	"encoding/binary"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // runLength is a value and a length for each run. A chunk has them as two buffers, and a
@@ -56,7 +56,7 @@ func (r runLength) total(lengths []byte) (total uint64) {
 	return total
 }
 
-func (r runLength) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (r runLength) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	values, lengths, err := r.split(block)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (r runLength) Append(out *vector.Vector, block Block, spans []vector.Span) 
 	if r.total(lengths) < uint64(block.Count) {
 		return errTruncated
 	}
-	room, err := out.Extend(vector.Count(spans), r.width)
+	room, err := out.Extend(builder.Count(spans), r.width)
 	if err != nil {
 		return err
 	}
@@ -76,16 +76,16 @@ func (r runLength) Append(out *vector.Vector, block Block, spans []vector.Span) 
 	case 1:
 		expandRuns(room, values, lengths, r.lengthWidth, spans)
 	case 2:
-		expandRuns(vector.View[uint16](room), vector.View[uint16](values), lengths, r.lengthWidth, spans)
+		expandRuns(builder.View[uint16](room), builder.View[uint16](values), lengths, r.lengthWidth, spans)
 	case 4:
-		expandRuns(vector.View[uint32](room), vector.View[uint32](values), lengths, r.lengthWidth, spans)
+		expandRuns(builder.View[uint32](room), builder.View[uint32](values), lengths, r.lengthWidth, spans)
 	default:
-		expandRuns(vector.View[uint64](room), vector.View[uint64](values), lengths, r.lengthWidth, spans)
+		expandRuns(builder.View[uint64](room), builder.View[uint64](values), lengths, r.lengthWidth, spans)
 	}
 	return nil
 }
 
-func expandRuns[T word](out, values []T, lengths []byte, lengthWidth int, spans []vector.Span) {
+func expandRuns[T word](out, values []T, lengths []byte, lengthWidth int, spans []builder.Span) {
 	run, runEnd := -1, int64(0)
 	for _, span := range spans {
 		for at := span.Start; at < span.End; {

@@ -1,15 +1,15 @@
 package encoding
 
 import (
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // ValueCodec decodes values that were compressed one at a time, as in a full-zip page.
 type ValueCodec interface {
-	AppendValue(out *vector.Vector, value []byte) error
+	AppendValue(out *builder.Array, value []byte) error
 }
 
 // NewValueCodec builds the codec that a page's metadata describes.
@@ -73,7 +73,7 @@ const FSSTExpansion = 2.25
 
 type plainValue struct{}
 
-func (plainValue) AppendValue(out *vector.Vector, value []byte) error {
+func (plainValue) AppendValue(out *builder.Array, value []byte) error {
 	room, err := out.Extend(1, len(value))
 	copy(room, value)
 	return err
@@ -101,7 +101,7 @@ func newPackedStruct(description *pb.Codec_PackedStruct) (packedStruct, error) {
 
 func (packedStruct) Width() int { return 0 }
 
-func (p packedStruct) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (p packedStruct) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	data, err := block.only(block.Count * p.stride)
 	for i := 0; i < len(spans) && err == nil; i++ {
 		err = AppendPackedRows(out, p.widths, data[int(spans[i].Start)*p.stride:], spans[i].Len())
@@ -109,11 +109,11 @@ func (p packedStruct) Append(out *vector.Vector, block Block, spans []vector.Spa
 	return err
 }
 
-func (p packedStruct) AppendValue(out *vector.Vector, value []byte) error {
+func (p packedStruct) AppendValue(out *builder.Array, value []byte) error {
 	return AppendPackedRows(out, p.widths, value, 1)
 }
 
-func requireFields(out *vector.Vector, count int) error {
+func requireFields(out *builder.Array, count int) error {
 	if out.Field.Kind != schema.Struct || len(out.Children) != count {
 		return fault.Corrupt("it holds a packed struct of %d fields for the type %s", count, out.Field.Read.Type)
 	}
@@ -121,7 +121,7 @@ func requireFields(out *vector.Vector, count int) error {
 }
 
 // AppendPackedRows appends n rows of a struct whose fields have the given widths.
-func AppendPackedRows(out *vector.Vector, widths []int, rows []byte, n int) error {
+func AppendPackedRows(out *builder.Array, widths []int, rows []byte, n int) error {
 	if err := requireFields(out, len(widths)); err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func newVariableStruct(description *pb.Codec_VariablePackedStruct) (ValueCodec, 
 	return &members, nil
 }
 
-func (s *variableStruct) AppendValue(out *vector.Vector, row []byte) error {
+func (s *variableStruct) AppendValue(out *builder.Array, row []byte) error {
 	if err := requireFields(out, len(*s)); err != nil {
 		return err
 	}

@@ -1,9 +1,9 @@
 package encoding
 
 import (
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // variable is strings or bytes: count+1 offsets of 4 or 8 bytes, then the values.
@@ -96,7 +96,7 @@ func (s strings) between(start, end int) ([]byte, error) {
 	return s.data[first:last], nil
 }
 
-func (v variable) Append(out *vector.Vector, block Block, spans []vector.Span) error {
+func (v variable) Append(out *builder.Array, block Block, spans []builder.Span) error {
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (v variable) Append(out *vector.Vector, block Block, spans []vector.Span) e
 	return err
 }
 
-func (s strings) appendRange(out *vector.Vector, start, end int) error {
+func (s strings) appendRange(out *builder.Array, start, end int) error {
 	values, err := s.between(start, end)
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (s strings) appendRange(out *vector.Vector, start, end int) error {
 	return nil
 }
 
-func (variable) AppendValue(out *vector.Vector, value []byte) error {
+func (variable) AppendValue(out *builder.Array, value []byte) error {
 	if err := out.Require(schema.Bytes); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
-	"github.com/lanceql/lanceql/lance/internal/vector"
+	"github.com/lanceql/lanceql/lance/internal/builder"
 )
 
 // A Zstandard frame (RFC 8878) is a header of 6 to 18 bytes and then blocks, each of which starts with
@@ -89,7 +89,7 @@ type FrameReader struct {
 	source Source
 	frame  Frame
 	end    int64
-	budget *vector.Budget
+	budget *builder.Budget
 
 	position int64 // in the decoded bytes
 	// block is the current one, with the size that is left of it.
@@ -103,7 +103,7 @@ type FrameReader struct {
 
 // NewFrameReader returns a reader on which Start must be called first. It will be read no further
 // than the position end.
-func NewFrameReader(source Source, frame Frame, end int64, budget *vector.Budget) *FrameReader {
+func NewFrameReader(source Source, frame Frame, end int64, budget *builder.Budget) *FrameReader {
 	return &FrameReader{source: source, frame: frame, end: end, budget: budget}
 }
 

@@ -13,11 +13,11 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 	"github.com/lanceql/lanceql/lance/internal/schema"
-	"github.com/lanceql/lanceql/lance/internal/vector"
 )
 
 // MaxSize bounds a manifest file. One of a million fragments is about a tenth of it.
@@ -181,7 +181,7 @@ func (m *Manifest) FormatVersion() string {
 }
 
 // Schema parses the fields. file is the manifest's bytes, which hold format 0.1's dictionaries.
-func (m *Manifest) Schema(ctx context.Context, file []byte) ([]*schema.Field, map[int32]*vector.Vector, error) {
+func (m *Manifest) Schema(ctx context.Context, file []byte) ([]*schema.Field, map[int32]*builder.Array, error) {
 	legacy := m.FormatVersion() == "0.1"
 	fields, err := schema.Parse(m.GetFields(), schema.Options{NoBlobs: legacy})
 	if err != nil || !legacy {
@@ -191,8 +191,8 @@ func (m *Manifest) Schema(ctx context.Context, file []byte) ([]*schema.Field, ma
 	for _, field := range m.GetFields() {
 		positions[field.GetId()] = field.GetDictionary()
 	}
-	dictionaries := map[int32]*vector.Vector{}
-	budget := &vector.Budget{Limit: min(64*int64(len(file))+1024, MaxSize)} // shared, since all could name the same bytes
+	dictionaries := map[int32]*builder.Array{}
+	budget := &builder.Budget{Limit: min(64*int64(len(file))+1024, MaxSize)} // shared, since all could name the same bytes
 	for _, top := range fields {
 		top.Walk(func(field *schema.Field) {
 			// A dictionary that cannot be read is left out, which fails its own column alone.

@@ -1,6 +1,6 @@
-// Package vector holds decoded values while they are assembled: Arrow's layout, but appendable,
+// Package builder holds arrays while they are built: Arrow's layout, but appendable,
 // and with structure and values written independently.
-package vector
+package builder
 
 import (
 	"io"
@@ -39,15 +39,15 @@ func AddSpan(spans []Span, start, end int64) []Span {
 	return append(spans, Span{start, end})
 }
 
-// Vector is the values of one field.
-type Vector struct {
+// Array is the values of one field.
+type Array struct {
 	Field *schema.Field
 	Len   int
 	// Data is the values of a Fixed or Bytes field. A Bool takes a byte.
 	Data []byte
 	// Ends is where each value of a Bytes or List field ends, after a leading 0.
 	Ends     []int32
-	Children []Vector
+	Children []Array
 	// Absent marks a field that a data file does not hold.
 	Absent bool
 	Budget *Budget
@@ -58,21 +58,21 @@ type Vector struct {
 
 var noEnds = []int32{0}
 
-// New returns an empty vector.
-func New(field *schema.Field, budget *Budget) *Vector {
-	v := &Vector{}
+// New returns an empty array.
+func New(field *schema.Field, budget *Budget) *Array {
+	v := &Array{}
 	v.Init(field, budget)
 	return v
 }
 
-// Init makes v an empty vector.
-func (v *Vector) Init(field *schema.Field, budget *Budget) {
-	*v = Vector{Field: field, Budget: budget}
+// Init makes v an empty array.
+func (v *Array) Init(field *schema.Field, budget *Budget) {
+	*v = Array{Field: field, Budget: budget}
 	if field.Kind == schema.Bytes || field.Kind == schema.List {
 		v.Ends = noEnds // it has no spare capacity, so the first append copies it
 	}
 	if len(field.Children) > 0 {
-		v.Children = make([]Vector, len(field.Children))
+		v.Children = make([]Array, len(field.Children))
 		for i, child := range field.Children {
 			v.Children[i].Init(child, budget)
 		}
@@ -80,7 +80,7 @@ func (v *Vector) Init(field *schema.Field, budget *Budget) {
 }
 
 // Reset empties v and keeps its memory.
-func (v *Vector) Reset() {
+func (v *Array) Reset() {
 	v.Len, v.Data, v.nulls, v.references = 0, v.Data[:0], v.nulls[:0], nil
 	if v.Ends != nil {
 		v.Ends = v.Ends[:1]
@@ -91,7 +91,7 @@ func (v *Vector) Reset() {
 }
 
 // Size is about the bytes that v holds.
-func (v *Vector) Size() int {
+func (v *Array) Size() int {
 	size := cap(v.Data) + 4*cap(v.Ends) + cap(v.nulls) + referenceSize*cap(v.references)
 	for i := range v.Children {
 		size += v.Children[i].Size()
@@ -100,7 +100,7 @@ func (v *Vector) Size() int {
 }
 
 // Filled is Size without the spare room.
-func (v *Vector) Filled() int {
+func (v *Array) Filled() int {
 	size := len(v.Data) + 4*len(v.Ends)
 	for i := range v.Children {
 		size += v.Children[i].Filled()
@@ -109,7 +109,7 @@ func (v *Vector) Filled() int {
 }
 
 // SetNull marks value i, which need not have been appended yet.
-func (v *Vector) SetNull(i int) {
+func (v *Array) SetNull(i int) {
 	if missing := i/8 + 1 - len(v.nulls); missing > 0 {
 		v.nulls = append(v.nulls, make([]byte, missing)...)
 	}
@@ -117,13 +117,13 @@ func (v *Vector) SetNull(i int) {
 }
 
 // IsNull reports whether value i was marked.
-func (v *Vector) IsNull(i int) bool { return i/8 < len(v.nulls) && v.nulls[i/8]>>(i%8)&1 != 0 }
+func (v *Array) IsNull(i int) bool { return i/8 < len(v.nulls) && v.nulls[i/8]>>(i%8)&1 != 0 }
 
 // HasNulls reports whether any value was marked.
-func (v *Vector) HasNulls() bool { return len(v.nulls) > 0 }
+func (v *Array) HasNulls() bool { return len(v.nulls) > 0 }
 
 // SetNullsFrom marks count values from at, for the bits of a validity bitmap that are clear from bit first.
-func (v *Vector) SetNullsFrom(at int, validity []byte, first, count int) {
+func (v *Array) SetNullsFrom(at int, validity []byte, first, count int) {
 	for i := 0; i < count; i++ {
 		bit := first + i
 		if bit%8 == 0 && validity[bit/8] == 0xFF {
@@ -135,7 +135,7 @@ func (v *Vector) SetNullsFrom(at int, validity []byte, first, count int) {
 }
 
 // Value returns value i of a Bytes field.
-func (v *Vector) Value(i int) []byte { return v.Data[v.Ends[i]:v.Ends[i+1]] }
+func (v *Array) Value(i int) []byte { return v.Data[v.Ends[i]:v.Ends[i+1]] }
 
 // View reads bytes as little-endian integers, which is the order of every platform that Go
 // releases for and Lance runs on. The bytes need no alignment there.
@@ -148,7 +148,7 @@ func View[T uint8 | uint16 | uint32 | uint64](data []byte) []T {
 }
 
 // Room makes sure that Data can take bytes more without moving.
-func (v *Vector) Room(bytes int) error {
+func (v *Array) Room(bytes int) error {
 	if bytes >= 0 && bytes <= cap(v.Data)-len(v.Data) {
 		return nil
 	}
@@ -156,14 +156,14 @@ func (v *Vector) Room(bytes int) error {
 }
 
 // Hint is Room for an estimate, and does nothing if that is over the budget.
-func (v *Vector) Hint(bytes int64) error {
+func (v *Array) Hint(bytes int64) error {
 	if v.Field.Kind != schema.Bytes || v.Field.ByReference || bytes > (v.Budget.Limit-v.Budget.Used())/2 {
 		return nil
 	}
 	return v.Room(int(bytes))
 }
 
-func (v *Vector) grow(bytes int) error {
+func (v *Array) grow(bytes int) error {
 	budget, old := v.Budget, int64(cap(v.Data))
 	if bytes < 0 || bytes > math.MaxInt32-len(v.Data) {
 		return budget.exceeded(int64(bytes))
@@ -201,7 +201,7 @@ func (v *Vector) grow(bytes int) error {
 }
 
 // RoomForEnds makes sure that Ends can take n more without moving.
-func (v *Vector) RoomForEnds(n int) error {
+func (v *Array) RoomForEnds(n int) error {
 	if n <= cap(v.Ends)-len(v.Ends) {
 		return nil
 	}
@@ -213,8 +213,8 @@ func (v *Vector) RoomForEnds(n int) error {
 	return nil
 }
 
-// Expect sizes an empty vector for n values, where their size is known.
-func (v *Vector) Expect(n int) error {
+// Expect sizes an empty array for n values, where their size is known.
+func (v *Array) Expect(n int) error {
 	switch v.Field.Kind {
 	case schema.Bool, schema.Fixed:
 		return v.Room(n * v.Field.Width)
@@ -236,7 +236,7 @@ func (v *Vector) Expect(n int) error {
 }
 
 // Extend appends n values of width bytes each, and returns them for the caller to fill.
-func (v *Vector) Extend(n, width int) ([]byte, error) {
+func (v *Array) Extend(n, width int) ([]byte, error) {
 	if width != v.Field.Width || v.Field.Kind == schema.Bytes || v.Field.Kind == schema.List || v.Field.Kind == schema.Struct {
 		return nil, fault.Corrupt("it holds values of %d bytes for the type %s", width, v.Field.Read.Type)
 	}
@@ -259,7 +259,7 @@ func (v *Vector) Extend(n, width int) ([]byte, error) {
 }
 
 // AddStructs appends n structs, whose fields the caller appends.
-func (v *Vector) AddStructs(n int) error {
+func (v *Array) AddStructs(n int) error {
 	if v.Len += n; len(v.Children) > 0 {
 		return nil
 	}
@@ -267,7 +267,7 @@ func (v *Vector) AddStructs(n int) error {
 }
 
 // AppendFixed appends whole values of width bytes.
-func (v *Vector) AppendFixed(values []byte, width int) error {
+func (v *Array) AppendFixed(values []byte, width int) error {
 	if width == 0 {
 		return fault.Corrupt("it holds values of no width")
 	}
@@ -277,7 +277,7 @@ func (v *Vector) AppendFixed(values []byte, width int) error {
 }
 
 // Require checks that the file and the schema agree on the kind of value.
-func (v *Vector) Require(kind schema.Kind) error {
+func (v *Array) Require(kind schema.Kind) error {
 	if v.Field.Kind != kind {
 		return fault.Corrupt("its encoding does not fit the type %s", v.Field.Read.Type)
 	}
@@ -285,7 +285,7 @@ func (v *Vector) Require(kind schema.Kind) error {
 }
 
 // AppendBytes appends one value to a Bytes field.
-func (v *Vector) AppendBytes(value []byte) error {
+func (v *Array) AppendBytes(value []byte) error {
 	if err := v.Room(len(value)); err != nil {
 		return err
 	}
@@ -294,7 +294,7 @@ func (v *Vector) AppendBytes(value []byte) error {
 }
 
 // AppendFrom appends one value of size bytes to a Bytes field, straight from a reader.
-func (v *Vector) AppendFrom(source io.Reader, size int64) error {
+func (v *Array) AppendFrom(source io.Reader, size int64) error {
 	if err := v.Require(schema.Bytes); err != nil {
 		return err
 	}
@@ -310,10 +310,10 @@ func (v *Vector) AppendFrom(source io.Reader, size int64) error {
 }
 
 // EndValue ends a value of a Bytes field that was written straight into Data.
-func (v *Vector) EndValue() error { return v.AppendEnd(len(v.Data)) }
+func (v *Array) EndValue() error { return v.AppendEnd(len(v.Data)) }
 
 // AppendEnd appends a value of a Bytes or List field by its end alone.
-func (v *Vector) AppendEnd(end int) error {
+func (v *Array) AppendEnd(end int) error {
 	if len(v.Ends) == cap(v.Ends) {
 		if err := v.RoomForEnds(1); err != nil {
 			return err
@@ -325,17 +325,17 @@ func (v *Vector) AppendEnd(end int) error {
 }
 
 // LastEnd is the end of the last value of a Bytes or List field.
-func (v *Vector) LastEnd() int { return int(v.Ends[len(v.Ends)-1]) }
+func (v *Array) LastEnd() int { return int(v.Ends[len(v.Ends)-1]) }
 
 // AppendNulls appends n nulls.
-func (v *Vector) AppendNulls(n int) error { return v.appendBlanks(n, true) }
+func (v *Array) AppendNulls(n int) error { return v.appendBlanks(n, true) }
 
 // AppendBlanks appends n zero or empty values, and leaves their validity alone.
-func (v *Vector) AppendBlanks(n int) error { return v.appendBlanks(n, false) }
+func (v *Array) AppendBlanks(n int) error { return v.appendBlanks(n, false) }
 
 // AppendNullItems appends n values that hold nothing. A vector stays valid, since its levels say
 // whether it is null, and has null items.
-func (v *Vector) AppendNullItems(n int) error {
+func (v *Array) AppendNullItems(n int) error {
 	if v.Field.Kind != schema.FixedList {
 		return v.AppendNulls(n)
 	}
@@ -343,7 +343,7 @@ func (v *Vector) AppendNullItems(n int) error {
 	return v.Children[0].AppendNulls(n * v.Field.Dimension)
 }
 
-func (v *Vector) appendBlanks(n int, null bool) error {
+func (v *Array) appendBlanks(n int, null bool) error {
 	first, perChild := v.Len, n
 	var err error
 	switch v.Field.Kind {

@@ -1,4 +1,4 @@
-package vector
+package builder
 
 import (
 	"math/bits"
@@ -10,7 +10,7 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/schema"
 )
 
-func (v *Vector) nullCount() (n int) {
+func (v *Array) nullCount() (n int) {
 	if v.Field.Kind == schema.Null { // marked or not
 		return v.Len
 	}
@@ -20,7 +20,7 @@ func (v *Vector) nullCount() (n int) {
 	return n
 }
 
-func (v *Vector) validity() (*memory.Buffer, int) {
+func (v *Array) validity() (*memory.Buffer, int) {
 	nulls := v.nullCount()
 	if nulls == 0 {
 		return nil, 0
@@ -33,7 +33,7 @@ func (v *Vector) validity() (*memory.Buffer, int) {
 	return memory.NewBufferBytes(bitmap), nulls
 }
 
-func (v *Vector) offsets(dataType arrow.DataType) *memory.Buffer {
+func (v *Array) offsets(dataType arrow.DataType) *memory.Buffer {
 	switch dataType.ID() {
 	case arrow.LARGE_STRING, arrow.LARGE_BINARY, arrow.LARGE_LIST:
 		wide := make([]int64, len(v.Ends))
@@ -46,7 +46,7 @@ func (v *Vector) offsets(dataType arrow.DataType) *memory.Buffer {
 	}
 }
 
-func (v *Vector) values() *memory.Buffer {
+func (v *Array) values() *memory.Buffer {
 	if v.Field.Kind == schema.Bool {
 		packed := make([]byte, (v.Len+7)/8)
 		for i, value := range v.Data {
@@ -61,7 +61,7 @@ func (v *Vector) values() *memory.Buffer {
 }
 
 // ArrowOverhead is what Arrow adds to Size: bitmaps, and offsets in their wide form.
-func (v *Vector) ArrowOverhead() int {
+func (v *Array) ArrowOverhead() int {
 	size := v.Len / 8
 	if id := v.Field.Read.Type.ID(); id == arrow.LARGE_STRING || id == arrow.LARGE_BINARY || id == arrow.LARGE_LIST {
 		size += 8 * len(v.Ends)
@@ -72,11 +72,11 @@ func (v *Vector) ArrowOverhead() int {
 	return size
 }
 
-// Arrow hands the memory of a completed vector over to Arrow.
-func (v *Vector) Arrow() arrow.ArrayData { return v.arrowAs(v.Field.Read.Type) }
+// Arrow hands the memory of a completed array over to Arrow.
+func (v *Array) Arrow() arrow.ArrayData { return v.arrowAs(v.Field.Read.Type) }
 
 // arrowAs takes each child's type from its parent's, because Arrow renames a map's keys and values.
-func (v *Vector) arrowAs(dataType arrow.DataType) arrow.ArrayData {
+func (v *Array) arrowAs(dataType arrow.DataType) arrow.ArrayData {
 	if v.Field.Kind == schema.Null {
 		return array.NewData(dataType, v.Len, []*memory.Buffer{nil}, nil, v.Len, 0)
 	}
@@ -105,7 +105,7 @@ func (v *Vector) arrowAs(dataType arrow.DataType) arrow.ArrayData {
 
 // ArrowAt is Arrow for the field depth levels below v, where each level has one child: structs on
 // the way pass their nulls down and vanish, and each kind of list becomes a plain list.
-func (v *Vector) ArrowAt(depth int) arrow.ArrayData {
+func (v *Array) ArrowAt(depth int) arrow.ArrayData {
 	if depth == 0 {
 		return v.Arrow()
 	}
@@ -127,7 +127,7 @@ func (v *Vector) ArrowAt(depth int) arrow.ArrayData {
 	return array.NewData(dataType, v.Len, []*memory.Buffer{validity, v.offsets(dataType)}, []arrow.ArrayData{items}, nulls, 0)
 }
 
-func (v *Vector) fieldAt(depth int) *schema.Field {
+func (v *Array) fieldAt(depth int) *schema.Field {
 	field := v.Field
 	for range depth {
 		field = field.Children[0]

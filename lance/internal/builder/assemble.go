@@ -1,4 +1,4 @@
-package vector
+package builder
 
 import (
 	"slices"
@@ -14,7 +14,7 @@ import (
 
 // Merge takes over from other, read from another file of the same fragment, the fields that v lacks.
 // A struct that is split over files is null only where it is null in all.
-func (v *Vector) Merge(other *Vector) error {
+func (v *Array) Merge(other *Array) error {
 	switch {
 	case other.Absent:
 		return nil
@@ -39,16 +39,16 @@ func (v *Vector) Merge(other *Vector) error {
 }
 
 // Project reshapes v to field, matching children by id: it drops some, and adds others as absent.
-func (v *Vector) Project(field *schema.Field) {
+func (v *Array) Project(field *schema.Field) {
 	if v.Field == field {
 		return
 	}
 	if v.Field = field; field.Whole {
 		return
 	}
-	children := make([]Vector, len(field.Children))
+	children := make([]Array, len(field.Children))
 	for i, wanted := range field.Children {
-		at := slices.IndexFunc(v.Children, func(child Vector) bool { return child.Field.ID == wanted.ID })
+		at := slices.IndexFunc(v.Children, func(child Array) bool { return child.Field.ID == wanted.ID })
 		if at < 0 {
 			children[i].Init(wanted, v.Budget)
 			children[i].Absent = true
@@ -60,8 +60,8 @@ func (v *Vector) Project(field *schema.Field) {
 	v.Children = children
 }
 
-// Complete fills absent fields with nulls, and checks that v is a consistent vector of n values.
-func (v *Vector) Complete(n int) error {
+// Complete fills absent fields with nulls, and checks that v is a consistent array of n values.
+func (v *Array) Complete(n int) error {
 	if v.Absent {
 		v.Init(v.Field, v.Budget)
 		return v.AppendNulls(n)
@@ -84,7 +84,7 @@ func (v *Vector) Complete(n int) error {
 	return v.checkValues()
 }
 
-func (v *Vector) checkValues() error {
+func (v *Array) checkValues() error {
 	switch v.Field.Read.Type.ID() {
 	case arrow.STRING, arrow.LARGE_STRING:
 		if !v.Field.JSON {
@@ -101,7 +101,7 @@ func (v *Vector) checkValues() error {
 
 var errText = fault.Corrupt("it holds text that is not UTF-8")
 
-func (v *Vector) checkText() error {
+func (v *Array) checkText() error {
 	for _, end := range v.Ends {
 		if int(end) < len(v.Data) && !utf8.RuneStart(v.Data[end]) {
 			return errText
@@ -124,7 +124,7 @@ func (v *Vector) checkText() error {
 }
 
 // InheritNulls marks v, a child of the struct parent, null wherever the parent is.
-func (v *Vector) InheritNulls(parent *Vector) {
+func (v *Array) InheritNulls(parent *Array) {
 	if missing := len(parent.nulls) - len(v.nulls); missing > 0 {
 		v.nulls = append(v.nulls, make([]byte, missing)...)
 	}
@@ -133,8 +133,8 @@ func (v *Vector) InheritNulls(parent *Vector) {
 	}
 }
 
-// DecodeJSON turns the JSON at any depth of a completed vector from its stored form into text.
-func (v *Vector) DecodeJSON() error {
+// DecodeJSON turns the JSON at any depth of a completed array from its stored form into text.
+func (v *Array) DecodeJSON() error {
 	for i := range v.Children {
 		if err := v.Children[i].DecodeJSON(); err != nil {
 			return err

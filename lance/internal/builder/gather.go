@@ -1,12 +1,12 @@
-package vector
+package builder
 
 import (
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 )
 
-// AppendRange appends the values from start up to end of a consistent vector of the same shape.
-func (v *Vector) AppendRange(source *Vector, start, end int) error {
+// AppendRange appends the values from start up to end of a consistent array of the same shape.
+func (v *Array) AppendRange(source *Array, start, end int) error {
 	first := v.Len
 	childStart, childEnd := start, end
 	var err error
@@ -40,7 +40,7 @@ func (v *Vector) AppendRange(source *Vector, start, end int) error {
 	return err
 }
 
-func (v *Vector) appendVariable(source *Vector, start, end int) error {
+func (v *Array) appendVariable(source *Array, start, end int) error {
 	if err := v.RoomForEnds(end - start); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (v *Vector) appendVariable(source *Vector, start, end int) error {
 
 // Gather appends the dictionary's entry for each of the unsigned integers in indices. An index may be
 // anything where v is already marked null.
-func (v *Vector) Gather(dictionary, indices *Vector) error {
+func (v *Array) Gather(dictionary, indices *Array) error {
 	switch indices.Field.Width {
 	case 1:
 		return gather(v, dictionary, indices.Data)
@@ -79,7 +79,7 @@ func (v *Vector) Gather(dictionary, indices *Vector) error {
 	}
 }
 
-func gather[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices []T) error {
+func gather[T uint8 | uint16 | uint32 | uint64](v, dictionary *Array, indices []T) error {
 	var largest T
 	for _, index := range indices {
 		largest = max(largest, index)
@@ -116,7 +116,7 @@ func gather[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices [
 	return nil
 }
 
-func gatherWords[W uint32 | uint64, T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices []T) error {
+func gatherWords[W uint32 | uint64, T uint8 | uint16 | uint32 | uint64](v, dictionary *Array, indices []T) error {
 	room, err := v.Extend(len(indices), v.Field.Width)
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func gatherWords[W uint32 | uint64, T uint8 | uint16 | uint32 | uint64](v, dicti
 // shortValue is the length up to which one fixed-size move beats a call to copy.
 const shortValue = 16
 
-func gatherBytes[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indices []T) error {
+func gatherBytes[T uint8 | uint16 | uint32 | uint64](v, dictionary *Array, indices []T) error {
 	bounds, entries := dictionary.Ends, dictionary.Data[:cap(dictionary.Data)]
 	total := 0
 	for _, index := range indices {
@@ -160,8 +160,8 @@ func gatherBytes[T uint8 | uint16 | uint32 | uint64](v, dictionary *Vector, indi
 	return nil
 }
 
-// ExpectAll sizes an empty vector for n values that are mostly those of parts.
-func (v *Vector) ExpectAll(parts []*Vector, n int) error {
+// ExpectAll sizes an empty array for n values that are mostly those of parts.
+func (v *Array) ExpectAll(parts []*Array, n int) error {
 	bytes := 0
 	for _, part := range parts {
 		bytes += len(part.Data)

@@ -1,4 +1,4 @@
-package vector
+package builder
 
 import (
 	"sort"
@@ -37,14 +37,14 @@ type Reference struct {
 const referenceSize = 32
 
 // AppendReference appends a value without its bytes.
-func (v *Vector) AppendReference(reference Reference) error {
+func (v *Array) AppendReference(reference Reference) error {
 	if err := v.addReference(reference, v.Len); err != nil {
 		return err
 	}
 	return v.AppendEnd(v.LastEnd())
 }
 
-func (v *Vector) addReference(reference Reference, index int) error {
+func (v *Array) addReference(reference Reference, index int) error {
 	if n := len(v.references); n == cap(v.references) {
 		if err := v.Budget.Charge(referenceSize * int64(max(n, 4))); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (v *Vector) addReference(reference Reference, index int) error {
 }
 
 // referencesIn returns those of the values from start up to end.
-func (v *Vector) referencesIn(start, end int) []Reference {
+func (v *Array) referencesIn(start, end int) []Reference {
 	from := func(i int) int {
 		return sort.Search(len(v.references), func(at int) bool { return int(v.references[at].index) >= i })
 	}
@@ -65,15 +65,15 @@ func (v *Vector) referencesIn(start, end int) []Reference {
 }
 
 // IsEmpty reports whether value i of a Bytes field has no bytes, here or by reference.
-func (v *Vector) IsEmpty(i int) bool {
+func (v *Array) IsEmpty(i int) bool {
 	return v.Ends[i] == v.Ends[i+1] && len(v.referencesIn(i, i+1)) == 0
 }
 
 // Refers reports whether a value of this size is left unread.
-func (v *Vector) Refers(size int64) bool { return v.Field.ByReference && size > v.Budget.Carry }
+func (v *Array) Refers(size int64) bool { return v.Field.ByReference && size > v.Budget.Carry }
 
 // AppendShared appends a value that many rows may have, and so copies it only if it is small.
-func (v *Vector) AppendShared(value []byte) error {
+func (v *Array) AppendShared(value []byte) error {
 	if size := int64(len(value)); v.Refers(size) && size > threshold.SmallValue {
 		return v.AppendReference(Reference{Form: InRow, Size: size})
 	}
@@ -82,7 +82,7 @@ func (v *Vector) AppendShared(value []byte) error {
 
 // DropLarge lets go of the last value of each field that is read by reference, if it is large. It is
 // for values that had to be decoded to learn their size.
-func (v *Vector) DropLarge() error {
+func (v *Array) DropLarge() error {
 	for i := range v.Children {
 		if err := v.Children[i].DropLarge(); err != nil {
 			return err
@@ -100,14 +100,14 @@ func (v *Vector) DropLarge() error {
 	return v.addReference(Reference{Form: InRow, Size: size}, v.Len-1)
 }
 
-func (v *Vector) appendEntry(dictionary *Vector, i int) error {
+func (v *Array) appendEntry(dictionary *Array, i int) error {
 	if !v.Field.ByReference || dictionary.IsNull(i) || dictionary.Ends[i] == dictionary.Ends[i+1] {
 		return v.AppendRange(dictionary, i, i+1)
 	}
 	return v.AppendShared(dictionary.Value(i))
 }
 
-// Origin says where a completed vector was read from.
+// Origin says where a completed array was read from.
 type Origin struct {
 	// Rows are positions in the fragment.
 	Rows []Span
@@ -115,13 +115,13 @@ type Origin struct {
 	File func(*schema.Field) uint32
 }
 
-// Describe turns a vector of field.AsStored() into one of field, whose leaves are descriptors.
-func (v *Vector) Describe(field *schema.Field, origin Origin) error {
+// Describe turns an array of field.AsStored() into one of field, whose leaves are descriptors.
+func (v *Array) Describe(field *schema.Field, origin Origin) error {
 	return v.describe(field, origin, func(row int) int { return row })
 }
 
 // describe is given the index in v of each row's first value.
-func (v *Vector) describe(field *schema.Field, origin Origin, firstOf func(row int) int) error {
+func (v *Array) describe(field *schema.Field, origin Origin, firstOf func(row int) int) error {
 	if !field.HasReferences {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (v *Vector) describe(field *schema.Field, origin Origin, firstOf func(row i
 	return nil
 }
 
-func (v *Vector) describeLeaf(field *schema.Field, origin Origin, firstOf func(row int) int) error {
+func (v *Array) describeLeaf(field *schema.Field, origin Origin, firstOf func(row int) int) error {
 	out := New(field, v.Budget)
 	for i := range schema.DescriptorValue {
 		if err := out.Children[i].AppendBlanks(v.Len); err != nil {
