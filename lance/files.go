@@ -33,7 +33,7 @@ func (t *Table) checkAllowed(location string) error {
 }
 
 // withCached calls use with something that is derived from one file and cached by its location.
-// After a failure it is forgotten, with all that hangs on it, so that a repaired file reads again.
+// After a failure it is forgotten, with all that was derived from it, so that a repaired file reads again.
 func withCached[V any](ctx context.Context, t *Table, key cache.Key, open func() (V, int, error), use func(V) error) error {
 	if err := t.checkAllowed(key.Name); err != nil {
 		return err

@@ -31,8 +31,8 @@ type Options struct {
 	// MaxReadBytes bounds what one Take, one ReadBlobs or one batch of a Scan decodes. The default
 	// is 1 GiB, and the most is just under 2 GiB.
 	MaxReadBytes int64
-	// MaxStaleness is how long a look at a remote table's versions is reused. Local tables are
-	// looked at every time.
+	// MaxStaleness is how long a lookup of a remote table's versions is reused. A local table's
+	// are looked up every time.
 	MaxStaleness time.Duration
 }
 

@@ -80,13 +80,13 @@ func (t *Table) listFragments(dictionaries map[int32]*builder.Array) {
 
 // countRows gives each fragment its first offset, and asks the files where the manifest cannot be trusted.
 func (t *Table) countRows(ctx context.Context) error {
-	var doubtful []*fragment
+	var uncounted []*fragment
 	for i := range t.fragments {
 		if f := &t.fragments[i]; !t.manifest.HasRowCounts(f.message) {
-			doubtful = append(doubtful, f)
+			uncounted = append(uncounted, f)
 		}
 	}
-	if err := fault.InParallel(ctx, len(doubtful), t.workers(), func(_ context.Context, i int) error { return t.recount(ctx, doubtful[i]) }); err != nil {
+	if err := fault.InParallel(ctx, len(uncounted), t.workers(), func(_ context.Context, i int) error { return t.recount(ctx, uncounted[i]) }); err != nil {
 		return err
 	}
 	for i := range t.fragments {

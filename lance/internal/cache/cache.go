@@ -14,7 +14,7 @@ type Kind uint8
 
 // The kinds of value.
 const (
-	Look Kind = iota
+	ManifestLookup Kind = iota
 	Table
 	Commit
 	DataFile

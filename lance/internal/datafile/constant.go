@@ -25,15 +25,15 @@ type constantPage struct {
 	value    []byte
 	// reference stands for a large value, in a page that was loaded for references.
 	reference *builder.Reference
-	// marks has a cursor at every markEvery-th row of a page of lists, so that a row is found without
+	// checkpoints has a cursor at every checkpointRows-th row of a page of lists, so that a row is found without
 	// walking the page.
-	marks []levelCursor
+	checkpoints []levelCursor
 }
 
-const markEvery = 1024
+const checkpointRows = 1024
 
 func (p *constantPage) size() int {
-	return len(p.value) + 2*len(p.entries.repetition) + 2*len(p.entries.definition) + 120*len(p.marks)
+	return len(p.value) + 2*len(p.entries.repetition) + 2*len(p.entries.definition) + 120*len(p.checkpoints)
 }
 
 func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Constant) (_ *constantPage, err error) {
@@ -140,9 +140,9 @@ func (p *constantPage) index(rows int64) error {
 		return errLevels
 	}
 	cursor := levelCursor{layers: p.layers, entries: p.entries}
-	for row := int64(0); row < rows; row += markEvery {
+	for row := int64(0); row < rows; row += checkpointRows {
 		cursor.seek(row)
-		p.marks = append(p.marks, cursor)
+		p.checkpoints = append(p.checkpoints, cursor)
 	}
 	if cursor.seek(maxValues); cursor.nextRow != rows {
 		return errLevels
@@ -158,11 +158,11 @@ func (p *constantPage) read(r *leafReading, rows []builder.Span) error {
 	for i, span := range rows {
 		var entries levels
 		values := span
-		if p.marks == nil {
+		if p.checkpoints == nil {
 			entries = p.entries.slice(int(span.Start), int(span.End))
 		} else {
-			if mark := p.marks[span.Start/markEvery]; i == 0 || mark.entry > cursor.entry {
-				cursor = mark
+			if checkpoint := p.checkpoints[span.Start/checkpointRows]; i == 0 || checkpoint.entry > cursor.entry {
+				cursor = checkpoint
 			}
 			entries, values = cursor.take(span)
 		}

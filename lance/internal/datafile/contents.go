@@ -45,9 +45,9 @@ func (c *Contents) holdsChild(field *schema.Field) bool {
 	return !field.IsLeaf() && slices.ContainsFunc(field.Children, c.Holds)
 }
 
-// correctedContents repairs what a compaction by copying in Lance 3 to 7 listed for a file: a column for each
-// field of a packed struct, which has none, and so the wrong one for all that follows.
-// It goes by the file's own schema, since the table may have dropped the struct since.
+// correctedContents repairs the column numbers that a compaction by copying in Lance 3 to 7 wrote.
+// It numbered each field of a packed struct, which has no column, so all later numbers are too high.
+// The repair goes by the file's own schema, since the table may have dropped the struct since.
 func (f *File) correctedContents(ctx context.Context, listed *Contents) (*Contents, error) {
 	columns := len(f.columnTable) / 16
 	if f.format == formatBatches || len(listed.Columns) == 0 || int(slices.Max(listed.Columns)) < columns {

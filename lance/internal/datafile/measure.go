@@ -297,8 +297,8 @@ func (p *legacyBlobPage) measure(r *leafReading, rows builder.Span) (float64, er
 
 func (p *constantPage) measure(r *leafReading, rows builder.Span) (float64, error) {
 	field, values := r.path.leaf().Field, rows
-	if p.marks != nil {
-		cursor := p.marks[rows.Start/markEvery]
+	if p.checkpoints != nil {
+		cursor := p.checkpoints[rows.Start/checkpointRows]
 		_, values = cursor.take(rows)
 	}
 	size := slotSize(field)

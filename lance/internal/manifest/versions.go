@@ -56,7 +56,7 @@ func (f File) Key(kind cache.Kind) cache.Key {
 // Finder locates the manifests in a table's or a branch's folder.
 type Finder struct {
 	FS *store.FS
-	// MaxStaleness is how long a look at a remote folder is reused.
+	// MaxStaleness is how long a lookup in a remote folder is reused.
 	MaxStaleness time.Duration
 }
 
@@ -66,20 +66,20 @@ const relistAfter = time.Second
 // ErrNoVersions means that the folder is not a table.
 var ErrNoVersions = fault.New(fault.ErrNotFound, "it does not exist, or has no committed version")
 
-func lookKey(dir string, version int64) cache.Key {
-	return cache.Key{Kind: cache.Look, A: version, Name: dir}
+func lookupKey(dir string, version int64) cache.Key {
+	return cache.Key{Kind: cache.ManifestLookup, A: version, Name: dir}
 }
 
-// Forget makes the next look at a version, and at the latest, go to the store.
+// Forget makes the next lookup of a version, and of the latest, go to the store.
 func (f Finder) Forget(dir string, version int64) {
-	f.FS.Cache.Forget(lookKey(dir, 0))
-	f.FS.Cache.Forget(lookKey(dir, version))
+	f.FS.Cache.Forget(lookupKey(dir, 0))
+	f.FS.Cache.Forget(lookupKey(dir, version))
 }
 
-// remember shares one look at a remote folder between the callers of the next MaxStaleness.
-func (f Finder) remember(ctx context.Context, key cache.Key, look func() (File, error)) (File, error) {
+// cachedLookup shares one lookup in a remote folder between the callers of the next MaxStaleness.
+func (f Finder) cachedLookup(ctx context.Context, key cache.Key, lookup func() (File, error)) (File, error) {
 	if f.MaxStaleness == 0 {
-		return look()
+		return lookup()
 	}
 	if file, ok := cache.Get[File](f.FS.Cache, key); ok {
 		if time.Since(file.seenAt) < f.MaxStaleness {
@@ -88,16 +88,16 @@ func (f Finder) remember(ctx context.Context, key cache.Key, look func() (File, 
 		f.FS.Cache.Forget(key)
 	}
 	return cache.Load(ctx, f.FS.Cache, key, func() (File, int, error) {
-		file, err := look()
+		file, err := lookup()
 		return file, 2 * len(file.Location), err
 	})
 }
 
 // Latest finds the newest manifest.
 func (f Finder) Latest(ctx context.Context, dir string) (File, error) {
-	key := lookKey(dir, 0)
+	key := lookupKey(dir, 0)
 	if store.IsRemote(dir) {
-		return f.remember(ctx, key, func() (File, error) { return f.listLatest(ctx, dir) })
+		return f.cachedLookup(ctx, key, func() (File, error) { return f.listLatest(ctx, dir) })
 	}
 	if known, ok := cache.Get[File](f.FS.Cache, key); ok && time.Since(known.seenAt) < relistAfter {
 		if _, err := f.stat(ctx, dir, known.Version+1, known.descending); errors.Is(err, fault.ErrNotFound) {
@@ -149,7 +149,7 @@ func (f Finder) listLatest(ctx context.Context, dir string) (File, error) {
 
 // Version finds one version's manifest. A missing one is gone if a later one exists.
 func (f Finder) Version(ctx context.Context, dir string, version int64) (File, error) {
-	look := func() (File, error) {
+	lookup := func() (File, error) {
 		file, err := f.stat(ctx, dir, version, true)
 		if errors.Is(err, fault.ErrNotFound) {
 			file, err = f.stat(ctx, dir, version, false)
@@ -159,11 +159,11 @@ func (f Finder) Version(ctx context.Context, dir string, version int64) (File, e
 	var file File
 	var err error
 	if !store.IsRemote(dir) {
-		file, err = look()
-	} else if latest, ok := cache.Get[File](f.FS.Cache, lookKey(dir, 0)); ok && latest.Version == version && time.Since(latest.seenAt) < f.MaxStaleness {
+		file, err = lookup()
+	} else if latest, ok := cache.Get[File](f.FS.Cache, lookupKey(dir, 0)); ok && latest.Version == version && time.Since(latest.seenAt) < f.MaxStaleness {
 		return latest, nil
 	} else {
-		file, err = f.remember(ctx, lookKey(dir, version), look)
+		file, err = f.cachedLookup(ctx, lookupKey(dir, version), lookup)
 	}
 	if !errors.Is(err, fault.ErrNotFound) {
 		return file, err
