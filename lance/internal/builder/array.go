@@ -157,7 +157,7 @@ func (v *Array) Room(bytes int) error {
 
 // Hint is Room for an estimate, and does nothing if that is over the budget.
 func (v *Array) Hint(bytes int64) error {
-	if v.Field.Kind != schema.Bytes || v.Field.ByReference || bytes > (v.Budget.Limit-v.Budget.Used())/2 {
+	if v.Field.Kind != schema.Bytes && v.Field.Kind != schema.Fixed || v.Field.ByReference || bytes > (v.Budget.Limit-v.Budget.Used())/2 {
 		return nil
 	}
 	return v.Room(int(bytes))

@@ -168,7 +168,7 @@ func (p *fullZipPage) headSize() int64 {
 // makeRoom refuses stored bytes that are over the budget, and sizes the result for the others.
 func (p *fullZipPage) makeRoom(r *leafReading, stored int64) (err error) {
 	out := r.path.leaf()
-	if err := out.Budget.Fits(max(0, stored-int64(out.Size()-out.Filled()))); err != nil {
+	if err := out.Budget.Fits(max(0, stored-int64(out.Size()-out.Filled()))); err != nil || !p.hasIndex() {
 		return err
 	}
 	expansion := 1.0

@@ -206,7 +206,7 @@ func (p *miniBlockPage) read(r *leafReading, rows []builder.Span) error {
 			r.ranges = append(r.ranges, store.Range{Offset: p.chunks[next].offset, Length: p.chunks[next+1].offset - p.chunks[next].offset})
 		}
 	}
-	if out := r.path.leaf(); out.Budget.Pooled && out.Field.Kind == schema.Bytes && p.dictionary == nil && len(rows) == 1 {
+	if out := r.path.leaf(); out.Budget.Pooled && len(rows) == 1 && (p.repetition != nil || out.Field.Kind == schema.Bytes) {
 		size, _ := p.measure(r, rows[0])
 		if err := out.Hint(int64(size)); err != nil {
 			return err
