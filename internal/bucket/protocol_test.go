@@ -3,6 +3,7 @@ package bucket_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -105,7 +106,7 @@ func TestAzureWithASharedAccessSignature(t *testing.T) {
 
 func TestAzuresEncodedNamesAreDecoded(t *testing.T) {
 	s, _ := mockStore(t, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "\ufeff"+`<?xml version="1.0" encoding="utf-8"?><EnumerationResults><Blobs>
+		_, _ = io.WriteString(w, "\ufeff"+`<?xml version="1.0" encoding="utf-8"?><EnumerationResults><Blobs>
 			<Blob><Name Encoded="true">t%2Fb%EF%BF%BF</Name><Properties><Last-Modified>Sun, 27 Sep 2009 18:41:57 GMT</Last-Modified></Properties></Blob>
 			<BlobPrefix><Name>t/a%2F/</Name></BlobPrefix></Blobs><NextMarker/></EnumerationResults>`)
 	})
