@@ -20,4 +20,8 @@ fail() {
 if grep -i grpc <<<"$packages"; then
   fail "lanceql imports gRPC. 'go mod why PACKAGE' shows the way to each package above."
 fi
+# internal/base/cache/store.go explains why a second importer would slow the compiling of every package above it.
+if go list -f '{{.ImportPath}} {{.Imports}}' ./... | awk '/maypok86\/otter/ && $1 !~ /\/internal\/base\/cache$/ { print $1 }' | grep .; then
+  fail "The packages above import otter. Use internal/base/cache."
+fi
 exit "$status"

@@ -3,8 +3,8 @@
 package cache
 
 import (
+	"context"
 	"hash/maphash"
-	"sync"
 	"time"
 )
 
@@ -27,10 +27,7 @@ type Cache[K comparable, V any] struct {
 	options Options[K, V]
 	seed    maphash.Seed
 	store   store
-	slots   chan struct{} // nil without MaxLoads
-
-	mutex   sync.Mutex
-	flights map[K]*flight[V]
+	flights flights
 }
 
 // item keeps its key, so two keys with the same hash displace each other and are never confused.
@@ -45,10 +42,10 @@ func New[K comparable, V any](options Options[K, V]) *Cache[K, V] {
 		options: options,
 		seed:    maphash.MakeSeed(),
 		store:   newStore(options.Capacity, options.MaxIdle),
-		flights: map[K]*flight[V]{},
+		flights: flights{running: map[any]*flight{}},
 	}
 	if options.MaxLoads > 0 {
-		c.slots = make(chan struct{}, options.MaxLoads)
+		c.flights.slots = make(chan struct{}, options.MaxLoads)
 	}
 	return c
 }
@@ -69,6 +66,42 @@ func (c *Cache[K, V]) Set(key K, value V) {
 		size = c.options.Size(key, value)
 	}
 	c.store.set(maphash.Comparable(c.seed, key), &item[K, V]{key, value}, size)
+}
+
+// Load returns the cached value, or else calls load and caches its result. Concurrent callers wait for
+// one load, which runs on its caller's goroutine. A failure is neither cached nor shared, because it may
+// be that caller's own: its deadline or its memory budget.
+func (c *Cache[K, V]) Load(ctx context.Context, key K, load func() (V, error)) (V, error) {
+	if value, ok := c.Get(key); ok {
+		return value, nil
+	}
+	loaded, err := c.flights.do(ctx, key, func() (any, error) { return c.loadIfAbsent(key, load) })
+	value, _ := loaded.(V)
+	return value, err
+}
+
+// LoadDetached is Load for work that must finish even if every caller leaves. The load runs on a goroutine
+// of its own, so it must not panic. Its failure goes to all who waited, and is not cached.
+func (c *Cache[K, V]) LoadDetached(ctx context.Context, key K, load func() (V, error)) (V, error) {
+	if value, ok := c.Get(key); ok {
+		return value, nil
+	}
+	loaded, err := c.flights.doDetached(ctx, key, func() (any, error) { return c.loadIfAbsent(key, load) })
+	value, _ := loaded.(V)
+	return value, err
+}
+
+// loadIfAbsent looks again first, since another load may have ended after the caller's miss.
+func (c *Cache[K, V]) loadIfAbsent(key K, load func() (V, error)) (any, error) {
+	if value, ok := c.Get(key); ok {
+		return value, nil
+	}
+	value, err := load()
+	if err != nil {
+		return nil, err
+	}
+	c.Set(key, value)
+	return value, nil
 }
 
 // Delete drops a value.
