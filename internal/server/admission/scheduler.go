@@ -60,10 +60,14 @@ func (s *scheduler) pauseIfDue(t *task) (resumed <-chan struct{}) {
 	if t.resumed != nil || now.Before(t.sliceEnd) {
 		return t.resumed
 	}
+	if !s.busy() {
+		t.sliceEnd = now.Add(timeSlice)
+		return nil
+	}
 	if s.latest == t {
 		s.latest = nil
 	}
-	if len(s.paused) == 0 && (s.latest == nil || !s.busy()) {
+	if len(s.paused) == 0 && s.latest == nil {
 		s.start(t)
 		return nil
 	}
