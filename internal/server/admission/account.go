@@ -18,6 +18,8 @@ const (
 	queryBaseBytes = 64 << 10
 	// maxSmallBytes is the most that a small request holds, and maxSmallWorkBytes the most that it reserves in all.
 	maxSmallBytes, maxSmallWorkBytes = 2 << 20, 4 << 20
+	// A small download holds up to locateBytes to find its value, or up to maxWindowBytes to decompress it.
+	locateBytes, maxWindowBytes = 256 << 10, 4 << 20
 	// maxQueued bounds each queue.
 	maxQueued = 2048
 

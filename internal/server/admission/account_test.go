@@ -158,7 +158,7 @@ func TestSmallRequestsPassAThousandLargeOnes(t *testing.T) {
 		}
 		began := time.Now()
 		hold(t, admit(t, a), 1<<20)
-		hold(t, a.Download(), 1<<20)
+		hold(t, a.Download(), 3<<20)
 		if time.Since(began) != 0 {
 			t.Error("a small request waited")
 		}
@@ -199,6 +199,24 @@ func TestASlowReaderDoesNotKeepTheOverdraft(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSlowDownloadsLeaveRoomForRangesAndLargeQueries(t *testing.T) {
+	inBubble(t, func(t *testing.T, a *Account) {
+		const window = 3 << 20
+		for started := 0; ; started++ {
+			l := a.Download()
+			t.Cleanup(l.Close)
+			if l.Reserve(t.Context(), window) != nil {
+				break
+			}
+			if l.SetSending(true); started*window > 2*budget {
+				t.Fatal("downloads are not bounded")
+			}
+		}
+		hold(t, a.Download(), locateBytes)
+		hold(t, admit(t, a), budget/2)
+	})
 }
 
 func TestAnOverdrawerThatIsStuckFailsNobody(t *testing.T) {

@@ -81,7 +81,7 @@ func (a *Account) grant(l *Lease, bytes int64, isFirst bool) bool {
 	case after-a.large.size > a.config.MemoryBytes:
 		return false
 	case a.overdrawer == l, isFirst && after <= a.large.size:
-	case a.overdrawer != nil || !a.mayStartOverdraft(others):
+	case a.overdrawer != nil || !l.mayStartOverdraft(others):
 		return false
 	case !l.sending && l.kind != download: // A download reserves at its start, and then waits for others.
 		a.overdrawer, a.overdraftFrom = l, l.held
@@ -92,7 +92,12 @@ func (a *Account) grant(l *Lease, bytes int64, isFirst bool) bool {
 }
 
 // mayStartOverdraft leaves the overdrawer at least half the budget, whatever earlier ones still hold for their clients.
-func (a *Account) mayStartOverdraft(heldByOthers int64) bool {
+// Downloads need no token, so they stop sooner, and cannot shut large queries out.
+func (l *Lease) mayStartOverdraft(heldByOthers int64) bool {
+	a := l.account
+	if l.kind == download {
+		return heldByOthers-a.large.size <= a.config.MemoryBytes/4
+	}
 	return heldByOthers-a.large.size <= a.config.MemoryBytes/2
 }
 

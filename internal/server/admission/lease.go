@@ -66,11 +66,23 @@ func (l *Lease) reserveSmall(bytes int64) (done bool, err error) {
 	if l.kind != download {
 		l.work += bytes
 	}
-	if l.isLarge = l.isLarge || l.held+bytes > a.smallBytes || l.work > maxSmallWorkBytes || !l.pool.fits(bytes); l.isLarge {
+	if l.isLarge = l.isLarge || !l.staysSmall(bytes); l.isLarge {
 		return false, nil
 	}
 	l.resize(l.held + bytes)
 	return true, nil
+}
+
+func (l *Lease) staysSmall(bytes int64) bool {
+	switch held := l.held + bytes; {
+	case l.kind != download:
+		return held <= l.account.smallBytes && l.work <= maxSmallWorkBytes && l.pool.fits(bytes)
+	case held > locateBytes:
+		// Half of the pool is kept for downloads that need no window.
+		return held <= maxWindowBytes && l.pool.fits(bytes+l.pool.size/2)
+	default:
+		return l.pool.fits(bytes)
+	}
 }
 
 // check returns the error of a reservation that no wait would help.
@@ -108,7 +120,7 @@ func (l *Lease) leaveSmallPool() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case a.large.fits(l.held):
+	case l.pool == &a.large, a.large.fits(l.held):
 		l.moveTo(&a.large)
 	case a.waiting.fits(l.held):
 		l.moveTo(&a.waiting)
@@ -138,10 +150,7 @@ func (l *Lease) Retain(bytes int64) {
 	l.resize(bytes)
 	l.releaseSlot()
 	l.endOverdraft()
-	// Replies that are read slowly would otherwise fill the pool of small queries.
-	if bytes > queryBaseBytes && a.mayStartOverdraft(a.large.used+bytes) {
-		l.moveTo(&a.large)
-	}
+	l.vacateSmallPool()
 	l.wakeWaiters()
 	isLarge := l.isLarge
 	a.mu.Unlock()
@@ -160,6 +169,7 @@ func (l *Lease) SetSending(sending bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	l.sending, l.begun = sending, true
+	l.vacateSmallPool()
 	if a.overdrawer == l {
 		l.endOverdraft()
 		l.wakeWaiters()
@@ -179,6 +189,14 @@ func (l *Lease) moveTo(p *pool) {
 	p.used += l.held
 }
 
+// vacateSmallPool keeps clients that read slowly from filling what is kept for small requests.
+func (l *Lease) vacateSmallPool() {
+	if a := l.account; l.held > queryBaseBytes && l.mayStartOverdraft(a.large.used+l.held) {
+		l.moveTo(&a.large)
+		l.isLarge = true
+	}
+}
+
 func (l *Lease) releaseSlot() {
 	if l.slot != nil {
 		l.slot.release(1)
@@ -194,7 +212,7 @@ func (l *Lease) endOverdraft() {
 
 // wakeWaiters costs a small request nothing, since nobody waits for its pool.
 func (l *Lease) wakeWaiters() {
-	if l.isLarge || l.pool == &l.account.large {
+	if l.isLarge {
 		l.account.serveWaiters()
 	}
 }
