@@ -61,9 +61,9 @@ type Column struct {
 	top    *schema.Field
 	depth  int
 	result arrow.Field
-	// stored is what the data files are asked for. It differs from top only after AsBlob.
+	// stored is what the data files are asked for. It differs from top only in a view.
 	stored *schema.Field
-	asBlob *atomic.Pointer[Column]
+	views  *[viewCount]atomic.Pointer[Column]
 }
 
 // The system columns, which every table has. All are uint64.
@@ -84,7 +84,7 @@ func systemColumn(name string) *Column {
 func newColumn(field *schema.Field, parent *Column) *Column {
 	c := &Column{
 		Name: field.Name, Path: field.Name, Declared: field.Declared, Type: field.Read.Type,
-		Blob: BlobEncoding(field.Blob), Parent: parent, field: field, top: field, asBlob: new(atomic.Pointer[Column]),
+		Blob: BlobEncoding(field.Blob), Parent: parent, field: field, top: field, views: new([viewCount]atomic.Pointer[Column]),
 	}
 	c.Extension, _ = field.Read.Metadata.GetValue(schema.ExtensionKey)
 	c.result = arrow.Field{Type: c.Type, Nullable: true, Metadata: field.Read.Metadata}
@@ -136,18 +136,32 @@ func quote(name string) string {
 //
 // Name, Path, ListDepth, Declared and Blob stay the same. AsBlob returns c if c has no such values,
 // and the same result every time.
-func (c *Column) AsBlob() *Column {
+func (c *Column) AsBlob() *Column { return c.view(asBlob, (*schema.Field).AsBlob) }
+
+// Validity returns the cheapest column that is null where c is. For a column of strings or of ordinary
+// binary that is one of booleans, all true, which costs not even the sizes that [Column.AsBlob] must
+// find. For any other it is c.AsBlob(). The result is the same every time.
+func (c *Column) Validity() *Column { return c.view(validity, (*schema.Field).Validity).AsBlob() }
+
+// The views of a column, which are made on first use.
+const (
+	asBlob = iota
+	validity
+	viewCount
+)
+
+func (c *Column) view(which int, derive func(*schema.Field) *schema.Field) *Column {
 	if c.field == nil {
 		return c
 	}
-	if c.asBlob.Load() == nil {
-		described := c
-		if field := c.field.AsBlob(); field != c.field {
-			described = newColumn(field, c.Parent)
+	if c.views[which].Load() == nil {
+		derived := c
+		if field := derive(c.field); field != c.field {
+			derived = newColumn(field, c.Parent)
 		}
-		c.asBlob.CompareAndSwap(nil, described)
+		c.views[which].CompareAndSwap(nil, derived)
 	}
-	return c.asBlob.Load()
+	return c.views[which].Load()
 }
 
 // Without returns the column less the descendants that drop picks, which are then not read. It

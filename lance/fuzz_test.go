@@ -60,6 +60,7 @@ func exercise(t *testing.T, stored damage.Table, edited map[string][]byte) {
 		damage.Bounded(t, func() { exerciseColumn(t, table, c) })
 		if described := c.AsBlob(); described != c {
 			damage.Bounded(t, func() { exerciseColumn(t, table, described) })
+			damage.Bounded(t, func() { exerciseColumn(t, table, c.Validity()) })
 		}
 	}
 }

@@ -53,6 +53,7 @@ func TestCellsOfRealSize(t *testing.T) {
 				if s.shape != "integers" {
 					s.checkDescriptors(t)
 					s.checkSlices(t)
+					s.checkValidity(t)
 				}
 				s.checkCancellation(t)
 			})
@@ -237,6 +238,24 @@ func (s sized) checkDescriptors(t *testing.T) {
 		t.Error("it read too much")
 	case s.is("thumbnails", "articles") && usage.Reads > taken.Reads:
 		t.Error("small values were not carried")
+	}
+}
+
+func (s sized) checkValidity(t *testing.T) {
+	if !s.is("articles", "pictures", "zeros", "compressible", "fsst") {
+		return
+	}
+	table, column := s.open(t)
+	ctx, meter := testtables.Metered(t)
+	nulls, want := 0, 0
+	for batch, err := range table.Scan(ctx, lance.ScanOptions{Columns: []*lance.Column{column.Validity()}}) {
+		nulls += must(batch, err)(t).Column(0).NullN()
+	}
+	if s.is("pictures") {
+		want = 34
+	}
+	if usage := meter.Usage(); nulls != want || usage.ReadBytes > 70<<10+16*table.RowCount() {
+		t.Errorf("finding %d nulls of %d cost %+v", nulls, want, usage)
 	}
 }
 

@@ -105,6 +105,9 @@ func (c *comparison) run(ctx context.Context) error {
 			if described := plain.column.AsBlob(); described != plain.column {
 				family = append(family, selection{described, plain.want})
 			}
+			if flags := plain.column.Validity(); flags != plain.column.AsBlob() {
+				family = append(family, selection{flags, func(row int) cell { return validityOf(plain.want(row)) }})
+			}
 		}
 		for _, one := range []*lance.Column{column, column.AsBlob()} {
 			err = cmp.Or(err, c.scan(ctx, family[:1], lance.ScanOptions{Columns: []*lance.Column{one}}))
@@ -122,6 +125,21 @@ func (c *comparison) run(ctx context.Context) error {
 	}
 	c.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	return c.sample(ctx, all)
+}
+
+// validityOf has true in place of each value under any lists.
+func validityOf(value cell) cell {
+	switch items := value.(type) {
+	case nil:
+		return nil
+	case list:
+		flags := make(list, len(items))
+		for i, item := range items {
+			flags[i] = validityOf(item)
+		}
+		return flags
+	}
+	return true
 }
 
 // scanUnanswered reads the columns on which pylance failed, most of them badly written. Values or a proper error will do.

@@ -140,7 +140,7 @@ func (v *Array) DecodeJSON() error {
 			return err
 		}
 	}
-	if !v.Field.JSON {
+	if !v.Field.JSON || v.Field.ValidityOnly {
 		return nil
 	}
 	result := New(v.Field, v.Budget)

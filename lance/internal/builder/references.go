@@ -70,7 +70,15 @@ func (v *Array) IsEmpty(i int) bool {
 }
 
 // Refers reports whether a value of this size is left unread.
-func (v *Array) Refers(size int64) bool { return v.Field.ByReference && size > v.Budget.Carry }
+func (v *Array) Refers(size int64) bool { return v.Field.ByReference && size > v.Carry() }
+
+// Carry is the largest value that is read although the field is read by reference.
+func (v *Array) Carry() int64 {
+	if v.Field.ValidityOnly {
+		return 0
+	}
+	return v.Budget.Carry
+}
 
 // AppendShared appends a value that many rows may have, and so copies it only if it is small.
 func (v *Array) AppendShared(value []byte) error {
@@ -125,6 +133,9 @@ func (v *Array) describe(field *schema.Field, origin Origin, firstOf func(row in
 	if !field.HasReferences {
 		return nil
 	}
+	if v.Field.ValidityOnly {
+		return v.keepValidity(field)
+	}
 	if v.Field.ByReference {
 		return v.describeLeaf(field, origin, firstOf)
 	}
@@ -142,6 +153,17 @@ func (v *Array) describe(field *schema.Field, origin Origin, firstOf func(row in
 		}
 	}
 	return nil
+}
+
+func (v *Array) keepValidity(field *schema.Field) error {
+	out := New(field, v.Budget)
+	flags, err := out.Extend(v.Len, 1)
+	for i := range flags {
+		flags[i] = 1
+	}
+	out.nulls = v.nulls
+	*v = *out
+	return err
 }
 
 func (v *Array) describeLeaf(field *schema.Field, origin Origin, firstOf func(row int) int) error {

@@ -236,6 +236,9 @@ func (p arrayPage) appendEqualStrings(fixed *pb.ArrayEncoding_FixedSizeBinary, s
 }
 
 func (p arrayPage) appendFSST(fsst *pb.ArrayEncoding_Fsst, spans []builder.Span, out *builder.Array) error {
+	if out.Field.ValidityOnly {
+		return p.append(fsst.GetBinary(), spans, out)
+	}
 	table, err := encoding.NewFSST(fsst.GetSymbolTable())
 	if err == nil {
 		err = out.Require(schema.Bytes)

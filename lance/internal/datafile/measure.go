@@ -160,6 +160,9 @@ func (p arrayPage) measure(e *pb.ArrayEncoding, field *schema.Field, rows builde
 	case *pb.ArrayEncoding_FixedSizeBinary_:
 		return float64(rows.Len()) * float64(kind.FixedSizeBinary.GetByteWidth()), nil
 	case *pb.ArrayEncoding_Fsst_:
+		if field.ValidityOnly {
+			return 0, nil
+		}
 		size, err := p.measure(kind.Fsst.GetBinary(), field.ByValue(), rows, budget)
 		return size * encoding.FSSTExpansion, err
 	case *pb.ArrayEncoding_Dictionary_:

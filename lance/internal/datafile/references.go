@@ -92,17 +92,22 @@ func (r reading) referToScalar(buffer store.Range) (*builder.Reference, error) {
 
 // canRefer says that the page's values can be found, and sized, by their headers.
 func (p *fullZipPage) canRefer(field *schema.Field) bool {
-	return field.ByReference && p.lengthSize > 0 && (encoding.IsVerbatim(p.values) || encoding.IsFramed(p.values))
+	return field.ByReference && p.lengthSize > 0 && (p.lengthSuffices(field) || encoding.IsFramed(p.values))
+}
+
+// lengthSuffices says that a value's stored length is all that is wanted of it.
+func (p *fullZipPage) lengthSuffices(field *schema.Field) bool {
+	return field.ValidityOnly || encoding.IsVerbatim(p.values)
 }
 
 // indexSuffices says that a row's length is all there is to know of it.
-func (p *fullZipPage) indexSuffices() bool {
-	return p.layers.maxRepetition == 0 && encoding.IsVerbatim(p.values)
+func (p *fullZipPage) indexSuffices(r *leafReading) bool {
+	return p.layers.maxRepetition == 0 && p.lengthSuffices(r.path.leaf().Field)
 }
 
 // readsThrough says that a scan had better read the rows than ask a remote store for each header.
 func (p *fullZipPage) readsThrough(r *leafReading) bool {
-	return r.bytes.Remote() && !p.indexSuffices() && p.data.Length <= p.rows*threshold.RequestWorth
+	return r.bytes.Remote() && !p.indexSuffices(r) && p.data.Length <= p.rows*threshold.RequestWorth
 }
 
 // describeStep bounds the rows whose headers, and the gaps between them, are held at once.
@@ -169,8 +174,8 @@ func (p *fullZipPage) describeRows(r *leafReading, rows []builder.Span) error {
 
 // headLength is how much to read of a row of some length. It is 0 where impliedHead will do.
 func (p *fullZipPage) headLength(r *leafReading, length int64) int64 {
-	carry, prefix := r.path.leaf().Budget.Carry, int64(p.controlSize+p.lengthSize)
-	if p.indexSuffices() {
+	carry, prefix := r.path.leaf().Carry(), int64(p.controlSize+p.lengthSize)
+	if p.indexSuffices(r) {
 		isNull := length == int64(p.controlSize) && p.definitionBits == 1
 		if isNull || length == prefix || length-prefix > carry {
 			return 0
@@ -202,7 +207,7 @@ func (p *fullZipPage) impliedHead(head []byte, length int64) []byte {
 // referToValue appends a reference to the next value, unless it is to be carried.
 func (p *fullZipPage) referToValue(out *builder.Array, cursor *store.Cursor, length int64) (done bool, err error) {
 	reference := builder.Reference{Form: builder.InFile, Position: cursor.Offset(), Size: length}
-	if !encoding.IsVerbatim(p.values) {
+	if !p.lengthSuffices(out.Field) {
 		frame, framed, err := p.frameAt(cursor, length)
 		if err != nil || !framed || frame.Length > math.MaxUint32 {
 			return false, err

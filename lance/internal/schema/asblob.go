@@ -42,7 +42,19 @@ func (f *Field) asBlob(withStrings bool) *Field {
 	return &described
 }
 
-// AsStored returns the field that data files are asked for in place of a result of AsBlob.
+// Validity returns a field of booleans that stands for a Bytes field, and any other field as it is.
+func (f *Field) Validity() *Field {
+	if f.Kind != Bytes {
+		return f
+	}
+	stored, flags := *f, *f
+	stored.ByReference, stored.ValidityOnly = true, true
+	flags.stored, flags.HasReferences, flags.JSON = &stored, true, false
+	flags.Kind, flags.Width, flags.Read.Type, flags.Read.Metadata = Bool, 1, arrow.FixedWidthTypes.Boolean, arrow.Metadata{}
+	return &flags
+}
+
+// AsStored returns the field that data files are asked for in place of a result of AsBlob or Validity.
 func (f *Field) AsStored() *Field {
 	switch {
 	case !f.HasReferences:
@@ -74,6 +86,6 @@ func (f *Field) ByValue() *Field {
 		return f
 	}
 	plain := *f
-	plain.ByReference = false
+	plain.ByReference, plain.ValidityOnly = false, false
 	return &plain
 }

@@ -68,7 +68,9 @@ type Field struct {
 	// ByReference marks a Bytes field whose large values are located and not read, and HasReferences a
 	// field with descriptors of such values at any depth. See AsBlob.
 	ByReference, HasReferences bool
-	stored                     *Field
+	// ValidityOnly goes with ByReference, where not even the sizes of the values are wanted.
+	ValidityOnly bool
+	stored       *Field
 	// Declared is the field as the writer saw it, and Read as this package's users return it.
 	Declared, Read arrow.Field
 	// Unsupported is why this field or one inside it cannot be read.
