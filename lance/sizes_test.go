@@ -133,6 +133,8 @@ func (s sized) checkScan(t *testing.T) {
 		t.Errorf("it gave %d rows, and left %d bytes reserved", rows, usage.Held)
 	case usage.ReadBytes > s.fileBytes+s.fileBytes/4+256<<10:
 		t.Error("it read too much")
+	case s.is("alone") && s.format == "2.2" && spent > decoded+4<<20:
+		t.Error("a page of one value was copied on its way")
 	case batches > 4+decoded/(1<<20):
 		t.Error("its batches are too small")
 	case spent > 5*decoded+16<<20:

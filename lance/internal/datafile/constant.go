@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
@@ -23,7 +24,7 @@ type constantPage struct {
 	entries  levels
 	hasValue bool
 	value    []byte
-	// reference stands for a large value, in a page that was loaded for references.
+	// reference stands for a value that was left in the file.
 	reference *builder.Reference
 	// checkpoints has a cursor at every checkpointRows-th row of a page of lists, so that a row is found without
 	// walking the page.
@@ -55,7 +56,7 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 	}
 	buffers := make([][]byte, len(stored.buffers))
 	err = fault.InParallel(r.ctx, len(buffers), r.bytes.Workers(), func(_ context.Context, i int) (err error) {
-		if i == 0 && len(buffers)%2 == 1 && isLargeShared(r.path.leaf().Field, stored.buffers[0], 1) {
+		if i == 0 && len(buffers)%2 == 1 && leavesValueInFile(r.path.leaf().Field, stored) {
 			p.reference, err = r.referToScalar(stored.buffers[0])
 		} else {
 			buffers[i], err = r.readBuffer(stored, i)
@@ -84,6 +85,32 @@ func (r *leafReading) newConstantPage(stored *page, layout *pb.PageLayout_Consta
 		}
 	}
 	return p, p.index(stored.rows)
+}
+
+// leavesValueInFile says that the value is not worth caching: it is large, and wanted either by
+// reference or by one row. A writer makes such a page of every value that fills a page by itself.
+func leavesValueInFile(field *schema.Field, stored *page) bool {
+	return isLargeShared(field, stored.buffers[0], 1) ||
+		field.Kind == schema.Bytes && stored.rows == 1 && stored.buffers[0].Length > threshold.LocalMerge
+}
+
+// appendFromFile reads the value once, straight into out.
+func (p *constantPage) appendFromFile(r *leafReading, out *builder.Array, n int) error {
+	if n == 0 {
+		return nil
+	}
+	if err := out.Room(n * int(p.reference.Size)); err != nil {
+		return err
+	}
+	cursor := r.bytes.Cursor(r.ctx, store.Range{Offset: p.reference.Position, Length: p.reference.Size}, nil)
+	defer cursor.Close()
+	if r.bytes.Remote() {
+		cursor.Stream(p.reference.Size)
+	}
+	if err := out.AppendFrom(&cursor, p.reference.Size); err != nil {
+		return err
+	}
+	return encoding.Repeat(out, out.Value(out.Len-1), n-1)
 }
 
 func isEmptyStruct(v *builder.Array) bool {
@@ -167,7 +194,7 @@ func (p *constantPage) read(r *leafReading, rows []builder.Span) error {
 			entries, values = cursor.take(span)
 		}
 		firstValue := out.Len
-		if err := p.appendValues(out, values.Len()); err != nil {
+		if err := p.appendValues(r, out, values.Len()); err != nil {
 			return err
 		}
 		if err := r.path.unravel(p.layers, entries, firstValue); err != nil {
@@ -177,8 +204,10 @@ func (p *constantPage) read(r *leafReading, rows []builder.Span) error {
 	return nil
 }
 
-func (p *constantPage) appendValues(out *builder.Array, n int) (err error) {
+func (p *constantPage) appendValues(r *leafReading, out *builder.Array, n int) (err error) {
 	switch {
+	case p.reference != nil && !out.Field.ByReference:
+		return p.appendFromFile(r, out, n)
 	case p.reference != nil:
 		for i := 0; i < n && err == nil; i++ {
 			err = out.AppendReference(*p.reference)

@@ -305,7 +305,9 @@ func (p *constantPage) measure(r *leafReading, rows builder.Span) (float64, erro
 		_, values = cursor.take(rows)
 	}
 	size := slotSize(field)
-	if field.Kind == schema.Bytes {
+	if p.reference != nil {
+		size += sharedSize(field, float64(p.reference.Size))
+	} else if field.Kind == schema.Bytes {
 		size += sharedSize(field, float64(len(p.value)))
 	}
 	return float64(values.Len()) * size, nil
