@@ -56,7 +56,7 @@ func TestGenerated(t *testing.T) {
 		folder = t.TempDir()
 		t.Log(testtables.Python(t, "generator/generate.py", folder, "--count", "60"))
 	}
-	t.Run("as released", func(t *testing.T) { checkCases(t, folder, nil) })
+	t.Run("real thresholds", func(t *testing.T) { checkCases(t, folder, nil) })
 	t.Run("across every threshold", func(t *testing.T) { checkShrunk(t, folder) })
 }
 
