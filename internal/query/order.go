@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -30,7 +30,7 @@ func CheckOrder(t *lance.Table, order []Order) error {
 
 // ordering gives each row a key, so that sorting is comparing bytes:
 //
-//	for each term  00 and the value's vector.AppendKey, inverted if descending; or 01 for a null
+//	for each term  00 and the value's columnar.AppendKey, inverted if descending; or 01 for a null
 //	8 bytes        the row's offset, big-endian, which makes every key distinct
 type ordering struct {
 	columns []*lance.Column
@@ -38,7 +38,7 @@ type ordering struct {
 }
 
 type term struct {
-	vector.Type
+	columnar.Type
 	descending bool
 	bySize     bool
 }
@@ -54,7 +54,7 @@ func newOrdering(t *lance.Table, order []Order) (*ordering, error) {
 		if err != nil {
 			return nil, fmt.Errorf("orderBy: %w", err)
 		}
-		next := term{Type: vector.TypeOf(column), descending: by.Descending, bySize: bySize}
+		next := term{Type: columnar.TypeOf(column), descending: by.Descending, bySize: bySize}
 		if err := next.check(column); err != nil {
 			return nil, err
 		}
@@ -80,11 +80,11 @@ func sortColumn(t *lance.Table, name string) (column *lance.Column, bySize bool,
 
 func (t term) check(column *lance.Column) error {
 	switch {
-	case t.bySize && t.Kind != vector.Blob && t.Kind != vector.Binary:
+	case t.bySize && t.Kind != columnar.Blob && t.Kind != columnar.Binary:
 		return errcode.New(errcode.BadInput, "orderBy: blob_size needs a blob or binary column, but %q is %s", column.Path, t.Type)
 	case t.bySize || t.IsOrdered():
 		return nil
-	case t.Kind == vector.Blob:
+	case t.Kind == columnar.Blob:
 		return errcode.New(errcode.BadInput, "orderBy: column %q is a blob, which has no order; to sort by size, name blob_size(%[1]s)", column.Path)
 	default:
 		return errcode.New(errcode.BadInput, "orderBy: column %q is %s, which has no order; name a scalar column or a struct's field", column.Path, t.Type)
@@ -94,13 +94,13 @@ func (t term) check(column *lance.Column) error {
 // encoder makes the keys of one batch at a time, for one goroutine.
 type encoder struct {
 	*ordering
-	vectors []vector.Vector
+	vectors []columnar.Values
 	first   int32 // the row of the batch that the vectors start at
 	key     []byte
 }
 
 func (o *ordering) newEncoder() *encoder {
-	return &encoder{ordering: o, vectors: make([]vector.Vector, len(o.terms))}
+	return &encoder{ordering: o, vectors: make([]columnar.Values, len(o.terms))}
 }
 
 func (e *encoder) load(arrays []arrow.Array, rows []int32) {
@@ -125,10 +125,10 @@ func (e *encoder) encode(row int32, offset uint64) []byte {
 		}
 		start, kind := len(key)+1, term.Kind
 		if term.bySize {
-			kind = vector.Int
+			kind = columnar.Int
 		}
 		if key = v.AppendKey(append(key, 0), kind, i); term.descending {
-			vector.Invert(key[start:])
+			columnar.Invert(key[start:])
 		}
 	}
 	e.key = binary.BigEndian.AppendUint64(key, offset)

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/internal/query/expr"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -195,7 +195,7 @@ type sample struct {
 
 // picks is true for a subset of the rows that it is true for at half the stride.
 func (s *sample) picks(offset uint64) bool {
-	return vector.Mix(offset) <= math.MaxUint64/s.stride
+	return columnar.Mix(offset) <= math.MaxUint64/s.stride
 }
 
 func (s *sample) addBatch(e *encoder, b *Batch) {

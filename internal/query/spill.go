@@ -13,7 +13,7 @@ import (
 	"os"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 const (
@@ -94,7 +94,7 @@ func (r *run) advance() (bool, error) {
 		return false, nil
 	}
 	if err == nil {
-		_, err = io.ReadFull(r.reader, vector.Resize(&r.key, int(length)))
+		_, err = io.ReadFull(r.reader, columnar.Resize(&r.key, int(length)))
 	}
 	return err == nil, spillError(err)
 }

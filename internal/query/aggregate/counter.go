@@ -6,7 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // limits say how many distinct values are counted exactly.
@@ -47,10 +47,10 @@ func hashOf(v value) uint64 {
 	if v.text != "" {
 		return xxh3.HashString(v.text)
 	}
-	return vector.Mix(uint64(v.rank))
+	return columnar.Mix(uint64(v.rank))
 }
 
-func (c *counter) text(t *tally) string { return vector.View(c.arena[t.start : t.start+t.length]) }
+func (c *counter) text(t *tally) string { return columnar.View(c.arena[t.start : t.start+t.length]) }
 
 func (c *counter) add(v value, count int64) {
 	if 2*len(c.tallies) >= len(c.slots) {
@@ -75,7 +75,7 @@ func (c *counter) add(v value, count int64) {
 }
 
 func (c *counter) index(size int) {
-	clear(vector.Resize(&c.slots, size))
+	clear(columnar.Resize(&c.slots, size))
 	mask := uint64(size - 1)
 	for i := range c.tallies {
 		slot := c.tallies[i].hash & mask
@@ -100,7 +100,7 @@ func (c *counter) makeRoom() {
 	spared, kept := min(maxTopValues, len(c.tallies)/4), 0
 	for i, t := range c.tallies {
 		if most := t.count + t.missed; most > c.floor || most == c.floor && spared > 0 {
-			spared -= int(vector.Bit(most == c.floor))
+			spared -= int(columnar.Bit(most == c.floor))
 			c.tallies[i], c.tallies[kept] = c.tallies[kept], t
 			kept++
 		}

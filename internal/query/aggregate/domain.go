@@ -13,13 +13,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lanceql/lanceql/internal/cell"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // value is a non-null value of any type, in a form that compares as the value does.
 type value struct {
-	rank int64  // what a vector holds in Ints, a boolean's 0 or 1, or a float's vector.FloatRank
+	rank int64  // what a vector holds in Ints, a boolean's 0 or 1, or a float's columnar.FloatRank
 	text string // text, or a decimal's key
 }
 
@@ -30,49 +30,49 @@ func (v value) compare(other value) int {
 // domain knows what a column's values mean.
 type domain struct {
 	// Type is that of the values described: a list's items for a path through it, and integers for sizes.
-	vector.Type
+	columnar.Type
 	dataType  arrow.DataType
 	extension string
 	// sizeOf is Blob or Binary when the values are sizes.
-	sizeOf vector.Kind
+	sizeOf columnar.Kind
 }
 
 func domainOf(column *lance.Column) domain {
-	d := domain{Type: vector.TypeOf(column), dataType: column.Type, extension: column.Extension}
+	d := domain{Type: columnar.TypeOf(column), dataType: column.Type, extension: column.Extension}
 	for range column.ListDepth {
 		d.Type = *d.Item
 	}
-	if d.Kind == vector.Blob || d.Kind == vector.Binary {
-		return domain{Type: vector.Type{Kind: vector.Int}, dataType: arrow.PrimitiveTypes.Int64, sizeOf: d.Kind}
+	if d.Kind == columnar.Blob || d.Kind == columnar.Binary {
+		return domain{Type: columnar.Type{Kind: columnar.Int}, dataType: arrow.PrimitiveTypes.Int64, sizeOf: d.Kind}
 	}
 	return d
 }
 
 // isScalar is false for types of which only nulls are counted.
-func (d *domain) isScalar() bool { return d.Kind != vector.Null && d.Kind < vector.List }
+func (d *domain) isScalar() bool { return d.Kind != columnar.Null && d.Kind < columnar.List }
 
 // hasAxis reports whether values lie on a line that can be divided into bins.
 func (d *domain) hasAxis() bool { return d.IsNumber() || d.IsTemporal() }
 
 func (d *domain) hasSum() bool {
-	return d.IsNumber() || d.Kind == vector.Duration || d.Kind == vector.Bool
+	return d.IsNumber() || d.Kind == columnar.Duration || d.Kind == columnar.Bool
 }
 
-func (d *domain) isNaN(v value) bool { return d.Kind == vector.Float && v.rank == math.MaxInt64 }
+func (d *domain) isNaN(v value) bool { return d.Kind == columnar.Float && v.rank == math.MaxInt64 }
 
 func (d *domain) isFinite(v value) bool {
-	return d.Kind != vector.Float || cell.IsFinite(vector.FloatOfRank(v.rank))
+	return d.Kind != columnar.Float || cell.IsFinite(columnar.FloatOfRank(v.rank))
 }
 
 // float is v as a number.
 func (d *domain) float(v value, scratch *big.Int) float64 {
 	switch d.Kind {
-	case vector.Float:
-		return vector.FloatOfRank(v.rank)
-	case vector.Uint:
-		return float64(uint64(v.rank ^ vector.UintBias))
-	case vector.Decimal:
-		return vector.DecimalToFloat(vector.DecimalOfKey(scratch, v.text), d.Scale)
+	case columnar.Float:
+		return columnar.FloatOfRank(v.rank)
+	case columnar.Uint:
+		return float64(uint64(v.rank ^ columnar.UintBias))
+	case columnar.Decimal:
+		return columnar.DecimalToFloat(columnar.DecimalOfKey(scratch, v.text), d.Scale)
 	default:
 		return float64(v.rank)
 	}
@@ -80,30 +80,30 @@ func (d *domain) float(v value, scratch *big.Int) float64 {
 
 // steps sets z to the whole number that holds v, which is not a float.
 func (d *domain) steps(z *big.Int, v value) *big.Int {
-	if d.Kind == vector.Decimal {
-		return vector.DecimalOfKey(z, v.text)
+	if d.Kind == columnar.Decimal {
+		return columnar.DecimalOfKey(z, v.text)
 	}
 	return z.SetInt64(v.rank)
 }
 
 func (d *domain) ofSteps(steps *big.Int) value {
-	if d.Kind == vector.Decimal {
-		return value{text: string(vector.AppendDecimalKey(nil, steps))}
+	if d.Kind == columnar.Decimal {
+		return value{text: string(columnar.AppendDecimalKey(nil, steps))}
 	}
 	return value{rank: steps.Int64()}
 }
 
 // json writes v as a cell of the column is written, by way of an array that holds it alone.
 func (d *domain) json(v value) (json.RawMessage, error) {
-	if d.Kind == vector.Text {
+	if d.Kind == columnar.Text {
 		return cell.AppendStringOrJSON(nil, v.text, d.extension)
 	}
 	bits := new(big.Int)
 	switch d.Kind {
-	case vector.Float:
-		bits.SetUint64(d.Precision.Bits(vector.FloatOfRank(v.rank)))
-	case vector.Uint:
-		bits.SetInt64(v.rank ^ vector.UintBias)
+	case columnar.Float:
+		bits.SetUint64(d.Precision.Bits(columnar.FloatOfRank(v.rank)))
+	case columnar.Uint:
+		bits.SetInt64(v.rank ^ columnar.UintBias)
 	default:
 		d.steps(bits, v)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/internal/query/expr"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -26,8 +26,8 @@ func describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *e
 		workers[i] = &worker{domain: all.domain, counter: counter{limits: l, evict: all.evicted}}
 	}
 	read := column
-	if all.Kind == vector.Opaque {
-		read = vector.CheapestPart(column)
+	if all.Kind == columnar.Opaque {
+		read = columnar.CheapestPart(column)
 	}
 	err := query.Scan(ctx, t, cond, []*lance.Column{read}, func(i int, b *query.Batch) error {
 		w := workers[i%len(workers)]
@@ -56,7 +56,7 @@ type worker struct {
 	mutex        sync.Mutex
 	count, nulls int64
 
-	vector vector.Vector
+	values columnar.Values
 	items  [][]int32 // by list depth
 	key    []byte
 }
@@ -87,10 +87,10 @@ func (w *worker) addRows(a arrow.Array, rows []int32, depth int) {
 }
 
 func (w *worker) addValues(a arrow.Array, rows []int32) {
-	v, first, end := &w.vector, rows[0], int(rows[len(rows)-1])+1
+	v, first, end := &w.values, rows[0], int(rows[len(rows)-1])+1
 	switch {
-	case w.sizeOf != vector.Null:
-		v.Load(&vector.Type{Kind: w.sizeOf}, a, int(first), end)
+	case w.sizeOf != columnar.Null:
+		v.Load(&columnar.Type{Kind: w.sizeOf}, a, int(first), end)
 	case w.isScalar():
 		v.Load(&w.Type, a, int(first), end)
 	default:
@@ -104,7 +104,7 @@ func (w *worker) addValues(a arrow.Array, rows []int32) {
 	if !w.isScalar() {
 		return
 	}
-	if w.sizeOf != vector.Null {
+	if w.sizeOf != columnar.Null {
 		v.ToSizes(w.sizeOf)
 	}
 	for _, row := range rows {
@@ -115,16 +115,16 @@ func (w *worker) addValues(a arrow.Array, rows []int32) {
 }
 
 func (w *worker) valueAt(i int) value {
-	switch v := &w.vector; w.Kind {
-	case vector.Bool:
+	switch v := &w.values; w.Kind {
+	case columnar.Bool:
 		return value{rank: int64(v.Bools[i])}
-	case vector.Float:
-		return value{rank: vector.FloatRank(v.Floats[i])}
-	case vector.Text:
+	case columnar.Float:
+		return value{rank: columnar.FloatRank(v.Floats[i])}
+	case columnar.Text:
 		return value{text: v.Strings[i]}
-	case vector.Decimal:
-		w.key = vector.AppendDecimalKey(w.key[:0], v.Decimals[i])
-		return value{text: vector.View(w.key)}
+	case columnar.Decimal:
+		w.key = columnar.AppendDecimalKey(w.key[:0], v.Decimals[i])
+		return value{text: columnar.View(w.key)}
 	default:
 		return value{rank: v.Ints[i]}
 	}
@@ -176,7 +176,7 @@ func (t *totals) include(values iter.Seq[counted]) {
 		if t.isNaN(c.value) {
 			continue
 		}
-		if t.extent.include(c.value); !t.isFinite(c.value) || t.Kind == vector.Text {
+		if t.extent.include(c.value); !t.isFinite(c.value) || t.Kind == columnar.Text {
 			continue
 		}
 		t.finite.include(c.value)
@@ -209,10 +209,10 @@ func (t *totals) evicted(values iter.Seq[counted]) {
 
 // position is where v lies on the grid.
 func (d *domain) position(v value, origin, scratch *big.Int) float64 {
-	if d.Kind == vector.Float {
-		return vector.FloatOfRank(v.rank)
+	if d.Kind == columnar.Float {
+		return columnar.FloatOfRank(v.rank)
 	}
-	if d.Kind != vector.Decimal {
+	if d.Kind != columnar.Decimal {
 		if distance := v.rank - origin.Int64(); (distance < 0) == (v.rank < origin.Int64()) { // no overflow
 			return float64(distance)
 		}

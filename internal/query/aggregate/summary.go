@@ -9,7 +9,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 const (
@@ -174,18 +174,18 @@ func (s *Summary) Histogram(bins int) ([]Bin, error) {
 // starts gives each bin's lower edge, as a value of the column's type so that a filter can select the bin.
 func (s *Summary) starts(bins int64) []value {
 	d, starts := &s.domain, []value{s.finite.least}
-	if d.Kind == vector.Float {
-		low, high := vector.FloatOfRank(s.finite.least.rank), vector.FloatOfRank(s.finite.greatest.rank)
+	if d.Kind == columnar.Float {
+		low, high := columnar.FloatOfRank(s.finite.least.rank), columnar.FloatOfRank(s.finite.greatest.rank)
 		halfWidth := (high/2 - low/2) / float64(bins) // the whole range may overflow
 		for i := int64(1); i < bins; i++ {
 			edge := d.Precision.Round(min(max(2*(low/2+float64(float64(i)*halfWidth)), low), high))
-			starts = append(starts, value{rank: vector.FloatRank(edge)})
+			starts = append(starts, value{rank: columnar.FloatRank(edge)})
 		}
 		return starts
 	}
 	step := big.NewInt(1)
-	if d.Kind == vector.Date { // a date64 counts milliseconds
-		step.SetInt64(vector.Day / d.Unit)
+	if d.Kind == columnar.Date { // a date64 counts milliseconds
+		step.SetInt64(columnar.Day / d.Unit)
 	}
 	low := d.steps(new(big.Int), s.finite.least)
 	span := d.steps(new(big.Int), s.finite.greatest)

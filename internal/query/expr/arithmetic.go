@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 const (
@@ -22,8 +22,8 @@ var (
 // arithmetic applies +, -, *, / or %. Integers are exact or fail; they never wrap around.
 func arithmetic(op string, a, b *node) (*node, error) {
 	switch {
-	case a.Kind == vector.Null || b.Kind == vector.Null:
-		return nullOf(vector.Type{}), nil
+	case a.Kind == columnar.Null || b.Kind == columnar.Null:
+		return nullOf(columnar.Type{}), nil
 	case a.IsTemporal() || b.IsTemporal():
 		return temporalArithmetic(op, a, b)
 	case !a.IsNumber() || !b.IsNumber():
@@ -37,16 +37,16 @@ func arithmetic(op string, a, b *node) (*node, error) {
 		return nil, err
 	}
 	switch x, y := operands[0], operands[1]; x.Kind {
-	case vector.Int:
+	case columnar.Int:
 		return map2(intType, x, y, intOperators[op]), nil
-	case vector.Float:
+	case columnar.Float:
 		fn, round := floatOperators[op], x.Precision.Round
 		return map2(x.Type, x, y, func(_ *frame, x, y float64) (float64, bool) { return round(fn(x, y)), true }), nil
 	default:
 		if op == "*" || op == "/" { // these need no common scale
 			x, y = ownScale(a), ownScale(b)
 		}
-		return decimalArithmetic(op, toDecimal(x), toDecimal(y), a.Kind != vector.Decimal && b.Kind != vector.Decimal)
+		return decimalArithmetic(op, toDecimal(x), toDecimal(y), a.Kind != columnar.Decimal && b.Kind != columnar.Decimal)
 	}
 }
 
@@ -58,7 +58,9 @@ func misreadOf(a *node) error {
 }
 
 // ownScale is an integer, a decimal or a literal as a decimal with the digits that it needs.
-func ownScale(a *node) *node { return convert(a, commonNumber(vector.Type{Kind: vector.Decimal}, a)) }
+func ownScale(a *node) *node {
+	return convert(a, commonNumber(columnar.Type{Kind: columnar.Decimal}, a))
+}
 
 var intOperators = map[string]func(*frame, int64, int64) (int64, bool){
 	"+": addInts,
@@ -161,7 +163,7 @@ func (r rounding) float(x float64) float64 {
 
 // rescaled gives a decimal that many digits after the point.
 func rescaled(a *node, scale int, mode rounding) *node {
-	t := vector.Type{Kind: vector.Decimal, Scale: scale}
+	t := columnar.Type{Kind: columnar.Decimal, Scale: scale}
 	if scale == a.Scale {
 		return a
 	}
@@ -181,9 +183,9 @@ func rescaled(a *node, scale int, mode rounding) *node {
 }
 
 func negate(a *node) (*node, error) {
-	if c := a.constant; c != nil && c.exact != nil && (a.IsNumber() || a.Kind == vector.Duration) {
+	if c := a.constant; c != nil && c.exact != nil && (a.IsNumber() || a.Kind == columnar.Duration) {
 		negated := constant{exact: new(big.Rat).Neg(c.exact), float: -c.float, months: -c.months}
-		if a.IsNumber() && a.Kind != vector.Float && a.Scale == 0 {
+		if a.IsNumber() && a.Kind != columnar.Float && a.Scale == 0 {
 			return wholeNumber(negated.exact), nil
 		}
 		return constantNode(a.Type, negated), nil
@@ -193,11 +195,11 @@ func negate(a *node) (*node, error) {
 
 func absolute(args []*node) (*node, error) {
 	switch a := args[0]; a.Kind {
-	case vector.Uint:
+	case columnar.Uint:
 		return a, nil
-	case vector.Float:
+	case columnar.Float:
 		return map1(a.Type, a, func(_ *frame, x float64) (float64, bool) { return math.Abs(x), true }), nil
-	case vector.Decimal:
+	case columnar.Decimal:
 		return map1(a.Type, a, func(f *frame, x *big.Int) (*big.Int, bool) { return f.newDecimal().Abs(x), true }), nil
 	default:
 		return map1(a.Type, a, func(f *frame, x int64) (int64, bool) { return max(x, -x), f.require(x != math.MinInt64, errOverflow) }), nil
@@ -214,7 +216,7 @@ func rounded(mode rounding) builder {
 		switch {
 		case digits < -maxDigits/2 || digits > maxDigits/2:
 			return nil, badInput("cannot round to %d digits", digits).suggest("keep at most %d", maxDigits/2)
-		case a.Kind == vector.Float:
+		case a.Kind == columnar.Float:
 			round := a.Precision.Round
 			factor := round(math.Pow10(int(digits)))
 			return map1(a.Type, a, func(_ *frame, x float64) (float64, bool) {
@@ -235,7 +237,7 @@ func rounded(mode rounding) builder {
 func floatFunction(fn func(float64) float64) builder {
 	return func(args []*node) (*node, error) {
 		a := args[0]
-		if a.Kind != vector.Float {
+		if a.Kind != columnar.Float {
 			a = convert(a, floatType)
 		}
 		return map1(a.Type, a, func(_ *frame, x float64) (float64, bool) { return a.Precision.Round(fn(x)), true }), nil
@@ -248,5 +250,5 @@ func power(args []*node) (*node, error) {
 }
 
 func isNaN(args []*node) (*node, error) {
-	return map1(boolType, convert(args[0], floatType), func(_ *frame, x float64) (uint8, bool) { return vector.Bit(math.IsNaN(x)), true }), nil
+	return map1(boolType, convert(args[0], floatType), func(_ *frame, x float64) (uint8, bool) { return columnar.Bit(math.IsNaN(x)), true }), nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -69,9 +69,9 @@ func literal(t token) (*node, error) {
 	case t.kind == stringToken:
 		return textValue(t.text), nil
 	case t.kind == bytesToken:
-		return constantNode(vector.Type{Kind: vector.Binary}, constant{text: t.text}), nil
+		return constantNode(columnar.Type{Kind: columnar.Binary}, constant{text: t.text}), nil
 	case t.key == "null":
-		return nullOf(vector.Type{}), nil
+		return nullOf(columnar.Type{}), nil
 	default:
 		return boolean(t.key == "true"), nil
 	}
@@ -109,7 +109,7 @@ func (b *binder) arguments(trees []*syntax) ([]*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	expectsText := subject.constant == nil && (subject.Kind == vector.Text || subject.Kind == vector.List && subject.Item.Kind == vector.Text)
+	expectsText := subject.constant == nil && (subject.Kind == columnar.Text || subject.Kind == columnar.List && subject.Item.Kind == columnar.Text)
 	nodes := append(make([]*node, 0, len(trees)), subject)
 	for _, tree := range trees[1:] {
 		var n *node
@@ -142,7 +142,7 @@ func (b *binder) listOfText(list *syntax) (*node, error) {
 func (b *binder) quotedOperand(s *syntax, subjectIsQuoted bool) (*node, error) {
 	column := b.exactColumn(s.text)
 	switch {
-	case column == nil || vector.TypeOf(column).Kind != vector.Text:
+	case column == nil || columnar.TypeOf(column).Kind != columnar.Text:
 		return textValue(s.text), nil
 	case subjectIsQuoted:
 		return b.values(column)
@@ -215,7 +215,7 @@ func (b *binder) column(name *syntax, steps []*syntax) (*node, []*syntax, error)
 
 func (b *binder) isMap(names []string) bool {
 	column, err := b.lookUp(names)
-	return err == nil && vector.TypeOf(column).Kind == vector.Map
+	return err == nil && columnar.TypeOf(column).Kind == columnar.Map
 }
 
 func (b *binder) subscript(a *node, step *syntax) (*node, error) {
@@ -227,11 +227,11 @@ func (b *binder) subscript(a *node, step *syntax) (*node, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case a.Kind == vector.Map:
+	case a.Kind == columnar.Map:
 		return mapValue(a, index)
-	case a.Kind == vector.List && index.Kind != vector.Text:
+	case a.Kind == columnar.List && index.Kind != columnar.Text:
 		return functions["array_element"].apply("array_element", []*node{a, index})
-	case a.Kind == vector.Opaque && a.column == nil:
+	case a.Kind == columnar.Opaque && a.column == nil:
 		return nil, unsupported("a field of a computed struct")
 	default:
 		return nil, badInput("%s has no such field or item", describe(a)).suggest("%s", usage(a))
@@ -345,7 +345,7 @@ func (b *binder) call(s *syntax) (*node, error) {
 		if b.now.IsZero() {
 			b.now = time.Now().Truncate(time.Microsecond)
 		}
-		now := temporalValue(vector.Type{Kind: vector.Timestamp, Unit: microsecond, Zone: time.UTC}, nanosecondsOf(b.now.Unix(), int64(b.now.Nanosecond())))
+		now := temporalValue(columnar.Type{Kind: columnar.Timestamp, Unit: microsecond, Zone: time.UTC}, nanosecondsOf(b.now.Unix(), int64(b.now.Nanosecond())))
 		if s.op == "current_date" {
 			return inUnit(now, dateType), nil
 		}

@@ -5,31 +5,31 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 func temporalArithmetic(op string, a, b *node) (*node, error) {
-	if (op == "+" || op == "*") && (!a.IsTemporal() || a.Kind == vector.Duration && b.IsInstant()) {
+	if (op == "+" || op == "*") && (!a.IsTemporal() || a.Kind == columnar.Duration && b.IsInstant()) {
 		a, b = b, a
 	}
 	if a.isNull() || b.isNull() {
-		return nullOf(vector.Type{}), nil
+		return nullOf(columnar.Type{}), nil
 	}
 	additive := op == "+" || op == "-"
 	switch {
-	case additive && a.Kind == vector.Date && b.Kind == vector.Int:
+	case additive && a.Kind == columnar.Date && b.Kind == columnar.Int:
 		return map2(dateType, inUnit(a, dateType), b, intOperators[op]), nil
-	case additive && a.IsInstant() && b.Kind == vector.Duration:
+	case additive && a.IsInstant() && b.Kind == columnar.Duration:
 		return shifted(op, a, b), nil
-	case op == "-" && a.Kind == vector.Date && b.Kind == vector.Date:
+	case op == "-" && a.Kind == columnar.Date && b.Kind == columnar.Date:
 		return map2(intType, inUnit(a, dateType), inUnit(b, dateType), intOperators[op]), nil
-	case op == "-" && !b.IsNumber() && (b.Kind != vector.Duration || a.Kind == b.Kind), op == "+" && a.Kind == vector.Duration && a.Kind == b.Kind:
+	case op == "-" && !b.IsNumber() && (b.Kind != columnar.Duration || a.Kind == b.Kind), op == "+" && a.Kind == columnar.Duration && a.Kind == b.Kind:
 		operands, err := unify(a, b)
 		if err != nil {
 			return nil, err
 		}
-		return map2(vector.Type{Kind: vector.Duration, Unit: operands[0].Unit}, operands[0], operands[1], intOperators[op]), nil
-	case !additive && a.Kind == vector.Duration && b.Kind == vector.Int:
+		return map2(columnar.Type{Kind: columnar.Duration, Unit: operands[0].Unit}, operands[0], operands[1], intOperators[op]), nil
+	case !additive && a.Kind == columnar.Duration && b.Kind == columnar.Int:
 		return map2(a.Type, a, b, intOperators[op]), nil
 	default:
 		return nil, badInput("cannot apply %s to %s and %s", op, describe(a), describe(b)).
@@ -39,7 +39,7 @@ func temporalArithmetic(op string, a, b *node) (*node, error) {
 
 // shifted moves an instant by a duration. An interval's months go by the calendar, and stop at a short month's end.
 func shifted(op string, a, by *node) *node {
-	t := vector.Type{Kind: vector.Timestamp, Unit: min(a.Unit, by.Unit), Zone: a.Zone}
+	t := columnar.Type{Kind: columnar.Timestamp, Unit: min(a.Unit, by.Unit), Zone: a.Zone}
 	if c := by.constant; c != nil {
 		if _, exact := stepsOf(a.Type, c.exact); exact {
 			t = a.Type
@@ -56,7 +56,7 @@ func shifted(op string, a, by *node) *node {
 		}
 		by = constantNode(by.Type, constant{exact: c.exact})
 	}
-	return map2(t, inUnit(a, t), inUnit(by, vector.Type{Kind: vector.Duration, Unit: t.Unit}), intOperators[op])
+	return map2(t, inUnit(a, t), inUnit(by, columnar.Type{Kind: columnar.Duration, Unit: t.Unit}), intOperators[op])
 }
 
 // onCalendar changes each instant by way of its local date and time.
@@ -91,7 +91,7 @@ func datePart(args []*node) (*node, error) {
 		}), nil
 	}
 	part, known := dateParts[name]
-	if unit := spans[name]; !known || a.Kind == vector.Time && (unit.nanoseconds == 0 || unit.nanoseconds >= vector.Day) {
+	if unit := spans[name]; !known || a.Kind == columnar.Time && (unit.nanoseconds == 0 || unit.nanoseconds >= columnar.Day) {
 		return nil, unsupported("the part %s of %s", excerpt(name), a.Type).
 			suggest("use year, quarter, month, week, day, dow, doy, hour, minute, second or epoch")
 	}
@@ -113,9 +113,9 @@ func dateTrunc(args []*node) (*node, error) {
 		switch {
 		case unit.months > 0:
 			month, day = month-(month-1)%time.Month(unit.months), 1
-		case unit.nanoseconds > vector.Day:
+		case unit.nanoseconds > columnar.Day:
 			day -= (int(t.Weekday()) + 6) % 7
-		case unit.nanoseconds < vector.Day:
+		case unit.nanoseconds < columnar.Day:
 			sinceHour := int64(t.Minute()*60+t.Second())*second + int64(t.Nanosecond())
 			return t.Add(-time.Duration(sinceHour % unit.nanoseconds))
 		}
@@ -128,12 +128,12 @@ func toTimestamp(unit int64) builder {
 	return func(args []*node) (*node, error) {
 		a := args[0]
 		switch {
-		case a.Kind == vector.Int:
-			return retyped(vector.Type{Kind: vector.Timestamp, Unit: unit}, a), nil
+		case a.Kind == columnar.Int:
+			return retyped(columnar.Type{Kind: columnar.Timestamp, Unit: unit}, a), nil
 		case a.IsNumber() && a.constant != nil && a.constant.exact != nil:
 			return temporalValue(timestampType, new(big.Rat).Mul(a.constant.exact, big.NewRat(unit, 1))), nil
 		default:
-			return cast(a, target{Type: vector.Type{Kind: vector.Timestamp}})
+			return cast(a, target{Type: columnar.Type{Kind: columnar.Timestamp}})
 		}
 	}
 }
@@ -143,7 +143,7 @@ func wallClock(a *node) *node {
 	if a.Zone == nil {
 		return a
 	}
-	return map1(vector.Type{Kind: vector.Timestamp, Unit: a.Unit}, a, func(f *frame, x int64) (int64, bool) {
+	return map1(columnar.Type{Kind: columnar.Timestamp, Unit: a.Unit}, a, func(f *frame, x int64) (int64, bool) {
 		_, east := timeAt(&a.Type, x).Zone()
 		return addInts(f, x, int64(east)*(second/a.Unit))
 	})

@@ -8,12 +8,12 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // target is what CAST converts to. A timestamp with no Unit keeps its argument's.
 type target struct {
-	vector.Type
+	columnar.Type
 	low, high int64 // the range of an Int
 	digits    int   // the precision of a Decimal
 	lenient   bool  // a value that does not convert is null, and not an error
@@ -25,27 +25,27 @@ func signed(bits int) target {
 
 func unsigned(bits int) target { return target{Type: intType, high: 1<<bits - 1} }
 
-func plain(kind vector.Kind) target { return target{Type: vector.Type{Kind: kind}} }
+func plain(kind columnar.Kind) target { return target{Type: columnar.Type{Kind: kind}} }
 
 var (
-	singleTarget  = target{Type: vector.Type{Kind: vector.Float, Precision: vector.Float32}}
-	decimalTarget = target{Type: vector.Type{Kind: vector.Decimal, Scale: 10}, digits: 38}
+	singleTarget  = target{Type: columnar.Type{Kind: columnar.Float, Precision: columnar.Float32}}
+	decimalTarget = target{Type: columnar.Type{Kind: columnar.Decimal, Scale: 10}, digits: 38}
 )
 
 // sqlTypes has SQL's names and Arrow's, which arrow_cast takes.
 var sqlTypes = map[string]target{
-	"boolean": plain(vector.Bool), "bool": plain(vector.Bool),
+	"boolean": plain(columnar.Bool), "bool": plain(columnar.Bool),
 	"tinyint": signed(8), "smallint": signed(16), "int": signed(32), "integer": signed(32), "bigint": signed(64),
 	"int16": signed(16), "int32": signed(32), "int64": signed(64),
 	"tinyint unsigned": unsigned(8), "smallint unsigned": unsigned(16), "int unsigned": unsigned(32), "integer unsigned": unsigned(32),
-	"uint8": unsigned(8), "uint16": unsigned(16), "uint32": unsigned(32), "bigint unsigned": plain(vector.Uint), "uint64": plain(vector.Uint),
-	"float": singleTarget, "real": singleTarget, "float32": singleTarget, "double": plain(vector.Float), "float64": plain(vector.Float),
+	"uint8": unsigned(8), "uint16": unsigned(16), "uint32": unsigned(32), "bigint unsigned": plain(columnar.Uint), "uint64": plain(columnar.Uint),
+	"float": singleTarget, "real": singleTarget, "float32": singleTarget, "double": plain(columnar.Float), "float64": plain(columnar.Float),
 	"decimal": decimalTarget, "numeric": decimalTarget,
-	"string": plain(vector.Text), "text": plain(vector.Text), "varchar": plain(vector.Text), "utf8": plain(vector.Text), "largeutf8": plain(vector.Text),
-	"binary": plain(vector.Binary), "bytea": plain(vector.Binary),
-	"date": {Type: dateType}, "date32": {Type: dateType}, "time": {Type: vector.Type{Kind: vector.Time, Unit: 1}},
-	"timestamp": plain(vector.Timestamp), "datetime": plain(vector.Timestamp),
-	"timestamptz": {Type: vector.Type{Kind: vector.Timestamp, Zone: time.UTC}},
+	"string": plain(columnar.Text), "text": plain(columnar.Text), "varchar": plain(columnar.Text), "utf8": plain(columnar.Text), "largeutf8": plain(columnar.Text),
+	"binary": plain(columnar.Binary), "bytea": plain(columnar.Binary),
+	"date": {Type: dateType}, "date32": {Type: dateType}, "time": {Type: columnar.Type{Kind: columnar.Time, Unit: 1}},
+	"timestamp": plain(columnar.Timestamp), "datetime": plain(columnar.Timestamp),
+	"timestamptz": {Type: columnar.Type{Kind: columnar.Timestamp, Zone: time.UTC}},
 }
 
 // targetNamed applies the parameters of DECIMAL(8, 2) and TIMESTAMP(3).
@@ -57,18 +57,18 @@ func targetNamed(name string, parameters []*node) (target, error) {
 	}
 	var numbers [2]int64
 	for i, p := range parameters {
-		if i >= len(numbers) || p.constant == nil || p.Kind != vector.Int || p.isNull() || p.asInt() < 0 {
+		if i >= len(numbers) || p.constant == nil || p.Kind != columnar.Int || p.isNull() || p.asInt() < 0 {
 			return to, badInput("the parameters of %s must be one or two whole numbers", name).suggest("write them as in decimal(8, 2) or timestamp(3)")
 		}
 		numbers[i] = p.asInt()
 	}
 	switch first := numbers[0]; {
 	case len(parameters) == 0:
-	case to.Kind == vector.Decimal && first <= maxPrecision && numbers[1] <= first:
+	case to.Kind == columnar.Decimal && first <= maxPrecision && numbers[1] <= first:
 		to.digits, to.Scale = int(first), int(numbers[1])
-	case to.Kind == vector.Timestamp && first <= 9 && first%3 == 0:
+	case to.Kind == columnar.Timestamp && first <= 9 && first%3 == 0:
 		to.Unit = powerOfTen(9 - int(first)).Int64()
-	case to.Kind == vector.Decimal, to.Kind == vector.Timestamp:
+	case to.Kind == columnar.Decimal, to.Kind == columnar.Timestamp:
 		return to, badInput("the precision of this %s is out of range", name).suggest("a decimal has up to %d digits, and a timestamp 0, 3, 6 or 9", maxPrecision)
 	}
 	return to, nil
@@ -95,33 +95,33 @@ func (to *target) converted(f *frame, ok bool) bool {
 }
 
 func cast(a *node, to target) (*node, error) {
-	if a.Kind == vector.Null || a.isNull() {
-		return nullOf(vector.Type{}), nil
+	if a.Kind == columnar.Null || a.isNull() {
+		return nullOf(columnar.Type{}), nil
 	}
 	if err := misreadOf(a); err != nil && !to.IsTemporal() {
 		return nil, err
 	}
 	var n *node
 	switch {
-	case a.Kind == vector.Text && a.constant != nil && (to.IsTemporal() || to.Kind == vector.Decimal):
+	case a.Kind == columnar.Text && a.constant != nil && (to.IsTemporal() || to.Kind == columnar.Decimal):
 		parsed, err := parseAs(to.Type, strings.TrimSpace(a.constant.text))
 		if err != nil && to.lenient {
-			return nullOf(vector.Type{}), nil
+			return nullOf(columnar.Type{}), nil
 		} else if err != nil {
 			return nil, firstError(misreadOf(a), err)
 		}
 		return cast(parsed, to)
 	case a.IsString():
 		n = castString(a, to)
-	case to.Kind == vector.Text:
+	case to.Kind == columnar.Text:
 		n = toText(a)
 	case a.IsTemporal() && to.IsTemporal():
 		n = castTemporal(a, to.Type)
 	case a.IsTemporal():
 		n = castNumber(retyped(intType, a), to)
-	case a.Kind == vector.Bool && to.Kind == vector.Bool:
+	case a.Kind == columnar.Bool && to.Kind == columnar.Bool:
 		n = a
-	case a.Kind == vector.Bool:
+	case a.Kind == columnar.Bool:
 		n = castNumber(map1(intType, a, func(_ *frame, x uint8) (int64, bool) { return int64(x), true }), to)
 	case a.IsNumber():
 		n = castNumber(a, to)
@@ -132,9 +132,9 @@ func cast(a *node, to target) (*node, error) {
 	return n, nil
 }
 
-func castTemporal(a *node, to vector.Type) *node {
+func castTemporal(a *node, to columnar.Type) *node {
 	switch {
-	case a.IsInstant() && to.Kind == vector.Timestamp:
+	case a.IsInstant() && to.Kind == columnar.Timestamp:
 		if to.Unit == 0 {
 			to.Unit = min(a.Unit, second)
 		}
@@ -142,11 +142,11 @@ func castTemporal(a *node, to vector.Type) *node {
 			to.Zone = a.Zone
 		}
 		return inUnit(a, to)
-	case a.IsInstant() && to.Kind == vector.Date:
+	case a.IsInstant() && to.Kind == columnar.Date:
 		return inUnit(wallClock(a), to)
-	case a.Kind == vector.Timestamp && to.Kind == vector.Time:
-		perDay := vector.Day / a.Unit
-		return map1(vector.Type{Kind: vector.Time, Unit: a.Unit}, wallClock(a), func(_ *frame, x int64) (int64, bool) {
+	case a.Kind == columnar.Timestamp && to.Kind == columnar.Time:
+		perDay := columnar.Day / a.Unit
+		return map1(columnar.Type{Kind: columnar.Time, Unit: a.Unit}, wallClock(a), func(_ *frame, x int64) (int64, bool) {
 			return x - floorDivide(x, perDay)*perDay, true
 		})
 	case a.Kind == to.Kind:
@@ -158,35 +158,35 @@ func castTemporal(a *node, to vector.Type) *node {
 
 func castNumber(a *node, to target) *node {
 	switch {
-	case to.Kind == vector.Float:
+	case to.Kind == columnar.Float:
 		return toFloat(a, to.Type)
-	case to.Kind == vector.Bool:
-		return map1(boolType, toFloat(a, floatType), func(_ *frame, x float64) (uint8, bool) { return vector.Bit(x != 0), true })
-	case to.IsInstant() && a.Kind == vector.Int:
+	case to.Kind == columnar.Bool:
+		return map1(boolType, toFloat(a, floatType), func(_ *frame, x float64) (uint8, bool) { return columnar.Bit(x != 0), true })
+	case to.IsInstant() && a.Kind == columnar.Int:
 		if to.Unit == 0 {
 			to.Unit = microsecond
 		}
 		return retyped(to.Type, a)
 	case !to.IsNumber():
 		return nil
-	case a.Kind == vector.Int && to.Kind == vector.Int:
+	case a.Kind == columnar.Int && to.Kind == columnar.Int:
 		return map1(intType, a, func(f *frame, x int64) (int64, bool) { return x, to.converted(f, to.low <= x && x <= to.high) })
 	}
 	mode := roundToZero
-	if to.Kind == vector.Decimal {
+	if to.Kind == columnar.Decimal {
 		mode = roundHalfAway
 	}
-	if a.Kind == vector.Float && (a.constant == nil || a.constant.exact == nil) {
+	if a.Kind == columnar.Float && (a.constant == nil || a.constant.exact == nil) {
 		a = floatToDecimal(a, to, mode)
 	}
 	a = rescaled(ownScale(a), to.Scale, mode)
 	switch to.Kind {
-	case vector.Decimal:
+	case columnar.Decimal:
 		limit := powerOfTen(to.digits)
 		return map1(to.Type, a, func(f *frame, x *big.Int) (*big.Int, bool) { return x, to.converted(f, x.CmpAbs(limit) < 0) })
-	case vector.Uint:
+	case columnar.Uint:
 		return map1(to.Type, a, func(f *frame, x *big.Int) (int64, bool) {
-			return int64(x.Uint64()) ^ vector.UintBias, to.converted(f, x.IsUint64())
+			return int64(x.Uint64()) ^ columnar.UintBias, to.converted(f, x.IsUint64())
 		})
 	default:
 		return map1(intType, a, func(f *frame, x *big.Int) (int64, bool) {
@@ -197,7 +197,7 @@ func castNumber(a *node, to target) *node {
 
 func floatToDecimal(a *node, to target, mode rounding) *node {
 	factor := math.Pow10(to.Scale)
-	return map1(vector.Type{Kind: vector.Decimal, Scale: to.Scale}, a, func(f *frame, x float64) (*big.Int, bool) {
+	return map1(columnar.Type{Kind: columnar.Decimal, Scale: to.Scale}, a, func(f *frame, x float64) (*big.Int, bool) {
 		x = mode.float(x * factor)
 		if !to.converted(f, !math.IsNaN(x) && !math.IsInf(x, 0)) {
 			return nil, false
@@ -215,31 +215,31 @@ var truthWords = map[string]uint8{
 
 func castString(a *node, to target) *node {
 	switch to.Kind {
-	case vector.Binary:
+	case columnar.Binary:
 		return retyped(to.Type, a)
-	case vector.Text:
+	case columnar.Text:
 		return map1(textType, a, func(f *frame, x string) (string, bool) { return x, to.converted(f, utf8.ValidString(x)) })
-	case vector.Bool:
+	case columnar.Bool:
 		return map1(boolType, a, func(f *frame, x string) (uint8, bool) {
 			truth, ok := truthWords[strings.ToLower(strings.TrimSpace(x))]
 			return truth, to.converted(f, ok)
 		})
-	case vector.Int:
+	case columnar.Int:
 		return map1(intType, a, func(f *frame, x string) (int64, bool) {
 			n, err := strconv.ParseInt(strings.TrimSpace(x), 10, 64)
 			return n, to.converted(f, err == nil && to.low <= n && n <= to.high)
 		})
-	case vector.Uint:
+	case columnar.Uint:
 		return map1(to.Type, a, func(f *frame, x string) (int64, bool) {
 			n, err := strconv.ParseUint(strings.TrimSpace(x), 10, 64)
-			return int64(n) ^ vector.UintBias, to.converted(f, err == nil)
+			return int64(n) ^ columnar.UintBias, to.converted(f, err == nil)
 		})
-	case vector.Float:
+	case columnar.Float:
 		return map1(to.Type, a, func(f *frame, x string) (float64, bool) {
 			n, err := strconv.ParseFloat(strings.TrimSpace(x), 64)
 			return to.Precision.Round(n), to.converted(f, err == nil && !strings.ContainsAny(x, "xX_"))
 		})
-	case vector.Date, vector.Timestamp:
+	case columnar.Date, columnar.Timestamp:
 		if to.Unit == 0 {
 			to.Unit = microsecond
 		}
@@ -258,22 +258,22 @@ func castString(a *node, to target) *node {
 // toText writes a value as Lance's CAST does, or gives nil for a type that has no text.
 func toText(a *node) *node {
 	switch a.Kind {
-	case vector.Text:
+	case columnar.Text:
 		return a
-	case vector.Null:
+	case columnar.Null:
 		return nullOf(textType)
-	case vector.Bool:
+	case columnar.Bool:
 		return map1(textType, a, func(_ *frame, x uint8) (string, bool) { return strconv.FormatBool(x != 0), true })
-	case vector.Int:
+	case columnar.Int:
 		return written(a, func(dst []byte, x int64) []byte { return strconv.AppendInt(dst, x, 10) })
-	case vector.Uint:
-		return written(a, func(dst []byte, x int64) []byte { return strconv.AppendUint(dst, uint64(x^vector.UintBias), 10) })
-	case vector.Float:
+	case columnar.Uint:
+		return written(a, func(dst []byte, x int64) []byte { return strconv.AppendUint(dst, uint64(x^columnar.UintBias), 10) })
+	case columnar.Float:
 		return written(a, func(dst []byte, x float64) []byte { return appendFloat(dst, x, a.Precision) })
-	case vector.Decimal:
+	case columnar.Decimal:
 		a = rescaled(a, max(a.Scale, 0), roundDown)
 		return written(a, func(dst []byte, x *big.Int) []byte { return appendDecimal(dst, x, a.Scale) })
-	case vector.Date, vector.Timestamp, vector.Time:
+	case columnar.Date, columnar.Timestamp, columnar.Time:
 		return written(a, func(dst []byte, x int64) []byte { return appendTime(dst, &a.Type, timeAt(&a.Type, x)) })
 	default:
 		return nil

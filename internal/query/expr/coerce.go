@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // describe names a in a message.
@@ -12,7 +12,7 @@ func describe(a *node) string {
 	switch {
 	case a.column != nil:
 		return "column " + excerpt(a.column.Path) + " (" + a.String() + ")"
-	case a.constant != nil && a.Kind == vector.Text:
+	case a.constant != nil && a.Kind == columnar.Text:
 		return "the text " + excerpt(a.constant.text)
 	default:
 		return a.String()
@@ -28,25 +28,25 @@ func usage(a *node) string {
 	switch {
 	case a.JSON:
 		return "look inside JSON with json_get_string(column, 'key'), json_get_int or json_extract"
-	case a.Kind == vector.Text:
+	case a.Kind == columnar.Text:
 		return "write text in quotes, as in 'cat', or convert it with CAST"
-	case a.Kind == vector.Binary:
+	case a.Kind == columnar.Binary:
 		return "write bytes as in X'00ff', or test blob_size(column)"
-	case a.Kind == vector.Bool:
+	case a.Kind == columnar.Bool:
 		return "a boolean is true or false, without quotes; write a < x < b as x BETWEEN a AND b"
 	case a.IsInstant():
 		return "write a date or a timestamp in quotes, as in '2024-02-29' or '2024-02-29 12:00'"
-	case a.Kind == vector.Time:
+	case a.Kind == columnar.Time:
 		return "write a time in quotes, as in '12:30:00'"
-	case a.Kind == vector.Duration:
+	case a.Kind == columnar.Duration:
 		return "write a count of the column's unit, or an interval such as INTERVAL '90 seconds'"
-	case a.Kind == vector.List:
+	case a.Kind == columnar.List:
 		return "test a list with array_has(column, value), array_length(column) or column[1]"
-	case a.Kind == vector.Map:
+	case a.Kind == columnar.Map:
 		return "look a key up as in column['key']"
-	case a.Kind == vector.Blob:
+	case a.Kind == columnar.Blob:
 		return "a blob can be tested with IS NULL and blob_size(column), or with isNull and sizeOf in a filter"
-	case a.Kind == vector.Opaque:
+	case a.Kind == columnar.Opaque:
 		return "name one of its fields, as in column.field"
 	default:
 		return "use a number, or convert with CAST"
@@ -63,7 +63,7 @@ func adapt(c, a *node) (*node, error) {
 }
 
 func adaptTo(c, a *node) (*node, error) {
-	if c.Kind == vector.Text && (a.IsNumber() || a.IsTemporal()) {
+	if c.Kind == columnar.Text && (a.IsNumber() || a.IsTemporal()) {
 		parsed, err := parseAs(a.Type, c.constant.text)
 		if err != nil {
 			return nil, badInput("cannot compare %s with %s", describe(a), describe(c)).suggest("%s", usage(a))
@@ -75,7 +75,7 @@ func adaptTo(c, a *node) (*node, error) {
 		return nil, mismatch(a, c)
 	case a.IsInstant() && c.IsInstant():
 		return inZone(c, a.Zone), nil
-	case a.Kind == vector.Duration && c.IsNumber() && c.constant.exact != nil:
+	case a.Kind == columnar.Duration && c.IsNumber() && c.constant.exact != nil:
 		return constantNode(a.Type, constant{exact: new(big.Rat).Mul(c.constant.exact, stepOf(a.Type))}), nil
 	case c.constant.months != 0:
 		return nil, badInput("months and years have no fixed length").suggest("give the interval in days")
@@ -87,13 +87,13 @@ func adaptTo(c, a *node) (*node, error) {
 }
 
 // parseAs reads text as a constant of the family of t, which is numeric or temporal.
-func parseAs(t vector.Type, text string) (*node, error) {
+func parseAs(t columnar.Type, text string) (*node, error) {
 	switch {
 	case t.IsInstant():
 		return instant(text, t.Kind)
-	case t.Kind == vector.Time:
+	case t.Kind == columnar.Time:
 		return timeOfDay(text)
-	case t.Kind == vector.Duration:
+	case t.Kind == columnar.Duration:
 		if count, err := number(text); err == nil {
 			return count, nil
 		}
@@ -107,7 +107,7 @@ func parseAs(t vector.Type, text string) (*node, error) {
 func unify(values ...*node) ([]*node, error) {
 	lead := values[0]
 	for _, v := range values {
-		if lead.Kind == vector.Null || lead.constant != nil && v.constant == nil && v.Kind != vector.Null {
+		if lead.Kind == columnar.Null || lead.constant != nil && v.constant == nil && v.Kind != columnar.Null {
 			lead = v
 		}
 	}
@@ -133,9 +133,9 @@ func unify(values ...*node) ([]*node, error) {
 }
 
 // commonType widens t to hold v too.
-func commonType(t vector.Type, v *node) (vector.Type, bool) {
+func commonType(t columnar.Type, v *node) (columnar.Type, bool) {
 	switch {
-	case v.Kind == vector.Null:
+	case v.Kind == columnar.Null:
 		return t, true
 	case !v.IsOrdered():
 		return t, false
@@ -148,44 +148,44 @@ func commonType(t vector.Type, v *node) (vector.Type, bool) {
 		}
 		return t, true
 	case t.IsString() && v.IsString():
-		return vector.Type{Kind: max(t.Kind, v.Kind)}, !t.JSON
+		return columnar.Type{Kind: max(t.Kind, v.Kind)}, !t.JSON
 	default:
 		return t, t.Kind == v.Kind
 	}
 }
 
-func commonNumber(t vector.Type, v *node) vector.Type {
+func commonNumber(t columnar.Type, v *node) columnar.Type {
 	isLiteral := v.constant != nil && v.constant.exact != nil
 	switch {
-	case t.Kind == vector.Float && (v.Kind != vector.Float || isLiteral):
+	case t.Kind == columnar.Float && (v.Kind != columnar.Float || isLiteral):
 		return t
-	case t.Kind == vector.Float && t.Precision != v.Precision:
-		t.Precision = min(t.Precision, v.Precision, vector.Float32)
+	case t.Kind == columnar.Float && t.Precision != v.Precision:
+		t.Precision = min(t.Precision, v.Precision, columnar.Float32)
 		return t
-	case t.Kind == vector.Decimal && v.Kind == vector.Float && isLiteral:
+	case t.Kind == columnar.Decimal && v.Kind == columnar.Float && isLiteral:
 		digits, _ := v.constant.exact.FloatPrec()
-		return vector.Type{Kind: vector.Decimal, Scale: max(t.Scale, digits)}
-	case v.Kind == vector.Float:
+		return columnar.Type{Kind: columnar.Decimal, Scale: max(t.Scale, digits)}
+	case v.Kind == columnar.Float:
 		return v.Type
-	case t.Kind == v.Kind && t.Kind != vector.Decimal:
+	case t.Kind == v.Kind && t.Kind != columnar.Decimal:
 		return t
 	default:
-		return vector.Type{Kind: vector.Decimal, Scale: max(t.Scale, v.Scale, 0)}
+		return columnar.Type{Kind: columnar.Decimal, Scale: max(t.Scale, v.Scale, 0)}
 	}
 }
 
 // convert gives a as type t, which commonType chose.
-func convert(a *node, t vector.Type) *node {
+func convert(a *node, t columnar.Type) *node {
 	switch {
 	case a.Type == t:
 		return a
-	case a.Kind == vector.Null || a.isNull():
+	case a.Kind == columnar.Null || a.isNull():
 		return nullOf(t)
-	case t.Kind == vector.Float:
+	case t.Kind == columnar.Float:
 		return toFloat(a, t)
-	case t.Kind == vector.Decimal && a.constant != nil:
+	case t.Kind == columnar.Decimal && a.constant != nil:
 		return constantNode(t, constant{exact: a.constant.exact})
-	case t.Kind == vector.Decimal:
+	case t.Kind == columnar.Decimal:
 		return rescaled(toDecimal(a), t.Scale, roundHalfAway)
 	case t.IsTemporal():
 		return inUnit(inZone(a, t.Zone), t)
@@ -194,19 +194,19 @@ func convert(a *node, t vector.Type) *node {
 	}
 }
 
-func toFloat(a *node, t vector.Type) *node {
+func toFloat(a *node, t columnar.Type) *node {
 	round := t.Precision.Round
 	switch {
 	case a.constant != nil:
 		return floatValue(t, round(a.asFloat()))
-	case a.Kind == vector.Float && (t.Precision == vector.Float64 || t.Precision == a.Precision):
+	case a.Kind == columnar.Float && (t.Precision == columnar.Float64 || t.Precision == a.Precision):
 		return retyped(t, a)
-	case a.Kind == vector.Float:
+	case a.Kind == columnar.Float:
 		return map1(t, a, func(_ *frame, x float64) (float64, bool) { return round(x), true })
-	case a.Kind == vector.Uint:
-		return map1(t, a, func(_ *frame, x int64) (float64, bool) { return round(float64(uint64(x ^ vector.UintBias))), true })
-	case a.Kind == vector.Decimal:
-		return map1(t, a, func(_ *frame, x *big.Int) (float64, bool) { return round(vector.DecimalToFloat(x, a.Scale)), true })
+	case a.Kind == columnar.Uint:
+		return map1(t, a, func(_ *frame, x int64) (float64, bool) { return round(float64(uint64(x ^ columnar.UintBias))), true })
+	case a.Kind == columnar.Decimal:
+		return map1(t, a, func(_ *frame, x *big.Int) (float64, bool) { return round(columnar.DecimalToFloat(x, a.Scale)), true })
 	default:
 		return map1(t, a, func(_ *frame, x int64) (float64, bool) { return round(float64(x)), true })
 	}
@@ -214,13 +214,13 @@ func toFloat(a *node, t vector.Type) *node {
 
 // toDecimal takes an integer or a decimal.
 func toDecimal(a *node) *node {
-	t := vector.Type{Kind: vector.Decimal}
+	t := columnar.Type{Kind: columnar.Decimal}
 	switch a.Kind {
-	case vector.Decimal:
+	case columnar.Decimal:
 		return a
-	case vector.Uint:
+	case columnar.Uint:
 		return map1(t, a, func(f *frame, x int64) (*big.Int, bool) {
-			return f.newDecimal().SetUint64(uint64(x ^ vector.UintBias)), true
+			return f.newDecimal().SetUint64(uint64(x ^ columnar.UintBias)), true
 		})
 	default:
 		return map1(t, a, func(f *frame, x int64) (*big.Int, bool) { return f.newDecimal().SetInt64(x), true })
@@ -228,7 +228,7 @@ func toDecimal(a *node) *node {
 }
 
 // inUnit converts between temporal types, rounding down to a coarser unit.
-func inUnit(a *node, t vector.Type) *node {
+func inUnit(a *node, t columnar.Type) *node {
 	from, to := a.Unit, t.Unit
 	switch {
 	case a.constant != nil && !a.isNull():
@@ -248,12 +248,12 @@ func inUnit(a *node, t vector.Type) *node {
 // inZone reads a wall-clock timestamp as local time in zone, as Lance does. One that has a zone is
 // already an instant, and so is a date, which to Lance is midnight in UTC.
 func inZone(a *node, zone *time.Location) *node {
-	if zone == nil || a.Zone != nil || a.Kind == vector.Date || a.isNull() {
+	if zone == nil || a.Zone != nil || a.Kind == columnar.Date || a.isNull() {
 		return a
 	}
-	t := vector.Type{Kind: vector.Timestamp, Unit: a.Unit, Zone: zone}
+	t := columnar.Type{Kind: columnar.Timestamp, Unit: a.Unit, Zone: zone}
 	if a.constant != nil {
-		seconds, _ := stepsOf(vector.Type{Kind: vector.Timestamp, Unit: second}, a.constant.exact)
+		seconds, _ := stepsOf(columnar.Type{Kind: columnar.Timestamp, Unit: second}, a.constant.exact)
 		shift := big.NewRat((fromWallClock(seconds.Int64(), zone)-seconds.Int64())*second, 1)
 		return constantNode(t, constant{exact: shift.Add(shift, a.constant.exact)})
 	}

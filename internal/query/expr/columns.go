@@ -3,7 +3,7 @@ package expr
 import (
 	"strings"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -29,13 +29,13 @@ func (in *inputs) place(key string, column *lance.Column) int {
 
 // values is the node for a column's values.
 func (in *inputs) values(column *lance.Column) (*node, error) {
-	n := &node{Type: vector.TypeOf(column), column: column}
-	if n.Zone == vector.UnknownZone {
+	n := &node{Type: columnar.TypeOf(column), column: column}
+	if n.Zone == columnar.UnknownZone {
 		return nil, unsupported("the time zone of column %s", excerpt(column.Path))
 	}
 	read := column
-	if n.Kind == vector.Opaque {
-		read = vector.CheapestPart(column)
+	if n.Kind == columnar.Opaque {
+		read = columnar.CheapestPart(column)
 	}
 	place := in.place(column.Path, read)
 	n.eval = func(f *frame) *slot {
@@ -55,7 +55,7 @@ func (in *inputs) presence(a *node) *node {
 		return a
 	}
 	place := in.places[a.column.Path]
-	return &node{Type: vector.Type{Kind: vector.Opaque}, eval: func(f *frame) *slot {
+	return &node{Type: columnar.Type{Kind: columnar.Opaque}, eval: func(f *frame) *slot {
 		s := f.borrow()
 		s.LoadValid(f.arrays[place], f.start, f.end)
 		return s

@@ -6,7 +6,7 @@ import (
 	"math/big"
 	"strings"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // relation is the set of outcomes for which a comparison holds.
@@ -31,16 +31,16 @@ func (r relation) mirrored() relation { return r&equal | r&less<<2 | r&greater>>
 func (r relation) isEquality() bool { return r == equal || r == less|greater }
 
 func compare(r relation, a, b *node) (*node, error) {
-	if a.constant != nil && (b.constant == nil || a.Kind == vector.Text && b.Kind != vector.Text) {
+	if a.constant != nil && (b.constant == nil || a.Kind == columnar.Text && b.Kind != columnar.Text) {
 		r, a, b = r.mirrored(), b, a
 	}
 	switch {
-	case a.isNull() || b.isNull() || a.Kind == vector.Null || b.Kind == vector.Null:
+	case a.isNull() || b.isNull() || a.Kind == columnar.Null || b.Kind == columnar.Null:
 		return folded(&node{Type: boolType, eval: nullOf(boolType).eval}, a, b), nil
 	case b.constant != nil:
 		return compareWithConstant(r, a, b)
 	}
-	if a.Kind == vector.Float || b.Kind == vector.Float {
+	if a.Kind == columnar.Float || b.Kind == columnar.Float {
 		a, b = widened(a), widened(b)
 	}
 	operands, err := unify(a, b)
@@ -52,7 +52,7 @@ func compare(r relation, a, b *node) (*node, error) {
 
 // widened keeps a narrow float from narrowing the other side of a comparison.
 func widened(a *node) *node {
-	if a.Kind != vector.Float {
+	if a.Kind != columnar.Float {
 		return a
 	}
 	return retyped(floatType, a)
@@ -62,13 +62,13 @@ func comparePairs(r relation, a, b *node) (*node, error) {
 	switch {
 	case !a.IsOrdered():
 		return nil, mismatch(a, b)
-	case a.Kind == vector.Bool:
+	case a.Kind == columnar.Bool:
 		return map2(boolType, a, b, func(_ *frame, x, y uint8) (uint8, bool) { return r.holds(int(x) - int(y)) }), nil
-	case a.Kind == vector.Float:
+	case a.Kind == columnar.Float:
 		return map2(boolType, a, b, func(_ *frame, x, y float64) (uint8, bool) {
-			return r.holds(cmp.Compare(vector.FloatRank(x), vector.FloatRank(y)))
+			return r.holds(cmp.Compare(columnar.FloatRank(x), columnar.FloatRank(y)))
 		}), nil
-	case a.Kind == vector.Decimal:
+	case a.Kind == columnar.Decimal:
 		return map2(boolType, a, b, func(_ *frame, x, y *big.Int) (uint8, bool) { return r.holds(x.Cmp(y)) }), nil
 	case a.IsString():
 		return map2(boolType, a, b, func(_ *frame, x, y string) (uint8, bool) { return r.holds(strings.Compare(x, y)) }), nil
@@ -78,7 +78,7 @@ func comparePairs(r relation, a, b *node) (*node, error) {
 }
 
 func compareWithConstant(r relation, a, c *node) (*node, error) {
-	if a.Kind == vector.List && c.Kind == vector.List && r.isEquality() {
+	if a.Kind == columnar.List && c.Kind == columnar.List && r.isEquality() {
 		same, err := listEquals(a, c)
 		if err != nil || r == equal {
 			return same, err
@@ -93,23 +93,23 @@ func compareWithConstant(r relation, a, c *node) (*node, error) {
 		return nil, firstError(a.constant.misread, c.constant.misread)
 	}
 	switch {
-	case a.Kind == vector.Bool:
+	case a.Kind == columnar.Bool:
 		return comparePairs(r, a, c)
 	case a.IsString():
-		return test(a, func(out []uint8, v *vector.Vector) { compareStrings(out, v.Strings, r, c.constant.text) }), nil
-	case a.Kind == vector.Float:
+		return test(a, func(out []uint8, v *columnar.Values) { compareStrings(out, v.Strings, r, c.constant.text) }), nil
+	case a.Kind == columnar.Float:
 		x := floatFor(a, c)
 		if math.IsNaN(x) {
 			return comparePairs(r, a, floatValue(floatType, x))
 		}
-		return test(a, func(out []uint8, v *vector.Vector) { compareEach(out, v.Floats, r, x) }), nil
+		return test(a, func(out []uint8, v *columnar.Values) { compareEach(out, v.Floats, r, x) }), nil
 	}
 	r, steps := inSteps(r, a.Type, c)
-	if a.Kind == vector.Decimal {
+	if a.Kind == columnar.Decimal {
 		return map1(boolType, a, func(_ *frame, x *big.Int) (uint8, bool) { return r.holds(x.Cmp(steps)) }), nil
 	}
 	x := steps.Int64()
-	return test(a, func(out []uint8, v *vector.Vector) { compareEach(out, v.Ints, r, x) }), nil
+	return test(a, func(out []uint8, v *columnar.Values) { compareEach(out, v.Ints, r, x) }), nil
 }
 
 // floatFor rounds a constant as the column's writer did, so that 0.1 finds the float32 nearest to it.
@@ -123,7 +123,7 @@ func floatFor(a, c *node) float64 {
 
 // inSteps restates a comparison with c as one with a whole number that type t can hold: n < 2.5 becomes
 // n <= 2, and a constant beyond the type's range gives a relation that always holds, or never.
-func inSteps(r relation, t vector.Type, c *node) (relation, *big.Int) {
+func inSteps(r relation, t columnar.Type, c *node) (relation, *big.Int) {
 	always := func(outcome relation) (relation, *big.Int) {
 		if r&outcome != 0 {
 			return anyOrder, new(big.Int)
@@ -138,9 +138,9 @@ func inSteps(r relation, t vector.Type, c *node) (relation, *big.Int) {
 	}
 	steps, exact := stepsOf(t, c.constant.exact)
 	switch {
-	case t.Kind != vector.Decimal && !steps.IsInt64() && steps.Sign() < 0:
+	case t.Kind != columnar.Decimal && !steps.IsInt64() && steps.Sign() < 0:
 		return always(greater)
-	case t.Kind != vector.Decimal && !steps.IsInt64():
+	case t.Kind != columnar.Decimal && !steps.IsInt64():
 		return always(less)
 	case !exact:
 		return r&^equal | r&less<<1, steps
@@ -151,7 +151,7 @@ func inSteps(r relation, t vector.Type, c *node) (relation, *big.Int) {
 
 // compareEach is the hot loop. Greater is computed as the opposite of at most, which puts NaN above every number.
 func compareEach[T cmp.Ordered](out []uint8, values []T, r relation, c T) {
-	flip := vector.Bit(r&greater != 0)
+	flip := columnar.Bit(r&greater != 0)
 	if flip != 0 {
 		r ^= anyOrder
 	}
@@ -159,18 +159,18 @@ func compareEach[T cmp.Ordered](out []uint8, values []T, r relation, c T) {
 	switch r {
 	case equal:
 		for i, x := range values {
-			out[i] = vector.Bit(x == c) ^ flip
+			out[i] = columnar.Bit(x == c) ^ flip
 		}
 	case less:
 		for i, x := range values {
-			out[i] = vector.Bit(x < c) ^ flip
+			out[i] = columnar.Bit(x < c) ^ flip
 		}
 	case less | equal:
 		for i, x := range values {
-			out[i] = vector.Bit(x <= c) ^ flip
+			out[i] = columnar.Bit(x <= c) ^ flip
 		}
 	default:
-		vector.Fill(out, flip)
+		columnar.Fill(out, flip)
 	}
 }
 
@@ -181,8 +181,8 @@ func compareStrings(out []uint8, values []string, r relation, c string) {
 		return
 	}
 	out = out[:len(values)]
-	last, flip := c[len(c)-1], vector.Bit(r != equal)
+	last, flip := c[len(c)-1], columnar.Bit(r != equal)
 	for i, x := range values {
-		out[i] = vector.Bit(len(x) == len(c) && x[len(x)-1] == last && x == c) ^ flip
+		out[i] = columnar.Bit(len(x) == len(c) && x[len(x)-1] == last && x == c) ^ flip
 	}
 }

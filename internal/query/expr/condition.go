@@ -1,7 +1,7 @@
 // Package expr compiles the where and filter arguments to one expression, and evaluates it a batch at a time.
 //
 // SQL goes through lex, parse and bind, and a filter through filter.go. Both end as a tree of typed nodes,
-// each a kernel over the plain vectors of package vector. docs/queries.md describes the language.
+// each a kernel over the plain vectors of package columnar. docs/queries.md describes the language.
 package expr
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -107,7 +107,7 @@ var frames = sync.Pool{New: func() any { return new(frame) }}
 func (c *Condition) Select(ctx context.Context, arrays []arrow.Array, rows int, dst []int32) ([]int32, error) {
 	f := frames.Get().(*frame)
 	f.ctx, f.arrays, f.err = ctx, arrays, nil
-	vector.Resize(&f.columns, len(c.columns))
+	columnar.Resize(&f.columns, len(c.columns))
 	for start := 0; start < rows && !f.stopped(); start += frameRows {
 		answer := f.run(c.root, start, min(start+frameRows, rows))
 		both(f.live, answer.Valid, answer.Bools)

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // constant is a value known before any row is read. It is kept exact until it meets a column, whose
@@ -28,38 +28,38 @@ type constant struct {
 	err error
 }
 
-func constantNode(t vector.Type, c constant) *node {
+func constantNode(t columnar.Type, c constant) *node {
 	n := &node{Type: t, constant: &c}
 	n.eval = func(f *frame) *slot {
 		f.fail(c.err)
 		out := f.borrow()
-		prepare(&out.Vector, t.Kind, f.rows())
-		vector.Fill(out.Valid, vector.Bit(!c.null))
+		prepare(&out.Values, t.Kind, f.rows())
+		columnar.Fill(out.Valid, columnar.Bit(!c.null))
 		if !c.null {
-			broadcast(f, n, &out.Vector)
+			broadcast(f, n, &out.Values)
 		}
 		return out
 	}
 	return n
 }
 
-func broadcast(f *frame, n *node, out *vector.Vector) {
+func broadcast(f *frame, n *node, out *columnar.Values) {
 	switch c := n.constant; n.Kind {
-	case vector.Bool:
-		vector.Fill(out.Bools, vector.Bit(c.truth))
-	case vector.Float:
-		vector.Fill(out.Floats, c.float)
-	case vector.Text, vector.Binary:
-		vector.Fill(out.Strings, c.text)
-	case vector.List:
-	case vector.Decimal:
-		vector.Fill(out.Decimals, n.steps())
+	case columnar.Bool:
+		columnar.Fill(out.Bools, columnar.Bit(c.truth))
+	case columnar.Float:
+		columnar.Fill(out.Floats, c.float)
+	case columnar.Text, columnar.Binary:
+		columnar.Fill(out.Strings, c.text)
+	case columnar.List:
+	case columnar.Decimal:
+		columnar.Fill(out.Decimals, n.steps())
 	default:
 		steps := n.steps()
 		if !steps.IsInt64() || c.months != 0 {
 			f.fail(badInput("a constant cannot be held as %s", n.Type).suggest("it is out of range, or counts months, which have no fixed length"))
 		}
-		vector.Fill(out.Ints, steps.Int64())
+		columnar.Fill(out.Ints, steps.Int64())
 	}
 }
 
@@ -72,12 +72,12 @@ func (n *node) steps() *big.Int {
 	return n.knownSteps.Load()
 }
 
-func nullOf(t vector.Type) *node  { return constantNode(t, constant{null: true}) }
-func boolean(truth bool) *node    { return constantNode(boolType, constant{truth: truth}) }
-func textValue(text string) *node { return constantNode(textType, constant{text: text}) }
-func integer(x int64) *node       { return constantNode(intType, constant{exact: new(big.Rat).SetInt64(x)}) }
+func nullOf(t columnar.Type) *node { return constantNode(t, constant{null: true}) }
+func boolean(truth bool) *node     { return constantNode(boolType, constant{truth: truth}) }
+func textValue(text string) *node  { return constantNode(textType, constant{text: text}) }
+func integer(x int64) *node        { return constantNode(intType, constant{exact: new(big.Rat).SetInt64(x)}) }
 
-func floatValue(t vector.Type, x float64) *node {
+func floatValue(t columnar.Type, x float64) *node {
 	c := constant{float: x}
 	if !math.IsNaN(x) && !math.IsInf(x, 0) {
 		// The shortest decimal, so that 0.1 computed equals 0.1 in a decimal column.
@@ -128,12 +128,12 @@ func wholeNumber(exact *big.Rat) *node {
 	if exact.Num().IsInt64() {
 		return constantNode(intType, constant{exact: exact})
 	}
-	return constantNode(vector.Type{Kind: vector.Decimal}, constant{exact: exact})
+	return constantNode(columnar.Type{Kind: columnar.Decimal}, constant{exact: exact})
 }
 
 // asFloat is a numeric constant as the nearest float.
 func (n *node) asFloat() float64 {
-	if n.Kind == vector.Float {
+	if n.Kind == columnar.Float {
 		return n.constant.float
 	}
 	x, _ := n.constant.exact.Float64()
@@ -149,7 +149,7 @@ func powerOfTen(exponent int) *big.Int {
 }
 
 // stepOf is the value of one step of a type that is held as integers.
-func stepOf(t vector.Type) *big.Rat {
+func stepOf(t columnar.Type) *big.Rat {
 	switch {
 	case t.IsTemporal():
 		return big.NewRat(t.Unit, 1)
@@ -161,13 +161,13 @@ func stepOf(t vector.Type) *big.Rat {
 }
 
 // stepsOf is what a vector of type t holds for x, rounded down, and whether that is x itself.
-func stepsOf(t vector.Type, x *big.Rat) (steps *big.Int, exact bool) {
+func stepsOf(t columnar.Type, x *big.Rat) (steps *big.Int, exact bool) {
 	ratio := x
 	if t.Scale != 0 || t.Unit > 1 {
 		ratio = new(big.Rat).Quo(x, stepOf(t))
 	}
 	steps = new(big.Int).Div(ratio.Num(), ratio.Denom())
-	if t.Kind == vector.Uint {
+	if t.Kind == columnar.Uint {
 		steps.Sub(steps, uintOffset)
 	}
 	return steps, ratio.IsInt()
@@ -192,18 +192,18 @@ func folded(n *node, args ...*node) *node {
 		return constantNode(n.Type, c)
 	}
 	switch n.Kind {
-	case vector.Bool:
+	case columnar.Bool:
 		c.truth = value.Bools[0] != 0
-	case vector.Float:
+	case columnar.Float:
 		return floatValue(n.Type, value.Floats[0])
-	case vector.Text, vector.Binary:
+	case columnar.Text, columnar.Binary:
 		if c.text = strings.Clone(value.Strings[0]); len(c.text) > maxConstantBytes {
 			c = constant{null: true, err: overLimit("a constant is longer than %d MiB", maxConstantBytes>>20)}
 		}
-	case vector.Decimal:
+	case columnar.Decimal:
 		c.exact = new(big.Rat).SetInt(value.Decimals[0])
-	case vector.Uint:
-		c.exact = new(big.Rat).SetUint64(uint64(value.Ints[0] ^ vector.UintBias))
+	case columnar.Uint:
+		c.exact = new(big.Rat).SetUint64(uint64(value.Ints[0] ^ columnar.UintBias))
 	default:
 		c.exact = big.NewRat(value.Ints[0], 1)
 	}

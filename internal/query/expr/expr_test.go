@@ -12,8 +12,8 @@ import (
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/internal/query/expr"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -132,11 +132,11 @@ func TestUnusualNames(t *testing.T) {
 func TestACellFindsItsOwnRow(t *testing.T) {
 	table, tried := fixture(t, "types_22"), 0
 	for _, column := range table.Columns() {
-		kind := vector.TypeOf(column)
-		for kind.Kind == vector.List {
+		kind := columnar.TypeOf(column)
+		for kind.Kind == columnar.List {
 			kind = *kind.Item
 		}
-		if kind.Kind > vector.List {
+		if kind.Kind > columnar.List {
 			continue
 		}
 		record, err := table.Take(t.Context(), lance.Offsets(0, 1, 2, 3, 4), column)
@@ -149,7 +149,7 @@ func TestACellFindsItsOwnRow(t *testing.T) {
 				t.Fatal(err)
 			}
 			operators := []string{`"eq": %s`, `"in": [%s, %[1]s]`, `"not": {"column": "` + column.Path + `", "ne": %s}`}
-			if vector.TypeOf(column).IsOrdered() {
+			if columnar.TypeOf(column).IsOrdered() {
 				operators = append(operators, `"ge": %s, "le": %[1]s`)
 			}
 			if string(operand) == "null" {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // Filter is the GraphQL input of that name, as a JSON object: an omitted operator has no key, and a
@@ -157,9 +157,9 @@ func (in *inputs) operation(a *node, name string, operand any) (*node, error) {
 // containing looks for a part of text, or for an item of a list.
 func containing(a *node, text string) (*node, error) {
 	switch a.Kind {
-	case vector.Text:
+	case columnar.Text:
 		return textTest(strings.Contains)([]*node{a, textValue(text)})
-	case vector.List:
+	case columnar.List:
 		item, err := operandFor(itemOf(a), text)
 		if err != nil {
 			return nil, err
@@ -200,17 +200,17 @@ var maxSafeInteger = big.NewRat(1<<53-1, 1)
 func operandFor(a *node, operand any) (*node, error) {
 	switch value := operand.(type) {
 	case nil:
-		return nullOf(vector.Type{}), nil
+		return nullOf(columnar.Type{}), nil
 	case bool:
 		return boolean(value), nil
 	case json.Number:
 		n, err := number(string(value))
-		if err == nil && a.Kind != vector.Float && new(big.Rat).Abs(n.constant.exact).Cmp(maxSafeInteger) > 0 {
+		if err == nil && a.Kind != columnar.Float && new(big.Rat).Abs(n.constant.exact).Cmp(maxSafeInteger) > 0 {
 			err = badInput("the number %s is beyond 2^53 - 1, so it may have been rounded on its way here", value).suggest("send it as a string")
 		}
 		return n, err
 	case string:
-		if a.Kind != vector.Binary {
+		if a.Kind != columnar.Binary {
 			return textValue(value), nil
 		}
 		decoded, err := base64.StdEncoding.DecodeString(value)
@@ -219,7 +219,7 @@ func operandFor(a *node, operand any) (*node, error) {
 		}
 		return constantNode(a.Type, constant{text: string(decoded)}), nil
 	case []any:
-		if a.Kind == vector.List {
+		if a.Kind == columnar.List {
 			items := make([]*node, len(value))
 			for i, item := range value {
 				var err error

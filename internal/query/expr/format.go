@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // appendFloat writes 1.0, 0.25, 1e16, 1e-7, inf or NaN.
-func appendFloat(dst []byte, x float64, p vector.Precision) []byte {
+func appendFloat(dst []byte, x float64, p columnar.Precision) []byte {
 	bits, largest := 32, 1e13
-	if p == vector.Float64 {
+	if p == columnar.Float64 {
 		bits, largest = 64, 1e16
 	}
 	start := len(dst)
@@ -28,7 +28,7 @@ func appendFloat(dst []byte, x float64, p vector.Precision) []byte {
 	case size != 0 && (size < 1e-5 || size >= largest):
 		dst = strconv.AppendFloat(dst, x, 'e', -1, bits)
 		mark := start + bytes.IndexByte(dst[start:], 'e') + 1
-		exponent, _ := strconv.Atoi(vector.View(dst[mark:]))
+		exponent, _ := strconv.Atoi(columnar.View(dst[mark:]))
 		return strconv.AppendInt(dst[:mark], int64(exponent), 10)
 	case x == math.Trunc(x):
 		return append(strconv.AppendFloat(dst, x, 'f', -1, bits), ".0"...)
@@ -38,7 +38,7 @@ func appendFloat(dst []byte, x float64, p vector.Precision) []byte {
 }
 
 func appendDecimal(dst []byte, x *big.Int, scale int) []byte {
-	firstDigit := len(dst) + int(vector.Bit(x.Sign() < 0))
+	firstDigit := len(dst) + int(columnar.Bit(x.Sign() < 0))
 	if x.IsInt64() {
 		dst = strconv.AppendInt(dst, x.Int64(), 10)
 	} else {
@@ -54,11 +54,11 @@ func appendDecimal(dst []byte, x *big.Int, scale int) []byte {
 }
 
 // appendTime writes RFC 3339, with the fewest of 0, 3, 6 or 9 fraction digits.
-func appendTime(dst []byte, t *vector.Type, value time.Time) []byte {
-	if t.Kind == vector.Date {
+func appendTime(dst []byte, t *columnar.Type, value time.Time) []byte {
+	if t.Kind == columnar.Date {
 		return value.AppendFormat(dst, time.DateOnly)
 	}
-	if t.Kind == vector.Timestamp {
+	if t.Kind == columnar.Timestamp {
 		dst = append(value.AppendFormat(dst, time.DateOnly), 'T')
 	}
 	dst = value.AppendFormat(dst, "15:04:05.000000000")

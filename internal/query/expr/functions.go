@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/lanceql/lanceql/internal/base/suggest"
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // builder makes a function's node from arguments that its signature has checked.
@@ -127,7 +127,7 @@ func (fn function) apply(name string, args []*node) (*node, error) {
 	}
 	hasNull := false
 	for i, arg := range args {
-		if arg.Kind == vector.Null || arg.isNull() {
+		if arg.Kind == columnar.Null || arg.isNull() {
 			hasNull = true
 			continue
 		}
@@ -147,7 +147,7 @@ func (fn function) apply(name string, args []*node) (*node, error) {
 		}
 	}
 	if hasNull && !fn.seesNull {
-		return nullOf(vector.Type{}), nil
+		return nullOf(columnar.Type{}), nil
 	}
 	return fn.build(args)
 }
@@ -156,19 +156,19 @@ func (fn function) apply(name string, args []*node) (*node, error) {
 func asParameter(a *node, kinds string) *node {
 	for kind := range strings.SplitSeq(kinds, " or ") {
 		switch {
-		case kind == "integer" && a.IsNumber() && a.Kind != vector.Float && a.Scale <= 0:
+		case kind == "integer" && a.IsNumber() && a.Kind != columnar.Float && a.Scale <= 0:
 			return castNumber(a, signed(64))
-		case kind == "timestamp" && a.Kind == vector.Text && a.constant != nil:
-			parsed, _ := instant(a.constant.text, vector.Timestamp)
+		case kind == "timestamp" && a.Kind == columnar.Text && a.constant != nil:
+			parsed, _ := instant(a.constant.text, columnar.Timestamp)
 			return parsed
 		case kind == "value",
 			kind == "text" && a.IsString(),
 			kind == "number" && a.IsNumber(),
 			kind == "timestamp" && a.IsInstant(),
-			kind == "time" && a.Kind == vector.Time,
-			kind == "list" && a.Kind == vector.List,
-			kind == "map" && a.Kind == vector.Map,
-			kind == "blob" && (a.Kind == vector.Blob || a.Kind == vector.Binary):
+			kind == "time" && a.Kind == columnar.Time,
+			kind == "list" && a.Kind == columnar.List,
+			kind == "map" && a.Kind == columnar.Map,
+			kind == "blob" && (a.Kind == columnar.Blob || a.Kind == columnar.Binary):
 			return a
 		}
 	}
@@ -213,9 +213,9 @@ func caseOf(args []*node) (*node, error) {
 
 func asCondition(a *node) (*node, error) {
 	switch a.Kind {
-	case vector.Bool:
+	case columnar.Bool:
 		return a, nil
-	case vector.Null:
+	case columnar.Null:
 		return nullOf(boolType), nil
 	default:
 		return nil, firstError(misreadOf(a), badInput("expected a condition but found %s", describe(a)).

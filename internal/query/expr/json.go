@@ -9,10 +9,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
-var jsonType = vector.Type{Kind: vector.Text, JSON: true}
+var jsonType = columnar.Type{Kind: columnar.Text, JSON: true}
 
 // jsonReader turns the value found in a document into a result.
 type jsonReader func(document *node, path string, args []*node) (*node, error)
@@ -49,7 +49,7 @@ func byPath(read jsonReader) builder {
 	}
 }
 
-func readJSON[R element](t vector.Type, fn func(*frame, gjson.Result) (R, bool)) jsonReader {
+func readJSON[R element](t columnar.Type, fn func(*frame, gjson.Result) (R, bool)) jsonReader {
 	return func(document *node, path string, _ []*node) (*node, error) {
 		return map1(t, document, func(f *frame, x string) (R, bool) { return fn(f, gjson.Get(x, path)) }), nil
 	}
@@ -59,7 +59,7 @@ func readJSON[R element](t vector.Type, fn func(*frame, gjson.Result) (R, bool))
 var (
 	jsonValue  = readJSON(jsonType, func(_ *frame, r gjson.Result) (string, bool) { return r.Raw, r.Exists() })
 	jsonText   = readJSON(textType, func(_ *frame, r gjson.Result) (string, bool) { return r.Raw, r.Exists() })
-	jsonExists = readJSON(boolType, func(_ *frame, r gjson.Result) (uint8, bool) { return vector.Bit(r.Exists()), true })
+	jsonExists = readJSON(boolType, func(_ *frame, r gjson.Result) (uint8, bool) { return columnar.Bit(r.Exists()), true })
 	jsonString = readJSON(textType, func(_ *frame, r gjson.Result) (string, bool) {
 		if r.Type == gjson.String {
 			return r.Str, true
@@ -85,7 +85,7 @@ var (
 			truth, ok := truthWords[strings.ToLower(r.Str)]
 			return truth, ok
 		}
-		return vector.Bit(r.Bool()), r.IsBool() || r.Type == gjson.Number
+		return columnar.Bit(r.Bool()), r.IsBool() || r.Type == gjson.Number
 	})
 	jsonLength = readJSON(intType, func(_ *frame, r gjson.Result) (n int64, ok bool) {
 		r.ForEach(func(_, _ gjson.Result) bool { n++; return true })
@@ -107,7 +107,7 @@ func jsonContains(document *node, path string, args []*node) (*node, error) {
 				return !found
 			})
 		}
-		return vector.Bit(found), true
+		return columnar.Bit(found), true
 	})(document, path, nil)
 }
 
@@ -115,7 +115,7 @@ func jsonContains(document *node, path string, args []*node) (*node, error) {
 func jsonEquals(a *node, document string) *node {
 	wanted := gjson.Parse(document)
 	return map1(boolType, a, func(f *frame, x string) (uint8, bool) {
-		return vector.Bit(!f.stopped() && sameJSON(gjson.Parse(x), wanted)), true
+		return columnar.Bit(!f.stopped() && sameJSON(gjson.Parse(x), wanted)), true
 	})
 }
 

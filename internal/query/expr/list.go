@@ -1,10 +1,10 @@
 package expr
 
 import (
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
-var listType = vector.Type{Kind: vector.List, Item: &vector.Type{}}
+var listType = columnar.Type{Kind: columnar.List, Item: &columnar.Type{}}
 
 func listValue(items []*node) (*node, error) {
 	for _, item := range items {
@@ -19,7 +19,7 @@ func listValue(items []*node) (*node, error) {
 func itemOf(list *node) *node { return &node{Type: *list.Item, column: list.column} }
 
 // perList computes one value from each live list of a, into row i of out. It starts as null.
-func perList(t vector.Type, a, b *node, fn func(f *frame, out, lists, other *vector.Vector, i int)) (*node, error) {
+func perList(t columnar.Type, a, b *node, fn func(f *frame, out, lists, other *columnar.Values, i int)) (*node, error) {
 	if a.constant != nil {
 		return nil, unsupported("this use of a constant list").suggest("give a list column as the first argument")
 	}
@@ -31,11 +31,11 @@ func perList(t vector.Type, a, b *node, fn func(f *frame, out, lists, other *vec
 			defer f.release(other)
 		}
 		out := f.borrow()
-		prepare(&out.Vector, t.Kind, f.rows())
+		prepare(&out.Values, t.Kind, f.rows())
 		clear(out.Valid)
 		for i, valid := range lists.Valid {
 			if valid&other.Valid[i]&f.live[i] != 0 {
-				fn(f, &out.Vector, &lists.Vector, &other.Vector, i)
+				fn(f, &out.Values, &lists.Values, &other.Values, i)
 			}
 		}
 		f.release(lists)
@@ -44,33 +44,33 @@ func perList(t vector.Type, a, b *node, fn func(f *frame, out, lists, other *vec
 }
 
 // testLists answers yes or no for each list of a.
-func testLists(a *node, fn func(f *frame, items *vector.Vector, span vector.Span) bool) (*node, error) {
-	return perList(boolType, a, nil, func(f *frame, out, lists, _ *vector.Vector, i int) {
-		out.Valid[i], out.Bools[i] = 1, vector.Bit(fn(f, lists.Items, lists.Spans[i]))
+func testLists(a *node, fn func(f *frame, items *columnar.Values, span columnar.Span) bool) (*node, error) {
+	return perList(boolType, a, nil, func(f *frame, out, lists, _ *columnar.Values, i int) {
+		out.Valid[i], out.Bools[i] = 1, columnar.Bit(fn(f, lists.Items, lists.Spans[i]))
 	})
 }
 
 func listLength(args []*node) (*node, error) {
-	return perList(intType, args[0], nil, func(_ *frame, out, lists, _ *vector.Vector, i int) {
+	return perList(intType, args[0], nil, func(_ *frame, out, lists, _ *columnar.Values, i int) {
 		out.Valid[i], out.Ints[i] = 1, int64(lists.Spans[i].End-lists.Spans[i].Start)
 	})
 }
 
 func cardinality(args []*node) (*node, error) {
-	if a := args[0]; a.Kind == vector.List && a.Item.Kind == vector.List {
+	if a := args[0]; a.Kind == columnar.List && a.Item.Kind == columnar.List {
 		return nil, unsupported("the cardinality of nested lists").suggest("array_length counts the outer list")
 	}
 	return listLength(args)
 }
 
 func listIsEmpty(args []*node) (*node, error) {
-	return testLists(args[0], func(_ *frame, _ *vector.Vector, span vector.Span) bool { return span.Start == span.End })
+	return testLists(args[0], func(_ *frame, _ *columnar.Values, span columnar.Span) bool { return span.Start == span.End })
 }
 
 // listElement counts from 1, or back from -1. Beyond either end it is null.
 func listElement(args []*node) (*node, error) {
 	item := *args[0].Item
-	return perList(item, args[0], args[1], func(_ *frame, out, lists, indexes *vector.Vector, i int) {
+	return perList(item, args[0], args[1], func(_ *frame, out, lists, indexes *columnar.Values, i int) {
 		span, index := lists.Spans[i], indexes.Ints[i]
 		size := int64(span.End - span.Start)
 		if index < 0 {
@@ -91,7 +91,7 @@ func mapValue(a, key *node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return perList(*a.Item, a, nil, func(_ *frame, out, maps, _ *vector.Vector, i int) {
+	return perList(*a.Item, a, nil, func(_ *frame, out, maps, _ *columnar.Values, i int) {
 		for j := maps.Spans[i].Start; j < maps.Spans[i].End; j++ {
 			if maps.Keys.Valid[j] != 0 && keys.find(maps.Keys, j) >= 0 {
 				copyValue(out, i, maps.Items, j, a.Item.Kind)
@@ -111,13 +111,13 @@ func listHas(args []*node) (*node, error) {
 	case !wanted.IsOrdered() || wanted.Type != *a.Item:
 		return nil, unsupported("looking for %s among items that are %s", describe(wanted), a.Item).suggest("CAST it to the items' type")
 	}
-	return perList(boolType, a, wanted, func(f *frame, out, lists, values *vector.Vector, i int) {
+	return perList(boolType, a, wanted, func(f *frame, out, lists, values *columnar.Values, i int) {
 		f.source = values.AppendKey(f.source[:0], wanted.Kind, i)
 		out.Valid[i] = 1
 		for j, size := lists.Spans[i].Start, len(f.source); j < lists.Spans[i].End && out.Bools[i] == 0; j++ {
 			if lists.Items.Valid[j] != 0 {
 				f.source = lists.Items.AppendKey(f.source[:size], wanted.Kind, j)
-				out.Bools[i] = vector.Bit(string(f.source[:size]) == string(f.source[size:]))
+				out.Bools[i] = columnar.Bit(string(f.source[:size]) == string(f.source[size:]))
 			}
 		}
 	})
@@ -140,7 +140,7 @@ func hasAny(a *node, wanted []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return testLists(a, func(_ *frame, items *vector.Vector, span vector.Span) bool {
+	return testLists(a, func(_ *frame, items *columnar.Values, span columnar.Span) bool {
 		for j := span.Start; j < span.End; j++ {
 			if s.has(items, j) {
 				return true
@@ -151,7 +151,7 @@ func hasAny(a *node, wanted []*node) (*node, error) {
 }
 
 // has reports whether value i of v, null or not, is in the set.
-func (s *set) has(v *vector.Vector, i int) bool {
+func (s *set) has(v *columnar.Values, i int) bool {
 	if v.Valid[i] == 0 {
 		return s.hasNull
 	}
@@ -172,13 +172,13 @@ func listHasAll(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return testLists(a, func(f *frame, items *vector.Vector, span vector.Span) bool {
+	return testLists(a, func(f *frame, items *columnar.Values, span columnar.Span) bool {
 		if s.hasStranger || span.End-span.Start < s.size() {
 			return false
 		}
 		// Place 0 takes the items that were not asked for.
-		seen, sawNull := vector.Resize(&f.source, 1+s.size()), false
-		vector.Fill(seen, 1)
+		seen, sawNull := columnar.Resize(&f.source, 1+s.size()), false
+		columnar.Fill(seen, 1)
 		for j := span.Start; j < span.End; j++ {
 			if items.Valid[j] == 0 {
 				sawNull = true
@@ -195,7 +195,7 @@ func hasOnly(a *node, allowed []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return testLists(a, func(_ *frame, items *vector.Vector, span vector.Span) bool {
+	return testLists(a, func(_ *frame, items *columnar.Values, span columnar.Span) bool {
 		for j := span.Start; j < span.End; j++ {
 			if !s.has(items, j) {
 				return false
@@ -211,18 +211,18 @@ func listEquals(a, c *node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return testLists(a, func(_ *frame, items *vector.Vector, span vector.Span) bool { return same(items, span) })
+	return testLists(a, func(_ *frame, items *columnar.Values, span columnar.Span) bool { return same(items, span) })
 }
 
-func sameItems(a, c *node) (func(*vector.Vector, vector.Span) bool, error) {
-	tests := make([]func(*vector.Vector, int) bool, len(c.constant.items))
+func sameItems(a, c *node) (func(*columnar.Values, columnar.Span) bool, error) {
+	tests := make([]func(*columnar.Values, int) bool, len(c.constant.items))
 	for i, item := range c.constant.items {
-		if a.Item.Kind == vector.List && item.Kind == vector.List {
+		if a.Item.Kind == columnar.List && item.Kind == columnar.List {
 			inner, err := sameItems(itemOf(a), item)
 			if err != nil {
 				return nil, err
 			}
-			tests[i] = func(v *vector.Vector, j int) bool { return v.Valid[j] != 0 && inner(v.Items, v.Spans[j]) }
+			tests[i] = func(v *columnar.Values, j int) bool { return v.Valid[j] != 0 && inner(v.Items, v.Spans[j]) }
 			continue
 		}
 		s, err := newSet(itemOf(a), []*node{item})
@@ -231,7 +231,7 @@ func sameItems(a, c *node) (func(*vector.Vector, vector.Span) bool, error) {
 		}
 		tests[i] = s.has
 	}
-	return func(items *vector.Vector, span vector.Span) bool {
+	return func(items *columnar.Values, span columnar.Span) bool {
 		same := span.End-span.Start == len(tests)
 		for i := 0; same && i < len(tests); i++ {
 			same = tests[i](items, span.Start+i)

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // Masks hold 0 or 1 in each byte, so these work on eight rows at a time.
@@ -35,27 +35,27 @@ func combine(dst, a, b []uint8, flipB, flipResult uint64) {
 func none(mask []uint8) bool { return bytes.IndexByte(mask, 1) < 0 }
 
 func not(a *node) *node {
-	return test(a, func(out []uint8, v *vector.Vector) { invert(out, v.Bools) })
+	return test(a, func(out []uint8, v *columnar.Values) { invert(out, v.Bools) })
 }
 
 // definite applies a kernel whose answer is never null.
-func definite(a *node, kernel func(out []uint8, v *vector.Vector)) *node {
+func definite(a *node, kernel func(out []uint8, v *columnar.Values)) *node {
 	return folded(&node{Type: boolType, eval: func(f *frame) *slot {
 		x := a.eval(f)
 		out, truth := result[uint8](f)
-		vector.Fill(out.Valid, 1)
-		kernel(truth, &x.Vector)
+		columnar.Fill(out.Valid, 1)
+		kernel(truth, &x.Values)
 		f.release(x)
 		return out
 	}}, a)
 }
 
 func isNull(a *node) *node {
-	return definite(a, func(out []uint8, v *vector.Vector) { invert(out, v.Valid) })
+	return definite(a, func(out []uint8, v *columnar.Values) { invert(out, v.Valid) })
 }
 
 func isTrue(a *node) *node {
-	return definite(a, func(out []uint8, v *vector.Vector) { both(out, v.Valid, v.Bools) })
+	return definite(a, func(out []uint8, v *columnar.Values) { both(out, v.Valid, v.Bools) })
 }
 
 // allOf is AND, and true for no terms.
@@ -74,7 +74,7 @@ func junction(terms []*node, decisive bool) *node {
 		out, open := result[uint8](f)
 		masks, decided := result[uint8](f)
 		outer, bytesUsed, decimalsUsed := f.live, len(f.bytes), f.decimalsUsed
-		vector.Fill(out.Valid, 1)
+		columnar.Fill(out.Valid, 1)
 		copy(open, outer)
 		f.live = open
 		for _, term := range terms {
@@ -107,7 +107,7 @@ func junction(terms []*node, decisive bool) *node {
 type branch struct{ when, value *node }
 
 // choose gives each row the value of its first branch that applies. It is both CASE and coalesce.
-func choose(t vector.Type, branches []branch) *node {
+func choose(t columnar.Type, branches []branch) *node {
 	var args []*node
 	for _, b := range branches {
 		if args = append(args, b.value); b.when != nil {
@@ -116,7 +116,7 @@ func choose(t vector.Type, branches []branch) *node {
 	}
 	return folded(&node{Type: t, eval: func(f *frame) *slot {
 		out := f.borrow()
-		prepare(&out.Vector, t.Kind, f.rows())
+		prepare(&out.Values, t.Kind, f.rows())
 		clear(out.Valid)
 		masks, chosen := result[uint8](f)
 		outer, open := f.live, masks.Valid
@@ -139,7 +139,7 @@ func choose(t vector.Type, branches []branch) *node {
 			}
 			for i, take := range chosen {
 				if take != 0 {
-					copyValue(&out.Vector, i, &x.Vector, i, t.Kind)
+					copyValue(&out.Values, i, &x.Values, i, t.Kind)
 				}
 			}
 			without(open, open, chosen)

@@ -7,13 +7,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // node is a typed expression. Both where and filter compile to a tree of them.
 type node struct {
-	vector.Type
+	columnar.Type
 	// eval gives a value for each row of the frame. The caller reads it, and then releases it.
 	eval func(*frame) *slot
 
@@ -25,15 +25,15 @@ type node struct {
 }
 
 var (
-	boolType  = vector.Type{Kind: vector.Bool}
-	intType   = vector.Type{Kind: vector.Int}
-	floatType = vector.Type{Kind: vector.Float}
-	textType  = vector.Type{Kind: vector.Text}
+	boolType  = columnar.Type{Kind: columnar.Bool}
+	intType   = columnar.Type{Kind: columnar.Int}
+	floatType = columnar.Type{Kind: columnar.Float}
+	textType  = columnar.Type{Kind: columnar.Text}
 )
 
 // slot is a vector that the frame lends out.
 type slot struct {
-	vector.Vector
+	columnar.Values
 	shared bool // a column's values, which every use of that column reads
 	loaded bool
 }
@@ -73,7 +73,7 @@ func (f *frame) rows() int { return f.end - f.start }
 // run evaluates root for the rows from start up to end.
 func (f *frame) run(root *node, start, end int) *slot {
 	f.start, f.end, f.bytes, f.decimalsUsed = start, end, f.bytes[:0], 0
-	vector.Fill(vector.Resize(&f.live, f.rows()), 1)
+	columnar.Fill(columnar.Resize(&f.live, f.rows()), 1)
 	for i := range f.columns {
 		f.columns[i].shared, f.columns[i].loaded = true, false
 	}
@@ -88,7 +88,7 @@ func (f *frame) borrow() *slot {
 	} else {
 		s = new(slot)
 	}
-	vector.Resize(&s.Valid, f.rows())
+	columnar.Resize(&s.Valid, f.rows())
 	return s
 }
 
@@ -122,7 +122,7 @@ func (f *frame) hasRoom(n int) bool {
 
 // keep returns what was appended to f.bytes to give extended.
 func (f *frame) keep(extended []byte) string {
-	text := vector.View(extended[len(f.bytes):])
+	text := columnar.View(extended[len(f.bytes):])
 	f.bytes = extended
 	return text
 }
@@ -147,7 +147,7 @@ type element interface {
 }
 
 // field is where v holds elements of type T.
-func field[T element](v *vector.Vector) *[]T {
+func field[T element](v *columnar.Values) *[]T {
 	for _, candidate := range [...]any{&v.Bools, &v.Ints, &v.Floats, &v.Strings} {
 		if values, ok := candidate.(*[]T); ok {
 			return values
@@ -156,16 +156,16 @@ func field[T element](v *vector.Vector) *[]T {
 	return any(&v.Decimals).(*[]T)
 }
 
-func valuesOf[T element](s *slot) []T { return *field[T](&s.Vector) }
+func valuesOf[T element](s *slot) []T { return *field[T](&s.Values) }
 
 // result borrows a slot for values of type T.
 func result[T element](f *frame) (*slot, []T) {
 	s := f.borrow()
-	return s, vector.Resize(field[T](&s.Vector), f.rows())
+	return s, columnar.Resize(field[T](&s.Values), f.rows())
 }
 
 // map1 applies fn to each live value of a. A null gives a null, and so does fn's returning false.
-func map1[A, R element](t vector.Type, a *node, fn func(*frame, A) (R, bool)) *node {
+func map1[A, R element](t columnar.Type, a *node, fn func(*frame, A) (R, bool)) *node {
 	return folded(&node{Type: t, eval: func(f *frame) *slot {
 		x := a.eval(f)
 		out, values := result[R](f)
@@ -175,7 +175,7 @@ func map1[A, R element](t vector.Type, a *node, fn func(*frame, A) (R, bool)) *n
 			if out.Valid[i] != 0 {
 				var ok bool
 				values[i], ok = fn(f, value)
-				out.Valid[i] = vector.Bit(ok)
+				out.Valid[i] = columnar.Bit(ok)
 			}
 		}
 		f.release(x)
@@ -184,7 +184,7 @@ func map1[A, R element](t vector.Type, a *node, fn func(*frame, A) (R, bool)) *n
 }
 
 // map2 is map1 for two arguments.
-func map2[A, B, R element](t vector.Type, a, b *node, fn func(*frame, A, B) (R, bool)) *node {
+func map2[A, B, R element](t columnar.Type, a, b *node, fn func(*frame, A, B) (R, bool)) *node {
 	return folded(&node{Type: t, eval: func(f *frame) *slot {
 		x, y := a.eval(f), b.eval(f)
 		out, values := result[R](f)
@@ -197,7 +197,7 @@ func map2[A, B, R element](t vector.Type, a, b *node, fn func(*frame, A, B) (R, 
 				if out.Valid[i] != 0 {
 					var ok bool
 					values[i], ok = fn(f, value, others[i])
-					out.Valid[i] = vector.Bit(ok)
+					out.Valid[i] = columnar.Bit(ok)
 				}
 			}
 		} else {
@@ -210,54 +210,54 @@ func map2[A, B, R element](t vector.Type, a, b *node, fn func(*frame, A, B) (R, 
 }
 
 // test applies a kernel that fills in a boolean for every row of a, null or not.
-func test(a *node, kernel func(out []uint8, v *vector.Vector)) *node {
+func test(a *node, kernel func(out []uint8, v *columnar.Values)) *node {
 	return folded(&node{Type: boolType, eval: func(f *frame) *slot {
 		x := a.eval(f)
 		out, truth := result[uint8](f)
 		copy(out.Valid, x.Valid)
-		kernel(truth, &x.Vector)
+		kernel(truth, &x.Values)
 		f.release(x)
 		return out
 	}}, a)
 }
 
 // retyped is a with the same values read as another type.
-func retyped(t vector.Type, a *node) *node { return folded(&node{Type: t, eval: a.eval}, a) }
+func retyped(t columnar.Type, a *node) *node { return folded(&node{Type: t, eval: a.eval}, a) }
 
 // prepare sizes the field of v that holds values of that kind.
-func prepare(v *vector.Vector, kind vector.Kind, rows int) {
+func prepare(v *columnar.Values, kind columnar.Kind, rows int) {
 	switch kind {
-	case vector.Bool:
-		clear(vector.Resize(&v.Bools, rows))
-	case vector.Float:
-		vector.Resize(&v.Floats, rows)
-	case vector.Decimal:
-		vector.Resize(&v.Decimals, rows)
-	case vector.Text, vector.Binary:
-		clear(vector.Resize(&v.Strings, rows))
-	case vector.List, vector.Map:
-		clear(vector.Resize(&v.Spans, rows))
+	case columnar.Bool:
+		clear(columnar.Resize(&v.Bools, rows))
+	case columnar.Float:
+		columnar.Resize(&v.Floats, rows)
+	case columnar.Decimal:
+		columnar.Resize(&v.Decimals, rows)
+	case columnar.Text, columnar.Binary:
+		clear(columnar.Resize(&v.Strings, rows))
+	case columnar.List, columnar.Map:
+		clear(columnar.Resize(&v.Spans, rows))
 	default:
-		vector.Resize(&v.Ints, rows)
+		columnar.Resize(&v.Ints, rows)
 	}
 }
 
 // copyValue sets row i of a prepared dst to row j of src.
-func copyValue(dst *vector.Vector, i int, src *vector.Vector, j int, kind vector.Kind) {
+func copyValue(dst *columnar.Values, i int, src *columnar.Values, j int, kind columnar.Kind) {
 	if dst.Valid[i] = src.Valid[j]; src.Valid[j] == 0 {
 		return
 	}
 	switch kind {
-	case vector.Null, vector.Opaque:
-	case vector.Bool:
+	case columnar.Null, columnar.Opaque:
+	case columnar.Bool:
 		dst.Bools[i] = src.Bools[j]
-	case vector.Float:
+	case columnar.Float:
 		dst.Floats[i] = src.Floats[j]
-	case vector.Decimal:
+	case columnar.Decimal:
 		dst.Decimals[i] = src.Decimals[j]
-	case vector.Text, vector.Binary:
+	case columnar.Text, columnar.Binary:
 		dst.Strings[i] = src.Strings[j]
-	case vector.List, vector.Map:
+	case columnar.List, columnar.Map:
 		dst.Spans[i], dst.Keys, dst.Items = src.Spans[j], src.Keys, src.Items
 	default:
 		dst.Ints[i] = src.Ints[j]

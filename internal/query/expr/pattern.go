@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 const (
@@ -37,7 +37,7 @@ func like(ignoreCase bool) builder {
 		case pieces == nil:
 			return matchesRegexp(a, expression)
 		case !ignoreCase:
-			return map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return vector.Bit(matchPieces(x, pieces)), true }), nil
+			return map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return columnar.Bit(matchPieces(x, pieces)), true }), nil
 		}
 		for i, piece := range pieces {
 			pieces[i] = string(appendFolded(nil, piece))
@@ -46,7 +46,7 @@ func like(ignoreCase bool) builder {
 			used := len(f.bytes)
 			matches := matchPieces(f.keep(appendFolded(f.bytes, x)), pieces)
 			f.bytes = f.bytes[:used]
-			return vector.Bit(matches), true
+			return columnar.Bit(matches), true
 		}), nil
 	}
 }
@@ -121,7 +121,7 @@ func appendShifted(dst []byte, x string, first byte) []byte {
 	dst = slices.Grow(dst, len(x))[:len(dst)+len(x)]
 	out := dst[len(dst)-len(x):]
 	for i := range out {
-		out[i] = x[i] ^ vector.Bit(x[i]-first < 26)<<5
+		out[i] = x[i] ^ columnar.Bit(x[i]-first < 26)<<5
 	}
 	return dst
 }
@@ -167,7 +167,7 @@ func matchesRegexp(a *node, expression string) (*node, error) {
 			suggest("the syntax is RE2's, which has no look-around or backreferences")
 	}
 	n := map1(boolType, a, func(f *frame, x string) (uint8, bool) {
-		return vector.Bit(!f.stopped() && compiled.MatchString(x)), true
+		return columnar.Bit(!f.stopped() && compiled.MatchString(x)), true
 	})
 	n.weight = size / patternPerTerm
 	return n, nil

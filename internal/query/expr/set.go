@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // members holds distinct values. A few are searched faster in a row than by their hash.
@@ -38,7 +38,7 @@ func (m *members[T]) find(x T) int {
 
 // set is constants in the form that vectors of one type hold them.
 type set struct {
-	kind    vector.Kind
+	kind    columnar.Kind
 	ints    members[int64]
 	strings members[string]
 	hasNull bool
@@ -54,7 +54,7 @@ func newSet(like *node, constants []*node) (*set, error) {
 			s.hasNull = true
 			continue
 		}
-		if like.Kind == vector.Null {
+		if like.Kind == columnar.Null {
 			s.hasStranger = true
 			continue
 		}
@@ -69,18 +69,18 @@ func newSet(like *node, constants []*node) (*set, error) {
 
 func (s *set) add(like, c *node) {
 	switch s.kind {
-	case vector.Bool:
-		s.ints.add(int64(vector.Bit(c.constant.truth)))
-	case vector.Float:
-		s.ints.add(vector.FloatRank(floatFor(like, c)))
-	case vector.Text, vector.Binary:
+	case columnar.Bool:
+		s.ints.add(int64(columnar.Bit(c.constant.truth)))
+	case columnar.Float:
+		s.ints.add(columnar.FloatRank(floatFor(like, c)))
+	case columnar.Text, columnar.Binary:
 		s.strings.add(c.constant.text)
 	default:
 		switch r, steps := inSteps(equal, like.Type, c); {
 		case r != equal || steps.BitLen() > maxDecimalBits:
 			s.hasStranger = true
-		case s.kind == vector.Decimal:
-			s.strings.add(string(vector.AppendDecimalKey(nil, steps)))
+		case s.kind == columnar.Decimal:
+			s.strings.add(string(columnar.AppendDecimalKey(nil, steps)))
 		default:
 			s.ints.add(steps.Int64())
 		}
@@ -91,18 +91,18 @@ func (s *set) add(like, c *node) {
 func (s *set) size() int { return len(s.ints.few) + len(s.strings.few) }
 
 // find gives the place in the set of value i of v, which is not null, or -1.
-func (s *set) find(v *vector.Vector, i int) int {
+func (s *set) find(v *columnar.Values, i int) int {
 	if s.size() == 0 { // which is so for every type that has no values to look at
 		return -1
 	}
 	switch s.kind {
-	case vector.Bool:
+	case columnar.Bool:
 		return s.ints.find(int64(v.Bools[i]))
-	case vector.Float:
-		return s.ints.find(vector.FloatRank(v.Floats[i]))
-	case vector.Text, vector.Binary:
+	case columnar.Float:
+		return s.ints.find(columnar.FloatRank(v.Floats[i]))
+	case columnar.Text, columnar.Binary:
 		return s.strings.find(v.Strings[i])
-	case vector.Decimal:
+	case columnar.Decimal:
 		return s.findDecimal(v.Decimals[i])
 	default:
 		return s.ints.find(v.Ints[i])
@@ -114,7 +114,7 @@ func (s *set) findDecimal(x *big.Int) int {
 	if x.BitLen() > maxDecimalBits {
 		return -1
 	}
-	if place, present := s.strings.places[string(vector.AppendDecimalKey(key[:0], x))]; present {
+	if place, present := s.strings.places[string(columnar.AppendDecimalKey(key[:0], x))]; present {
 		return place
 	}
 	return -1
@@ -125,7 +125,7 @@ func isIn(a *node, constants []*node) (*node, error) {
 	if len(constants) == 0 {
 		return boolean(false), nil
 	}
-	if len(constants) == 1 || a.Kind == vector.List {
+	if len(constants) == 1 || a.Kind == columnar.List {
 		terms := make([]*node, len(constants))
 		for i, c := range constants {
 			var err error
@@ -139,9 +139,9 @@ func isIn(a *node, constants []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := test(a, func(out []uint8, v *vector.Vector) {
+	found := test(a, func(out []uint8, v *columnar.Values) {
 		for i, valid := range v.Valid {
-			out[i] = vector.Bit(valid != 0 && s.find(v, i) >= 0)
+			out[i] = columnar.Bit(valid != 0 && s.find(v, i) >= 0)
 		}
 	})
 	if s.hasNull {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 const (
@@ -16,12 +16,12 @@ const (
 )
 
 var (
-	dateType      = vector.Type{Kind: vector.Date, Unit: vector.Day}
-	timestampType = vector.Type{Kind: vector.Timestamp, Unit: microsecond}
+	dateType      = columnar.Type{Kind: columnar.Date, Unit: columnar.Day}
+	timestampType = columnar.Type{Kind: columnar.Timestamp, Unit: microsecond}
 )
 
 // temporalValue has microseconds as its unit, for their range, unless it needs nanoseconds.
-func temporalValue(t vector.Type, nanoseconds *big.Rat) *node {
+func temporalValue(t columnar.Type, nanoseconds *big.Rat) *node {
 	if _, exact := stepsOf(t, nanoseconds); !exact {
 		t.Unit = 1
 	}
@@ -130,14 +130,14 @@ func parseMoment(text string) (moment, bool) {
 }
 
 // instant reads a timestamp, with or without a zone. Text without a time becomes the kind wanted.
-func instant(text string, wanted vector.Kind) (*node, error) {
+func instant(text string, wanted columnar.Kind) (*node, error) {
 	m, ok := parseMoment(text)
 	if !ok {
 		return nil, badInput("%s is not a date or a timestamp", excerpt(text)).
 			suggest("write it as in '2024-02-29', '2024-02-29 12:00' or '2024-02-29T12:00:00.5+01:00'")
 	}
 	t := timestampType
-	if !m.hasTime && wanted == vector.Date {
+	if !m.hasTime && wanted == columnar.Date {
 		t = dateType
 	} else if m.hasZone {
 		t.Zone = time.UTC
@@ -151,7 +151,7 @@ func timeOfDay(text string) (*node, error) {
 	if !r.ok || r.rest != "" {
 		return nil, badInput("%s is not a time", excerpt(text)).suggest("write it as in '12:30' or '23:59:59.250'")
 	}
-	return temporalValue(vector.Type{Kind: vector.Time, Unit: microsecond}, big.NewRat(clock, 1)), nil
+	return temporalValue(columnar.Type{Kind: columnar.Time, Unit: microsecond}, big.NewRat(clock, 1)), nil
 }
 
 // span is a length of time: months, which vary, or nanoseconds.
@@ -159,7 +159,7 @@ type span struct{ months, nanoseconds int64 }
 
 var spans = map[string]span{
 	"year": {months: 12}, "quarter": {months: 3}, "month": {months: 1},
-	"week": {0, 7 * vector.Day}, "day": {0, vector.Day}, "hour": {0, 3600 * second}, "minute": {0, 60 * second},
+	"week": {0, 7 * columnar.Day}, "day": {0, columnar.Day}, "hour": {0, 3600 * second}, "minute": {0, 60 * second},
 	"second": {0, second}, "millisecond": {0, second / 1000}, "microsecond": {0, microsecond}, "nanosecond": {0, 1},
 }
 
@@ -192,7 +192,7 @@ func interval(text string) (*node, error) {
 	if !months.IsInt() || months.Num().CmpAbs(big.NewInt(maxMonths)) > 0 {
 		return nil, invalid
 	}
-	n := temporalValue(vector.Type{Kind: vector.Duration, Unit: microsecond}, nanoseconds)
+	n := temporalValue(columnar.Type{Kind: columnar.Duration, Unit: microsecond}, nanoseconds)
 	n.constant.months = int(months.Num().Int64())
 	return n, nil
 }
@@ -206,7 +206,7 @@ func fromWallClock(seconds int64, zone *time.Location) int64 {
 }
 
 // timeAt is a value of a date, timestamp or time type, in its zone.
-func timeAt(t *vector.Type, x int64) time.Time {
+func timeAt(t *columnar.Type, x int64) time.Time {
 	var value time.Time
 	if t.Unit >= second {
 		value = time.Unix(x*(t.Unit/second), 0)
@@ -220,7 +220,7 @@ func timeAt(t *vector.Type, x int64) time.Time {
 }
 
 // stepsAt undoes timeAt.
-func stepsAt(f *frame, t *vector.Type, seconds, nanoseconds int64) (int64, bool) {
+func stepsAt(f *frame, t *columnar.Type, seconds, nanoseconds int64) (int64, bool) {
 	if t.Unit >= second {
 		return floorDivide(seconds, t.Unit/second), true
 	}

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/transform"
 
-	"github.com/lanceql/lanceql/internal/query/expr/vector"
+	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // casers holds a frame's case mappers, which have state, by the first letter that they change.
@@ -37,9 +37,9 @@ func changeCase(first byte) builder {
 
 func length(args []*node) (*node, error) {
 	switch a := args[0]; a.Kind {
-	case vector.Text:
+	case columnar.Text:
 		return map1(intType, a, func(_ *frame, x string) (int64, bool) { return int64(utf8.RuneCountInString(x)), true }), nil
-	case vector.List, vector.Map:
+	case columnar.List, columnar.Map:
 		return listLength(args)
 	default:
 		return byteLength(args)
@@ -47,7 +47,7 @@ func length(args []*node) (*node, error) {
 }
 
 func byteLength(args []*node) (*node, error) {
-	if a := args[0]; a.Kind == vector.Blob {
+	if a := args[0]; a.Kind == columnar.Blob {
 		return map1(intType, a, func(_ *frame, size int64) (int64, bool) { return size, size >= 0 }), nil
 	}
 	return map1(intType, args[0], func(_ *frame, x string) (int64, bool) { return int64(len(x)), true }), nil
@@ -55,7 +55,7 @@ func byteLength(args []*node) (*node, error) {
 
 func textTest(fn func(x, part string) bool) builder {
 	return func(args []*node) (*node, error) {
-		return map2(boolType, args[0], args[1], func(_ *frame, x, part string) (uint8, bool) { return vector.Bit(fn(x, part)), true }), nil
+		return map2(boolType, args[0], args[1], func(_ *frame, x, part string) (uint8, bool) { return columnar.Bit(fn(x, part)), true }), nil
 	}
 }
 
@@ -161,7 +161,7 @@ func splitPart(args []*node) (*node, error) {
 // joined is ||, which is null if either side is.
 func joined(args []*node) (*node, error) {
 	a, b := toText(args[0]), toText(args[1])
-	if a == nil || b == nil || args[0].Kind == vector.Bool && args[1].Kind == vector.Bool {
+	if a == nil || b == nil || args[0].Kind == columnar.Bool && args[1].Kind == columnar.Bool {
 		return nil, badInput("cannot join %s and %s as text", describe(args[0]), describe(args[1])).suggest("to join conditions, write OR")
 	}
 	return map2(textType, a, b, func(f *frame, x, y string) (string, bool) {

@@ -1,4 +1,4 @@
-package vector
+package columnar
 
 import (
 	"encoding/binary"
@@ -20,9 +20,9 @@ const UintBias = math.MinInt64
 // Span is the items of one list: from Start up to End.
 type Span struct{ Start, End int }
 
-// Vector is a run of values of one Type, whose Kind says which field holds them. It is meant to be
+// Values holds a run of values of one Type, whose Kind says which field holds them. It is meant to be
 // loaded again and again, and then allocates nothing. What it holds for a null is arbitrary.
-type Vector struct {
+type Values struct {
 	Valid       []uint8 // 1 for a value, 0 for a null
 	Bools       []uint8 // 1 or 0
 	Ints        []int64
@@ -30,7 +30,7 @@ type Vector struct {
 	Decimals    []*big.Int
 	Strings     []string // they point into the array that was loaded
 	Spans       []Span
-	Keys, Items *Vector
+	Keys, Items *Values
 
 	decimals []big.Int
 }
@@ -53,7 +53,7 @@ func Fill[T any](s []T, value T) {
 }
 
 // LoadValid sets Valid alone, for the rows of a from start up to end.
-func (v *Vector) LoadValid(a arrow.Array, start, end int) {
+func (v *Values) LoadValid(a arrow.Array, start, end int) {
 	valid := Resize(&v.Valid, end-start)
 	switch {
 	case a.DataType().ID() == arrow.NULL:
@@ -86,7 +86,7 @@ func Bit(b bool) uint8 {
 }
 
 // Load reads the rows of a, which has type t, from start up to end.
-func (v *Vector) Load(t *Type, a arrow.Array, start, end int) {
+func (v *Values) Load(t *Type, a arrow.Array, start, end int) {
 	v.LoadValid(a, start, end)
 	if start == end {
 		return
@@ -123,7 +123,7 @@ func widen[From, To arrow.IntType | arrow.UintType | ~float32 | ~float64](dst []
 	}
 }
 
-func (v *Vector) loadInts(a arrow.Array, start, end int) {
+func (v *Values) loadInts(a arrow.Array, start, end int) {
 	ints := Resize(&v.Ints, end-start)
 	switch a.DataType().ID() {
 	case arrow.INT8:
@@ -147,7 +147,7 @@ func (v *Vector) loadInts(a arrow.Array, start, end int) {
 	}
 }
 
-func (v *Vector) loadFloats(p Precision, a arrow.Array, start, end int) {
+func (v *Values) loadFloats(p Precision, a arrow.Array, start, end int) {
 	floats := Resize(&v.Floats, end-start)
 	switch p {
 	case Float64:
@@ -166,7 +166,7 @@ func (v *Vector) loadFloats(p Precision, a arrow.Array, start, end int) {
 }
 
 // loadDecimals reads little-endian two's complement integers of any width.
-func (v *Vector) loadDecimals(a arrow.Array, start, end int) {
+func (v *Values) loadDecimals(a arrow.Array, start, end int) {
 	width := a.DataType().(arrow.FixedWidthDataType).Bytes()
 	raw := fixed[uint8](a, start, end, width)
 	Resize(&v.decimals, end-start)
@@ -189,7 +189,7 @@ func View(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b)) // copying each value would allocate for every row
 }
 
-func (v *Vector) loadStrings(a arrow.Array, start, end int) {
+func (v *Values) loadStrings(a arrow.Array, start, end int) {
 	strings := Resize(&v.Strings, end-start)
 	switch a := a.(type) {
 	case *array.String:
@@ -218,7 +218,7 @@ func cut[Offset int32 | int64](dst []string, offsets []Offset, a arrow.Array) {
 	}
 }
 
-func (v *Vector) loadLists(t *Type, a array.ListLike, start, end int) {
+func (v *Values) loadLists(t *Type, a array.ListLike, start, end int) {
 	first, _ := a.ValueOffsets(start)
 	_, last := a.ValueOffsets(end - 1)
 	for i := range Resize(&v.Spans, end-start) {
@@ -226,7 +226,7 @@ func (v *Vector) loadLists(t *Type, a array.ListLike, start, end int) {
 		v.Spans[i] = Span{int(from - first), int(to - first)}
 	}
 	if v.Items == nil {
-		v.Keys, v.Items = new(Vector), new(Vector)
+		v.Keys, v.Items = new(Values), new(Values)
 	}
 	items := a.ListValues()
 	if t.Kind == Map {
@@ -238,7 +238,7 @@ func (v *Vector) loadLists(t *Type, a array.ListLike, start, end int) {
 }
 
 // loadBlobSizes reads the descriptors' fields kind and size. An external blob of size 0 is a whole object.
-func (v *Vector) loadBlobSizes(descriptors *array.Struct, start, end int) {
+func (v *Values) loadBlobSizes(descriptors *array.Struct, start, end int) {
 	const kindField, sizeField = 0, 2
 	v.Ints = append(v.Ints[:0], fixed[int64](descriptors.Field(sizeField), start, end, 1)...)
 	for i, kind := range fixed[uint8](descriptors.Field(kindField), start, end, 1) {
@@ -248,8 +248,8 @@ func (v *Vector) loadBlobSizes(descriptors *array.Struct, start, end int) {
 	}
 }
 
-// ToSizes turns a Blob or Binary vector into the Ints of its sizes. A size that is not known is null.
-func (v *Vector) ToSizes(kind Kind) {
+// ToSizes turns Blob or Binary values into the Ints of its sizes. A size that is not known is null.
+func (v *Values) ToSizes(kind Kind) {
 	for i := range Resize(&v.Ints, len(v.Valid)) {
 		if kind == Binary {
 			v.Ints[i] = int64(len(v.Strings[i]))

@@ -1,6 +1,6 @@
-// Package vector reads Arrow arrays into a few plain forms, so that conditions, sorting and statistics
+// Package columnar reads Arrow arrays into a few plain forms, so that conditions, sorting and statistics
 // each need one kernel for a family of types and not one for every type.
-package vector
+package columnar
 
 import (
 	"time"
@@ -14,7 +14,7 @@ import (
 // Kind is a family of Arrow types.
 type Kind uint8
 
-// The kinds, with the field of a Vector that holds each.
+// The kinds, with the field of Values that holds each.
 const (
 	Null      Kind = iota
 	Bool           // Bools

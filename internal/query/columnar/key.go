@@ -1,4 +1,4 @@
-package vector
+package columnar
 
 import (
 	"encoding/binary"
@@ -14,7 +14,7 @@ import (
 //	Ints and Floats  8 bytes, big-endian, offset by 2^63 (a float by its FloatRank)
 //	Decimal          128 ± the magnitude's length, then the magnitude, big-endian, inverted if negative
 //	Text and Binary  the bytes, with 00 written 00 FF, then 00 00
-func (v *Vector) AppendKey(dst []byte, kind Kind, i int) []byte {
+func (v *Values) AppendKey(dst []byte, kind Kind, i int) []byte {
 	switch kind {
 	case Bool:
 		return append(dst, v.Bools[i])
