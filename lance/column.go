@@ -204,6 +204,19 @@ func (c *Column) inError(err error) error { return fmt.Errorf("column %q: %w", c
 // Columns lists the top-level columns.
 func (t *Table) Columns() []*Column { return slices.Clone(t.columns) }
 
+// Without returns the same version less the columns that drop picks, at any depth, which it then neither lists
+// nor finds by name. Columns that were got from t can still be read from it.
+func (t *Table) Without(drop func(*Column) bool) *Table {
+	narrow := *t
+	narrow.columns = nil
+	for _, c := range t.columns {
+		if kept := c.Without(drop); kept != nil {
+			narrow.columns = append(narrow.columns, kept)
+		}
+	}
+	return &narrow
+}
+
 // Select is [Table.Column] for several paths.
 func (t *Table) Select(paths ...string) ([]*Column, error) {
 	columns := make([]*Column, len(paths))

@@ -32,7 +32,7 @@ func (t *Table) checkColumns(columns []*Column) error {
 
 // topLevelField returns the whole of the top-level field that c is part of.
 func (t *Table) topLevelField(c *Column) *schema.Field {
-	for _, top := range t.columns {
+	for _, top := range t.stored {
 		if top.field.ID == c.top.ID && top.Name == c.top.Name {
 			return top.field
 		}

@@ -21,7 +21,8 @@ type Table struct {
 	manifest          *manifest.Manifest
 	owner             uint64 // keys what is cached for this version
 
-	columns    []*Column
+	// columns are those that can be named, and stored are all of the manifest's.
+	columns, stored []*Column
 	bases      map[uint32]base
 	fragments  []fragment
 	fragmentAt map[uint32]int // by id
@@ -48,6 +49,7 @@ func (r *Reader) load(ctx context.Context, t *Table) (*Table, int, error) {
 	for _, field := range fields {
 		t.columns = append(t.columns, newColumn(field, nil))
 	}
+	t.stored = t.columns
 	if err := t.resolveBases(ctx); err != nil {
 		return nil, 0, err
 	}

@@ -106,7 +106,7 @@ func scan[T any](ctx context.Context, job func() (T, error)) (result T, err erro
 
 // snapshot is an open version of a table.
 type snapshot struct {
-	signing.Snapshot
+	catalog.Snapshot
 	table *lance.Table
 	// cheapColumns is what Row.values holds by default.
 	cheapColumns func() []*lance.Column
@@ -118,7 +118,7 @@ type snapshotKey struct {
 }
 
 func newSnapshot(name string, t *lance.Table) *snapshot {
-	return &snapshot{signing.SnapshotOf(name, t), t, sync.OnceValue(func() []*lance.Column { return cheapColumns(t) })}
+	return &snapshot{catalog.SnapshotOf(name, t), t, sync.OnceValue(func() []*lance.Column { return cheapColumns(t) })}
 }
 
 // open gives one answer for the whole response, so that every field reads one version while a writer commits.

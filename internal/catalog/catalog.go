@@ -109,7 +109,7 @@ func (c *Catalog) Open(ctx context.Context, name string, at lance.At) (*lance.Ta
 }
 
 // OpenSnapshot opens exactly what a URL was signed for. If that is no longer there, the error is errcode.Gone.
-func (c *Catalog) OpenSnapshot(ctx context.Context, s signing.Snapshot) (*lance.Table, error) {
+func (c *Catalog) OpenSnapshot(ctx context.Context, s Snapshot) (*lance.Table, error) {
 	at := lance.At{Branch: s.Branch, Version: s.Version}
 	// A player asks many times a second. The fingerprint makes it safe to skip resolving the name.
 	if location, ok := c.signedFor.Load(s.Table); ok && !c.remote {

@@ -110,6 +110,12 @@ func (l Limits) TooManyFields() error {
 	return Exceeded("max-fields", "the query would resolve more than %d fields; ask for fewer rows, fields or aliases", l.MaxFields)
 }
 
-func (l Limits) tooDeep(what string) error {
+// TooManyScans is the error for a query that has more than MaxScans.
+func (l Limits) TooManyScans() error {
+	return Exceeded("max-scans", "the query would scan a table more than %d times; send it in parts", l.MaxScans)
+}
+
+// TooDeep is the error for something that is nested more than MaxDepth.
+func (l Limits) TooDeep(what string) error {
 	return Exceeded("max-depth", "%s is nested more than %d deep", what, l.MaxDepth)
 }

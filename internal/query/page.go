@@ -2,156 +2,135 @@ package query
 
 import (
 	"context"
-	"iter"
 
-	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/fulltext"
+	"github.com/lanceql/lanceql/internal/query/lancedb"
+	"github.com/lanceql/lanceql/internal/query/nearest"
+	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
+	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/lance"
 )
 
-// PageRequest asks for a page of rows.
-type PageRequest struct {
-	Condition *expr.Condition // nil: every row
-	Order     []Order         // empty: the table's own order
-	After     *Position       // nil: from the start
-	Skip      int64           // matching rows to pass over
-	First     int
-}
-
-// Page is the rows found, in order. A row's cursor is made from its offset alone.
+// Page is the rows that were found, in order. It names them by their offsets, and holds none of their columns.
 type Page struct {
-	Offsets     []uint64
-	HasNext     bool
-	HasPrevious bool
-	// Total is what Count would return, or -1 if finding the page did not reveal it.
-	Total int64
+	scan.Page
+	// Scores has one for each row of a ranking.
+	Scores []float64
+	// Exact is false for a ranking whose candidates an index chose.
+	Exact bool
 }
 
-// Rows finds one page. Without an order it stops reading when the page is full.
-func Rows(ctx context.Context, t *lance.Table, r PageRequest) (Page, error) {
-	switch {
-	case r.First < 0:
-		return Page{}, errcode.New(errcode.BadInput, "first must not be negative")
-	case r.Skip < 0:
-		return Page{}, errcode.New(errcode.BadInput, "offset must not be negative")
-	case r.After != nil && r.Skip > 0:
-		return Page{}, errcode.New(errcode.BadInput, "after and offset cannot be used together; drop one of the two")
-	case r.After != nil && r.After.Offset >= uint64(t.RowCount()):
-		return Page{}, errcode.New(errcode.BadInput, "after: this cursor names no row of the table")
+// Position is where the page stands after one of its rows.
+func (p Page) Position(row int) Position {
+	position := Position{Offset: p.Offsets[row]}
+	if p.Scores != nil {
+		position.Score = p.Scores[row]
 	}
-	r.Skip = min(r.Skip, t.RowCount())
-	if len(r.Order) > 0 {
-		job, err := newSortJob(t, r.Condition, r.Order)
+	return position
+}
+
+// Range says which rows of a sequence are wanted.
+type Range struct {
+	// After is nil for the start.
+	After *Position
+	First int
+}
+
+// Rows finds a page, in the table's own order if order is empty. skip is how many rows to pass over.
+func (v *View) Rows(ctx context.Context, order []sort.Order, r Range, skip int64) (page Page, err error) {
+	request := scan.PageRequest{Skip: min(skip, v.table.RowCount()), First: r.First}
+	switch err := v.tx.config.Limits.CheckFirst(r.First); {
+	case err != nil:
+		return page, err
+	case skip < 0:
+		return page, errcode.New(errcode.BadInput, "offset must not be negative")
+	case r.After == nil:
+	case skip > 0:
+		return page, errcode.New(errcode.BadInput, "after and offset cannot be used together; drop one of the two")
+	case r.After.Offset >= uint64(v.table.RowCount()):
+		return page, errcode.New(errcode.BadInput, "after: this cursor names no row of the table")
+	default:
+		request.After = &r.After.Offset
+	}
+	if len(order) == 0 && v.isWholeTable() {
+		page.Page, err = scan.Selection{Table: v.table}.Page(ctx, request)
+		return page, err
+	}
+	page.Page, err = scanning(ctx, v, func(rows scan.Selection) (scan.Page, error) {
+		if len(order) == 0 {
+			return rows.Page(ctx, request)
+		}
+		return sort.Page(ctx, rows, order, request)
+	})
+	return page, err
+}
+
+// CheckOrder reports, without reading, whether the rows can be sorted that way.
+func (v *View) CheckOrder(order []sort.Order) error { return sort.Check(v.table, order) }
+
+// VectorSearch asks for the rows nearest to Vector, or to the row LikeRowID.
+type VectorSearch struct {
+	Column string
+	// Vector may hold several vectors, end to end, for a multivector column.
+	Vector    []float64
+	LikeRowID *uint64
+	Metric    nearest.Metric
+	// Approximate lets a vector index choose the candidates.
+	Approximate bool
+}
+
+// Nearest ranks the rows by their distance. The row that they are to be like need not meet the condition of Where.
+func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, error) {
+	request := nearest.Request{Column: s.Column, Vector: s.Vector, LikeRowID: s.LikeRowID, Metric: s.Metric, First: r.First, After: r.afterMatch()}
+	if s.Approximate {
+		request.Candidates = lancedb.Candidates
+	}
+	if s.LikeRowID != nil && v.restricted {
+		allowed := v
+		for allowed.wider != nil {
+			allowed = allowed.wider
+		}
+		keys, err := allowed.visibleKeys(ctx, Keys{ByRowID, []uint64{*s.LikeRowID}})
 		if err != nil {
 			return Page{}, err
 		}
-		return job.page(ctx, r)
-	}
-	var start int64
-	if r.After != nil {
-		start = int64(r.After.Offset) + 1
-	}
-	if r.Condition == nil {
-		return plainPage(start+r.Skip, int64(r.First), t.RowCount()), nil
-	}
-	return filteredPage(ctx, t, r, start)
-}
-
-func plainPage(start, first, rows int64) Page {
-	page := Page{Offsets: make([]uint64, min(first, rows-start)), HasNext: first < rows-start, HasPrevious: start > 0, Total: rows}
-	for i := range page.Offsets {
-		page.Offsets[i] = uint64(start) + uint64(i)
-	}
-	return page
-}
-
-func filteredPage(ctx context.Context, t *lance.Table, r PageRequest, start int64) (Page, error) {
-	page := Page{HasPrevious: r.After != nil, Total: -1}
-	var seen int64
-	for offsets, err := range matchesFrom(ctx, t, r.Condition, start) {
-		if err != nil {
-			return Page{}, err
-		}
-		skipped := min(max(r.Skip-seen, 0), int64(len(offsets)))
-		seen += int64(len(offsets))
-		page.HasPrevious = page.HasPrevious || skipped > 0
-		offsets = offsets[skipped:]
-		room := r.First - len(page.Offsets)
-		page.Offsets = append(page.Offsets, offsets[:min(room, len(offsets))]...)
-		if len(offsets) > room {
-			page.HasNext = true
-			return page, nil
+		if keys.Values[0] == absentKey {
+			return Page{}, nearest.NoSuchRow(v.table, *s.LikeRowID)
 		}
 	}
+	return v.ranked(ctx, r, func(rows scan.Selection) (rank.Page, error) { return nearest.Find(ctx, rows, request) })
+}
+
+// TextSearch asks for the rows that best match some words.
+type TextSearch struct {
+	Text string
+	// Columns is nil for every string column.
+	Columns []string
+}
+
+// Search ranks the rows by BM25.
+func (v *View) Search(ctx context.Context, s TextSearch, r Range) (Page, error) {
+	request := fulltext.Request{Text: s.Text, Columns: s.Columns, First: r.First, After: r.afterMatch()}
+	return v.ranked(ctx, r, func(rows scan.Selection) (rank.Page, error) { return fulltext.Search(ctx, rows, request) })
+}
+
+func (r Range) afterMatch() *rank.Match {
 	if r.After == nil {
-		page.Total = seen
+		return nil
 	}
-	return page, nil
+	return &rank.Match{Offset: int64(r.After.Offset), Score: r.After.Score}
 }
 
-// matchesFrom yields the matching offsets from start on, ascending. It begins with one small window, which
-// fills most pages, and widens to all cores, so it never reads much more than its caller turns out to need.
-func matchesFrom(ctx context.Context, t *lance.Table, cond *expr.Condition, start int64) iter.Seq2[[]uint64, error] {
-	return func(yield func([]uint64, error) bool) {
-		scanners := make([]scanner, Workers())
-		for i := range scanners {
-			scanners[i] = scanner{table: t, cond: cond}
-		}
-		failures := make([]error, len(scanners))
-		rows, size, workers := t.RowCount(), int64(minWindowRows), int64(1)
-		for start < rows {
-			workers = min(workers, (rows-start+size-1)/size)
-			err := parallel.Each(ctx, int(workers), int(workers), func(ctx context.Context, i int) error {
-				from := start + int64(i)*size
-				// A failure counts only once the rows before it have proved too few.
-				_, failures[i] = scanners[i].offsets(ctx, window{from, min(from+size, rows)})
-				return nil
-			})
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for i := range workers {
-				if found := scanners[i].matches; len(found) > 0 && !yield(found, nil) {
-					return
-				}
-				if failures[i] != nil {
-					yield(nil, failures[i])
-					return
-				}
-			}
-			start += workers * size
-			size, workers = min(2*size, maxWindowRows), min(2*workers, int64(len(scanners)))
-		}
+func (v *View) ranked(ctx context.Context, r Range, find func(scan.Selection) (rank.Page, error)) (Page, error) {
+	if err := v.tx.config.Limits.CheckFirst(r.First); err != nil {
+		return Page{}, err
 	}
-}
-
-// Stream yields the offsets of the first limit matching rows (negative: all of them), in order, a part at a time.
-// Each part is valid until the next. Memory is bounded: a large sort spills to a temporary file.
-func Stream(ctx context.Context, t *lance.Table, cond *expr.Condition, order []Order, limit int64) iter.Seq2[[]uint64, error] {
-	if limit < 0 || limit > t.RowCount() {
-		limit = t.RowCount()
+	found, err := scanning(ctx, v, find)
+	page := Page{Page: scan.Page{HasNext: found.HasMore, HasPrevious: r.After != nil, Total: -1}, Exact: found.Exact}
+	for _, match := range found.Matches {
+		page.Offsets, page.Scores = append(page.Offsets, uint64(match.Offset)), append(page.Scores, match.Score)
 	}
-	return func(yield func([]uint64, error) bool) {
-		parts, left := matchesFrom(ctx, t, cond, 0), limit
-		if len(order) > 0 {
-			job, err := newSortJob(t, cond, order)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			parts = job.stream(ctx, limit)
-		}
-		if left == 0 {
-			return
-		}
-		for part, err := range parts {
-			part = part[:min(int64(len(part)), left)]
-			left -= int64(len(part))
-			if !yield(part, err) || left == 0 {
-				return
-			}
-		}
-	}
+	return page, err
 }

@@ -21,21 +21,9 @@ import (
 // MaxExportBytes bounds both an export's query and its URL, which common proxies refuse above this size.
 const MaxExportBytes = 8 << 10
 
-// Snapshot names one version of one table. The fingerprint tells it from a later table of the same name.
-type Snapshot struct {
-	Table, Branch string
-	Version       int64
-	Fingerprint   [16]byte
-}
-
-// SnapshotOf describes t, which the catalog calls name.
-func SnapshotOf(name string, t *lance.Table) Snapshot {
-	return Snapshot{Table: name, Branch: t.Branch(), Version: t.Version(), Fingerprint: t.Fingerprint()}
-}
-
 // BlobClaim is what a /blobs/ URL permits: one value, or a window of it.
 type BlobClaim struct {
-	Snapshot
+	catalog.Snapshot
 	// Column is a lance.Column.Path.
 	Column  string
 	Address uint64
@@ -56,7 +44,7 @@ const EmptyWindow = -1
 
 // ExportClaim is what an /exports/ URL permits.
 type ExportClaim struct {
-	Snapshot
+	catalog.Snapshot
 	Query   []byte
 	Expires time.Time
 }
@@ -144,7 +132,7 @@ func appendText(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
-func appendHeader(b []byte, s Snapshot, expires time.Time) []byte {
+func appendHeader(b []byte, s catalog.Snapshot, expires time.Time) []byte {
 	b = appendText(appendText(b, s.Table), s.Branch)
 	b = append(binary.AppendUvarint(b, uint64(s.Version)), s.Fingerprint[:]...)
 	return binary.AppendUvarint(b, uint64(expires.Unix()))
@@ -178,7 +166,7 @@ func (r *claimReader) bytes(n uint64) []byte {
 
 func (r *claimReader) text() string { return string(r.bytes(r.number())) }
 
-func (r *claimReader) header() (s Snapshot, expires time.Time) {
+func (r *claimReader) header() (s catalog.Snapshot, expires time.Time) {
 	s.Table, s.Branch, s.Version = r.text(), r.text(), int64(r.number())
 	copy(s.Fingerprint[:], r.bytes(uint64(len(s.Fingerprint))))
 	return s, time.Unix(int64(r.number()), 0).UTC()

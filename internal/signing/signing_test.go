@@ -16,7 +16,7 @@ import (
 
 var (
 	noon     = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
-	snapshot = Snapshot{Table: "photos #1", Branch: "b", Version: 7, Fingerprint: [16]byte{1, 2, 3, 15: 16}}
+	snapshot = catalog.Snapshot{Table: "photos #1", Branch: "b", Version: 7, Fingerprint: [16]byte{1, 2, 3, 15: 16}}
 	blob     = BlobClaim{
 		Snapshot: snapshot, Column: "frames.image", Address: 3<<32 | 5, Element: 2,
 		Offset: 10, Length: 20, Download: true, Thumbnail: 256, Expires: noon.Add(time.Hour),

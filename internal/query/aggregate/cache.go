@@ -19,12 +19,18 @@ const (
 	maxPasses = 4
 )
 
-// key names a summary by the content of its version, so a table that is dropped and created again gets new ones.
+// Key names the rows that a summary describes.
+type Key struct {
+	catalog.Snapshot
+	// Rows is equal only for selections of the same rows of that version.
+	Rows string
+}
+
+// key holds a hash, since a condition can be long.
 type key struct {
-	location    string
-	fingerprint [16]byte
-	column      string
-	condition   [sha256.Size]byte
+	catalog.Snapshot
+	rows   [sha256.Size]byte
+	column string
 }
 
 // Cache keeps summaries, and lets concurrent callers share one pass. It is safe for concurrent use.
@@ -41,9 +47,10 @@ func NewCache() *Cache {
 	})}
 }
 
-// Describe summarises column over the rows that meet cond (nil: all rows). The pass runs under its caller's
-// context, and is charged to it. If that caller leaves or fails, those who waited start again.
-func (c *Cache) Describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *expr.Condition) (*Summary, error) {
-	k := key{t.Location(), t.Fingerprint(), column.Path, sha256.Sum256([]byte(cond.Key()))}
-	return c.summaries.Load(ctx, k, func() (*Summary, error) { return describe(ctx, t, column, cond, defaultLimits) })
+// Describe summarises column over rows, which k names. The pass runs under its caller's context, and is
+// charged to it. If that caller leaves or fails, those who waited start again.
+func (c *Cache) Describe(ctx context.Context, k Key, rows scan.Selection, column *lance.Column) (*Summary, error) {
+	return c.summaries.Load(ctx, key{k.Snapshot, sha256.Sum256([]byte(k.Rows)), column.Path}, func() (*Summary, error) {
+		return describe(ctx, rows, column, defaultLimits)
+	})
 }

@@ -10,18 +10,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/columnar"
-	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // maxWorkers keeps memory from growing with the cores. Beyond it, goroutines share a worker.
 const maxWorkers = 8
 
-func describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *expr.Condition, l limits) (*Summary, error) {
+func describe(ctx context.Context, rows scan.Selection, column *lance.Column, l limits) (*Summary, error) {
 	all := &totals{domain: domainOf(column)}
-	workers := make([]*worker, min(query.Workers(), maxWorkers))
+	workers := make([]*worker, min(scan.Workers(), maxWorkers))
 	for i := range workers {
 		workers[i] = &worker{domain: all.domain, counter: counter{limits: l, evict: all.evicted}}
 	}
@@ -29,7 +28,7 @@ func describe(ctx context.Context, t *lance.Table, column *lance.Column, cond *e
 	if all.Kind == columnar.Opaque {
 		read = columnar.CheapestPart(column)
 	}
-	err := query.Scan(ctx, t, cond, []*lance.Column{read}, func(i int, b *query.Batch) error {
+	err := rows.Each(ctx, []*lance.Column{read}, func(i int, b *scan.Batch) error {
 		w := workers[i%len(workers)]
 		w.mutex.Lock()
 		defer w.mutex.Unlock()

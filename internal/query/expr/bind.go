@@ -89,12 +89,14 @@ func (b *binder) each(trees []*syntax) ([]*node, error) {
 }
 
 func (b *binder) condition(s *syntax) (*node, error) {
-	n, err := b.bind(s)
-	if err != nil {
-		return nil, err
-	}
-	n, err = asCondition(n)
-	return n, at(s.offset, err)
+	return b.term(func() (*node, error) {
+		n, err := b.bind(s)
+		if err != nil {
+			return nil, err
+		}
+		n, err = asCondition(n)
+		return n, at(s.offset, err)
+	})
 }
 
 func (s *syntax) isQuoted() bool { return s.form == nameForm && s.kind == quotedToken }

@@ -13,6 +13,8 @@ type inputs struct {
 	columns  []*lance.Column
 	places   map[string]int
 	maxDepth int
+	// uses has a place for each use of a column, in the order of binding, so that those of a term lie together.
+	uses []int
 }
 
 // place gives the index of column in Columns. Columns that share a key are read once.
@@ -24,7 +26,18 @@ func (in *inputs) place(key string, column *lance.Column) int {
 		}
 		place, in.places[key], in.columns = len(in.columns), len(in.columns), append(in.columns, column)
 	}
+	in.uses = append(in.uses, place)
 	return place
+}
+
+// term binds a condition or a part of one, and records which inputs that reads.
+func (in *inputs) term(bind func() (*node, error)) (*node, error) {
+	first := len(in.uses)
+	n, err := bind()
+	if err == nil {
+		n.places = in.uses[first:]
+	}
+	return n, err
 }
 
 // values is the node for a column's values.

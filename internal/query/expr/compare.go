@@ -9,28 +9,29 @@ import (
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
-// relation is the set of outcomes for which a comparison holds.
-type relation uint8
+// Relation is the set of outcomes for which a comparison holds.
+type Relation uint8
 
+// The outcomes.
 const (
-	less relation = 1 << iota
-	equal
-	greater
-	anyOrder = less | equal | greater
+	Less Relation = 1 << iota
+	Equal
+	Greater
+	anyOrder = Less | Equal | Greater
 )
 
-var relations = map[string]relation{
-	"=": equal, "!=": less | greater, "<": less, "<=": less | equal, ">": greater, ">=": greater | equal,
+var relations = map[string]Relation{
+	"=": Equal, "!=": Less | Greater, "<": Less, "<=": Less | Equal, ">": Greater, ">=": Greater | Equal,
 }
 
 // holds takes the result of a three-way comparison.
-func (r relation) holds(order int) (uint8, bool) { return uint8(r) >> (order + 1) & 1, true }
+func (r Relation) holds(order int) (uint8, bool) { return uint8(r) >> (order + 1) & 1, true }
 
-func (r relation) mirrored() relation { return r&equal | r&less<<2 | r&greater>>2 }
+func (r Relation) mirrored() Relation { return r&Equal | r&Less<<2 | r&Greater>>2 }
 
-func (r relation) isEquality() bool { return r == equal || r == less|greater }
+func (r Relation) isEquality() bool { return r == Equal || r == Less|Greater }
 
-func compare(r relation, a, b *node) (*node, error) {
+func compare(r Relation, a, b *node) (*node, error) {
 	if a.constant != nil && (b.constant == nil || a.Kind == columnar.Text && b.Kind != columnar.Text) {
 		r, a, b = r.mirrored(), b, a
 	}
@@ -58,7 +59,7 @@ func widened(a *node) *node {
 	return retyped(floatType, a)
 }
 
-func comparePairs(r relation, a, b *node) (*node, error) {
+func comparePairs(r Relation, a, b *node) (*node, error) {
 	switch {
 	case !a.IsOrdered():
 		return nil, mismatch(a, b)
@@ -77,10 +78,10 @@ func comparePairs(r relation, a, b *node) (*node, error) {
 	}
 }
 
-func compareWithConstant(r relation, a, c *node) (*node, error) {
+func compareWithConstant(r Relation, a, c *node) (*node, error) {
 	if a.Kind == columnar.List && c.Kind == columnar.List && r.isEquality() {
 		same, err := listEquals(a, c)
-		if err != nil || r == equal {
+		if err != nil || r == Equal {
 			return same, err
 		}
 		return not(same), nil
@@ -92,24 +93,40 @@ func compareWithConstant(r relation, a, c *node) (*node, error) {
 	if a.constant != nil && (a.constant.misread != nil || c.constant.misread != nil) {
 		return nil, firstError(a.constant.misread, c.constant.misread)
 	}
+	var n *node
+	var operand columnar.Values
 	switch {
 	case a.Kind == columnar.Bool:
-		return comparePairs(r, a, c)
+		operand.Bools = []uint8{columnar.Bit(c.constant.truth)}
+		n, err = comparePairs(r, a, c)
 	case a.IsString():
-		return test(a, func(out []uint8, v *columnar.Values) { compareStrings(out, v.Strings, r, c.constant.text) }), nil
+		operand.Strings = []string{c.constant.text}
+		n = test(a, func(out []uint8, v *columnar.Values) { compareStrings(out, v.Strings, r, c.constant.text) })
 	case a.Kind == columnar.Float:
 		x := floatFor(a, c)
-		if math.IsNaN(x) {
-			return comparePairs(r, a, floatValue(floatType, x))
+		if operand.Floats = []float64{x}; math.IsNaN(x) {
+			n, err = comparePairs(r, a, floatValue(floatType, x))
+		} else {
+			n = test(a, func(out []uint8, v *columnar.Values) { compareEach(out, v.Floats, r, x) })
 		}
-		return test(a, func(out []uint8, v *columnar.Values) { compareEach(out, v.Floats, r, x) }), nil
+	case a.Kind == columnar.Decimal:
+		var steps *big.Int
+		r, steps = inSteps(r, a.Type, c)
+		n = map1(boolType, a, func(_ *frame, x *big.Int) (uint8, bool) { return r.holds(x.Cmp(steps)) })
+		if operand.Decimals = []*big.Int{steps}; steps.BitLen() > maxDecimalBits { // it has no key
+			return n, nil
+		}
+	default:
+		var steps *big.Int
+		r, steps = inSteps(r, a.Type, c)
+		x := steps.Int64()
+		operand.Ints = []int64{x}
+		n = test(a, func(out []uint8, v *columnar.Values) { compareEach(out, v.Ints, r, x) })
 	}
-	r, steps := inSteps(r, a.Type, c)
-	if a.Kind == columnar.Decimal {
-		return map1(boolType, a, func(_ *frame, x *big.Int) (uint8, bool) { return r.holds(x.Cmp(steps)) }), nil
+	if err != nil {
+		return nil, err
 	}
-	x := steps.Int64()
-	return test(a, func(out []uint8, v *columnar.Values) { compareEach(out, v.Ints, r, x) }), nil
+	return compared(n, a, r, func() [][]byte { return keyOf(a.Kind, operand) }), nil
 }
 
 // floatFor rounds a constant as the column's writer did, so that 0.1 finds the float32 nearest to it.
@@ -123,8 +140,8 @@ func floatFor(a, c *node) float64 {
 
 // inSteps restates a comparison with c as one with a whole number that type t can hold: n < 2.5 becomes
 // n <= 2, and a constant beyond the type's range gives a relation that always holds, or never.
-func inSteps(r relation, t columnar.Type, c *node) (relation, *big.Int) {
-	always := func(outcome relation) (relation, *big.Int) {
+func inSteps(r Relation, t columnar.Type, c *node) (Relation, *big.Int) {
+	always := func(outcome Relation) (Relation, *big.Int) {
 		if r&outcome != 0 {
 			return anyOrder, new(big.Int)
 		}
@@ -132,40 +149,40 @@ func inSteps(r relation, t columnar.Type, c *node) (relation, *big.Int) {
 	}
 	if c.constant.exact == nil {
 		if math.IsInf(c.constant.float, -1) {
-			return always(greater)
+			return always(Greater)
 		}
-		return always(less)
+		return always(Less)
 	}
 	steps, exact := stepsOf(t, c.constant.exact)
 	switch {
 	case t.Kind != columnar.Decimal && !steps.IsInt64() && steps.Sign() < 0:
-		return always(greater)
+		return always(Greater)
 	case t.Kind != columnar.Decimal && !steps.IsInt64():
-		return always(less)
+		return always(Less)
 	case !exact:
-		return r&^equal | r&less<<1, steps
+		return r&^Equal | r&Less<<1, steps
 	default:
 		return r, steps
 	}
 }
 
 // compareEach is the hot loop. Greater is computed as the opposite of at most, which puts NaN above every number.
-func compareEach[T cmp.Ordered](out []uint8, values []T, r relation, c T) {
-	flip := columnar.Bit(r&greater != 0)
+func compareEach[T cmp.Ordered](out []uint8, values []T, r Relation, c T) {
+	flip := columnar.Bit(r&Greater != 0)
 	if flip != 0 {
 		r ^= anyOrder
 	}
 	out = out[:len(values)]
 	switch r {
-	case equal:
+	case Equal:
 		for i, x := range values {
 			out[i] = columnar.Bit(x == c) ^ flip
 		}
-	case less:
+	case Less:
 		for i, x := range values {
 			out[i] = columnar.Bit(x < c) ^ flip
 		}
-	case less | equal:
+	case Less | Equal:
 		for i, x := range values {
 			out[i] = columnar.Bit(x <= c) ^ flip
 		}
@@ -175,13 +192,13 @@ func compareEach[T cmp.Ordered](out []uint8, values []T, r relation, c T) {
 }
 
 // compareStrings looks at the length and the last byte first, which tell most labels apart without a call.
-func compareStrings(out []uint8, values []string, r relation, c string) {
+func compareStrings(out []uint8, values []string, r Relation, c string) {
 	if !r.isEquality() || c == "" {
 		compareEach(out, values, r, c)
 		return
 	}
 	out = out[:len(values)]
-	last, flip := c[len(c)-1], columnar.Bit(r != equal)
+	last, flip := c[len(c)-1], columnar.Bit(r != Equal)
 	for i, x := range values {
 		out[i] = columnar.Bit(len(x) == len(c) && x[len(x)-1] == last && x == c) ^ flip
 	}

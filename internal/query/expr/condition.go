@@ -1,7 +1,8 @@
 // Package expr compiles the where and filter arguments to one expression, and evaluates it a batch at a time.
 //
 // SQL goes through lex, parse and bind, and a filter through filter.go. Both end as a tree of typed nodes,
-// each a kernel over the plain vectors of package columnar. docs/queries.md describes the language.
+// each a kernel over the plain values of package columnar. A planner sees that tree as Terms.
+// docs/queries.md describes the language.
 package expr
 
 import (
@@ -19,34 +20,24 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-// Condition is a compiled condition on one table. It is safe for concurrent use.
+// Condition is a compiled condition on one table. It is safe for concurrent use. A nil Condition excludes no row.
 type Condition struct {
-	root    *node
+	parts   []part
 	columns []*lance.Column
 	key     string
 }
 
-// DefaultMaxDepth is how deep brackets and calls may nest in where, and objects in a filter.
-const DefaultMaxDepth = 64
-
-type maxDepthKey struct{}
-
-// WithMaxDepth returns a context in which CompileContext allows that much nesting.
-func WithMaxDepth(ctx context.Context, levels int) context.Context {
-	return context.WithValue(ctx, maxDepthKey{}, levels)
+// part is a term that must be true, and where its inputs are among the condition's columns.
+type part struct {
+	Term
+	bindings []binding
 }
 
-// Compile is CompileContext with the default limit.
-func Compile(t *lance.Table, where string, filter Filter) (*Condition, error) {
-	return CompileContext(context.Background(), t, where, filter)
-}
+type binding struct{ place, column int }
 
-// CompileContext joins where and filter with AND. It returns nil when they exclude no row.
-func CompileContext(ctx context.Context, t *lance.Table, where string, filter Filter) (*Condition, error) {
-	maxDepth, ok := ctx.Value(maxDepthKey{}).(int)
-	if !ok {
-		maxDepth = DefaultMaxDepth
-	}
+// Compile joins where and filter with AND. It returns nil when they exclude no row. maxDepth is how deep
+// brackets and calls may nest in where, and objects in filter.
+func Compile(t *lance.Table, where string, filter Filter, maxDepth int) (*Condition, error) {
 	b := &binder{inputs: &inputs{table: t, maxDepth: maxDepth}}
 	root := boolean(true)
 	if strings.TrimSpace(where) != "" {
@@ -85,13 +76,20 @@ func (in *inputs) finish(root *node, key string, filter Filter) (*Condition, err
 	if root.isTrue() {
 		return nil, nil
 	}
-	return &Condition{root: root, columns: slices.Clip(in.columns), key: key}, nil
+	c := Join(Term{root, in.columns, in.uses})
+	c.key = key
+	return c, nil
 }
 
 func (n *node) isTrue() bool { return n.constant != nil && n.constant.truth }
 
 // Columns lists what Select needs, in order. It is empty for a condition that no row meets, such as false.
-func (c *Condition) Columns() []*lance.Column { return c.columns }
+func (c *Condition) Columns() []*lance.Column {
+	if c == nil {
+		return nil
+	}
+	return c.columns
+}
 
 // Key is equal only for conditions that select the same rows of a table. It is empty for a nil Condition.
 func (c *Condition) Key() string {
@@ -103,21 +101,45 @@ func (c *Condition) Key() string {
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
 
-// Select appends to dst the indexes of the rows that meet the condition. The arrays are those of Columns.
-func (c *Condition) Select(ctx context.Context, arrays []arrow.Array, rows int, dst []int32) ([]int32, error) {
+// Select appends to dst those of rows that meet the condition, and evaluates it for no others. rows are
+// ascending indexes into arrays, which are those of Columns.
+func (c *Condition) Select(ctx context.Context, arrays []arrow.Array, rows, dst []int32) ([]int32, error) {
 	f := frames.Get().(*frame)
-	f.ctx, f.arrays, f.err = ctx, arrays, nil
-	columnar.Resize(&f.columns, len(c.columns))
-	for start := 0; start < rows && !f.stopped(); start += frameRows {
-		answer := f.run(c.root, start, min(start+frameRows, rows))
-		both(f.live, answer.Valid, answer.Bools)
-		f.release(answer)
-		dst = appendSelected(dst, f.live, int32(start))
+	f.ctx, f.err = ctx, nil
+	for len(rows) > 0 && !f.stopped() {
+		rows = rows[f.moveToRows(rows):]
+		for i := 0; i < len(c.parts) && !none(f.live); i++ {
+			p := &c.parts[i]
+			columnar.Resize(&f.columns, len(p.inputs))
+			columnar.Resize(&f.arrays, len(p.inputs))
+			for _, b := range p.bindings {
+				f.arrays[b.place] = arrays[b.column]
+			}
+			answer := f.run(p.node)
+			both(f.live, f.live, answer.Valid)
+			both(f.live, f.live, answer.Bools)
+			f.release(answer)
+		}
+		dst = appendSelected(dst, f.live, int32(f.start))
 	}
 	err := f.err
-	f.ctx, f.arrays = nil, nil
+	f.ctx = nil
+	clear(f.arrays[:cap(f.arrays)])
 	frames.Put(f)
 	return dst, publish("the condition", "", err)
+}
+
+// moveToRows makes as many of rows live as one frame holds, and returns how many those are.
+func (f *frame) moveToRows(rows []int32) int {
+	first := rows[0]
+	n, _ := slices.BinarySearch(rows[:min(len(rows), frameRows)], first+frameRows)
+	if f.moveTo(int(first), int(rows[n-1])+1); n < f.rows() {
+		clear(f.live)
+		for _, row := range rows[:n] {
+			f.live[row-first] = 1
+		}
+	}
+	return n
 }
 
 // appendSelected writes every index and advances only past those that match, which no branch has to predict.

@@ -186,7 +186,8 @@ func folded(n *node, args ...*node) *node {
 		c.err = firstError(c.err, arg.constant.misread, arg.constant.err)
 	}
 	f := &frame{ctx: context.Background()}
-	value := f.run(n, 0, 1)
+	f.moveTo(0, 1)
+	value := f.run(n)
 	c.err = firstError(c.err, f.err)
 	if c.null = value.Valid[0] == 0 || c.err != nil; c.null {
 		return constantNode(n.Type, c)

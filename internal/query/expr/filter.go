@@ -29,6 +29,10 @@ var filterRelations = map[string]string{"eq": "=", "ne": "!=", "lt": "<", "le": 
 // filter compiles an object of plain JSON values, which path locates for messages. Operands go
 // straight into constants: none is ever parsed as SQL.
 func (in *inputs) filter(value any, path string, depth int) (*node, error) {
+	return in.term(func() (*node, error) { return in.filterObject(value, path, depth) })
+}
+
+func (in *inputs) filterObject(value any, path string, depth int) (*node, error) {
 	object, ok := value.(map[string]any)
 	if !ok {
 		return nil, publish(path, "", badInput("expected a filter object"))
@@ -139,7 +143,7 @@ func (in *inputs) operation(a *node, name string, operand any) (*node, error) {
 		return equalsAny(a, listOf(operand))
 	case r.isEquality() && a.JSON:
 		same, err := equalsAny(a, []any{operand})
-		if err != nil || r == equal {
+		if err != nil || r == Equal {
 			return same, err
 		}
 		return not(same), nil

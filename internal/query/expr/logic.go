@@ -35,7 +35,7 @@ func combine(dst, a, b []uint8, flipB, flipResult uint64) {
 func none(mask []uint8) bool { return bytes.IndexByte(mask, 1) < 0 }
 
 func not(a *node) *node {
-	return test(a, func(out []uint8, v *columnar.Values) { invert(out, v.Bools) })
+	return shaped(test(a, func(out []uint8, v *columnar.Values) { invert(out, v.Bools) }), shape{op: Not, args: []*node{a}})
 }
 
 // definite applies a kernel whose answer is never null.
@@ -70,7 +70,11 @@ func junction(terms []*node, decisive bool) *node {
 	if len(terms) == 1 {
 		return terms[0]
 	}
-	return folded(&node{Type: boolType, eval: func(f *frame) *slot {
+	op := And
+	if decisive {
+		op = Or
+	}
+	return folded(&node{Type: boolType, shape: shape{op: op, args: terms}, eval: func(f *frame) *slot {
 		out, open := result[uint8](f)
 		masks, decided := result[uint8](f)
 		outer, bytesUsed, decimalsUsed := f.live, len(f.bytes), f.decimalsUsed

@@ -20,6 +20,9 @@ type node struct {
 	constant *constant     // set when the value is the same for every row
 	column   *lance.Column // set when it is a column, untouched
 	weight   int           // how many terms it counts as, beyond one
+	shape    shape
+	// places lists the inputs that a whole term may read, with repeats. It is nil for a part of a term.
+	places []int
 
 	knownSteps atomic.Pointer[big.Int]
 }
@@ -70,10 +73,15 @@ type frame struct {
 
 func (f *frame) rows() int { return f.end - f.start }
 
-// run evaluates root for the rows from start up to end.
-func (f *frame) run(root *node, start, end int) *slot {
-	f.start, f.end, f.bytes, f.decimalsUsed = start, end, f.bytes[:0], 0
+// moveTo makes the rows from start up to end the frame's, and all of them live.
+func (f *frame) moveTo(start, end int) {
+	f.start, f.end = start, end
 	columnar.Fill(columnar.Resize(&f.live, f.rows()), 1)
+}
+
+// run evaluates root for the frame's rows.
+func (f *frame) run(root *node) *slot {
+	f.bytes, f.decimalsUsed = f.bytes[:0], 0
 	for i := range f.columns {
 		f.columns[i].shared, f.columns[i].loaded = true, false
 	}

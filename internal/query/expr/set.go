@@ -76,8 +76,8 @@ func (s *set) add(like, c *node) {
 	case columnar.Text, columnar.Binary:
 		s.strings.add(c.constant.text)
 	default:
-		switch r, steps := inSteps(equal, like.Type, c); {
-		case r != equal || steps.BitLen() > maxDecimalBits:
+		switch r, steps := inSteps(Equal, like.Type, c); {
+		case r != Equal || steps.BitLen() > maxDecimalBits:
 			s.hasStranger = true
 		case s.kind == columnar.Decimal:
 			s.strings.add(string(columnar.AppendDecimalKey(nil, steps)))
@@ -129,7 +129,7 @@ func isIn(a *node, constants []*node) (*node, error) {
 		terms := make([]*node, len(constants))
 		for i, c := range constants {
 			var err error
-			if terms[i], err = compare(equal, a, c); err != nil {
+			if terms[i], err = compare(Equal, a, c); err != nil {
 				return nil, err
 			}
 		}
@@ -144,7 +144,7 @@ func isIn(a *node, constants []*node) (*node, error) {
 			out[i] = columnar.Bit(valid != 0 && s.find(v, i) >= 0)
 		}
 	})
-	if s.hasNull {
+	if found = compared(found, a, Equal, s.keys); s.hasNull {
 		return anyOf(found, nullOf(boolType)), nil
 	}
 	return found, nil

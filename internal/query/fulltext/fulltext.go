@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -23,29 +22,28 @@ type Request struct {
 	Text string
 	// Columns is nil for every string column.
 	Columns   []string
-	Condition *expr.Condition
 	First     int
 	After     *rank.Match
 }
 
-// Search ranks the rows that meet the condition and hold any word of the text. Words are weighed over the
-// whole table, so a condition removes rows and changes no score.
-func Search(ctx context.Context, t *lance.Table, r Request) (rank.Page, error) {
-	return searchKeeping(ctx, t, r, maxKeptHits)
+// Search ranks the selected rows that hold any word of the text. Words are weighed over the
+// whole table, so a selection removes rows and changes no score.
+func Search(ctx context.Context, rows scan.Selection, r Request) (rank.Page, error) {
+	return searchKeeping(ctx, rows, r, maxKeptHits)
 }
 
-func searchKeeping(ctx context.Context, t *lance.Table, r Request, keptHits int) (rank.Page, error) {
+func searchKeeping(ctx context.Context, rows scan.Selection, r Request, keptHits int) (rank.Page, error) {
 	if r.First < 0 {
 		return rank.Page{}, errcode.New(errcode.BadInput, "search: first must not be negative")
 	}
 	if strings.TrimSpace(r.Text) == "" {
 		return rank.Page{}, errcode.New(errcode.BadInput, "search: text is empty; give one or more words")
 	}
-	columns, err := findColumns(t, r.Columns)
+	columns, err := findColumns(rows.Table, r.Columns)
 	if err != nil {
 		return rank.Page{}, err
 	}
-	s := search{table: t, request: r, columns: columns, vocabulary: newVocabulary(r.Text), workers: make([]*worker, query.Workers())}
+	s := search{rows: rows, request: r, columns: columns, vocabulary: newVocabulary(r.Text), workers: make([]*worker, scan.Workers())}
 	switch terms := len(s.vocabulary.numbers); {
 	case terms == 0:
 		return s.newTop().Page(), nil
@@ -53,8 +51,8 @@ func searchKeeping(ctx context.Context, t *lance.Table, r Request, keptHits int)
 		return rank.Page{}, errcode.New(errcode.LimitExceeded,
 			"search: text has %d different words, and the limit is %d", terms, maxTerms).With("limit", maxTerms)
 	}
-	if r.Condition != nil {
-		keptHits = 0 // which of them meet it is only known in the second scan
+	if !rows.IsWholeTable() {
+		keptHits = 0 // which of them are selected is only known in the second scan
 	}
 	weights, keptAll, err := s.weigh(ctx, keptHits/len(s.workers))
 	if err != nil {
@@ -68,7 +66,7 @@ func searchKeeping(ctx context.Context, t *lance.Table, r Request, keptHits int)
 
 // search is a checked request. No row can be scored until every row has been counted, so it has two steps.
 type search struct {
-	table      *lance.Table
+	rows scan.Selection
 	request    Request
 	columns    []*lance.Column
 	vocabulary *vocabulary
@@ -98,7 +96,7 @@ func (s *search) newTop() *rank.Top {
 
 // weigh counts the terms in every row. Each worker keeps its hits, unless they are more than room.
 func (s *search) weigh(ctx context.Context, room int) (weights model, keptAll bool, err error) {
-	err = query.Scan(ctx, s.table, nil, s.columns, func(number int, b *query.Batch) error {
+	err = scan.Selection{Table: s.rows.Table}.Each(ctx, s.columns, func(number int, b *scan.Batch) error {
 		w := s.worker(number)
 		for _, row := range b.Rows {
 			hits := w.countRow(b.Columns, int(row), b.Offset(row), w.stats)
@@ -144,7 +142,7 @@ func (s *search) rankKept(weights model) rank.Page {
 }
 
 func (s *search) rankByScan(ctx context.Context, weights model) (rank.Page, error) {
-	err := query.Scan(ctx, s.table, s.request.Condition, s.columns, func(number int, b *query.Batch) error {
+	err := s.rows.Each(ctx, s.columns, func(number int, b *scan.Batch) error {
 		w := s.worker(number)
 		for _, row := range b.Rows {
 			if hits := w.countRow(b.Columns, int(row), b.Offset(row), nil); len(hits) > 0 {

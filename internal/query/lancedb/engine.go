@@ -1,6 +1,6 @@
 // Package lancedb offers two things that LanceDB's own engine has and this server lacks: search through a
 // vector index, and all of DataFusion's SQL. Only a build with the tag lancedb links that engine; in any
-// other, these functions give the server's own answers. The engine only ever picks rows.
+// other, these functions decline, and the planner scans. The engine only ever picks rows.
 // See docs/search.md.
 package lancedb
 
@@ -8,10 +8,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -28,15 +28,10 @@ type question struct {
 	limit        int
 }
 
-// Compile is expr.CompileContext, except that SQL which expr does not support goes to the engine, if that is
-// linked and can answer for this table. If not, the error is expr's.
-func Compile(ctx context.Context, t *lance.Table, where string, filter expr.Filter) (*expr.Condition, error) {
-	condition, ownErr := expr.CompileContext(ctx, t, where, filter)
-	if !linked || !expr.IsUnsupported(ownErr) {
-		return condition, ownErr
-	}
-	if _, err := expr.CompileContext(ctx, t, "", filter); err != nil {
-		return nil, err
+// Match returns the rows of t that meet where. It returns nil if the engine is not linked, or cannot answer for t.
+func Match(ctx context.Context, t *lance.Table, where string) (*scan.Mask, error) {
+	if !linked {
+		return nil, nil
 	}
 	matches, err := matchSQL(ctx, t, where)
 	switch {
@@ -47,14 +42,11 @@ func Compile(ctx context.Context, t *lance.Table, where string, filter expr.Filt
 			"where: SQL that only LanceDB's engine supports may match at most %d rows; narrow it with AND", maxMatches).With("limit", maxMatches)
 	case err != nil:
 		logDeclined(ctx, t, err)
-		return nil, ownErr
-	case len(filter) > 0:
-		matches["and"] = []any{filter}
 	}
-	return expr.CompileContext(ctx, t, "", matches)
+	return matches, nil
 }
 
-func matchSQL(ctx context.Context, t *lance.Table, where string) (expr.Filter, error) {
+func matchSQL(ctx context.Context, t *lance.Table, where string) (*scan.Mask, error) {
 	if err := checkSQL(where); err != nil {
 		return nil, err
 	}
@@ -66,36 +58,27 @@ func matchSQL(ctx context.Context, t *lance.Table, where string) (expr.Filter, e
 	return pick(ctx, t, question{where: "(" + where + ") IS TRUE", limit: maxMatches + 1})
 }
 
-// Candidates asks a vector index for the offsets of about count rows near vector, in no order. metric is
-// "l2", "cosine", "dot" or "hamming". It reports false when no index can answer for this version of t.
-func Candidates(ctx context.Context, t *lance.Table, column *lance.Column, metric string, vector []float32, count int) ([]uint64, bool) {
+// Candidates asks a vector index for about count rows near vector. metric is L2, COSINE, DOT or HAMMING.
+// It returns nil when no index can answer for this version of t.
+func Candidates(ctx context.Context, t *lance.Table, column *lance.Column, metric string, vector []float32, count int) *scan.Mask {
 	if !linked {
-		return nil, false
+		return nil
 	}
-	offsets, err := searchIndex(ctx, t, column, metric, question{vectorColumn: column.Path, vector: vector, limit: count})
+	candidates, err := searchIndex(ctx, t, column, strings.ToLower(metric), question{vectorColumn: column.Path, vector: vector, limit: count})
 	if err != nil {
 		logDeclined(ctx, t, err)
 	}
-	return offsets, err == nil
+	return candidates
 }
 
-func searchIndex(ctx context.Context, t *lance.Table, column *lance.Column, metric string, q question) ([]uint64, error) {
+func searchIndex(ctx context.Context, t *lance.Table, column *lance.Column, metric string, q question) (*scan.Mask, error) {
 	if err := checkTable(t); err != nil {
 		return nil, err
 	}
 	if err := checkIndex(ctx, t, column, metric); err != nil {
 		return nil, err
 	}
-	matches, err := pick(ctx, t, q)
-	if err != nil {
-		return nil, err
-	}
-	condition, err := expr.Compile(t, "", matches)
-	if err != nil {
-		return nil, err
-	}
-	page, err := query.Rows(ctx, t, query.PageRequest{Condition: condition, First: q.limit})
-	return page.Offsets, err
+	return pick(ctx, t, q)
 }
 
 // logDeclined is the only trace of the reason, since the engine's messages hold server paths.

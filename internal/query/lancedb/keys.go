@@ -10,7 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -22,8 +22,8 @@ import (
 // maxKeys is how many columns are tried. Each costs a call to the engine.
 const maxKeys = 3
 
-// pick returns a filter that selects exactly the rows of t that the engine answers q with.
-func pick(ctx context.Context, t *lance.Table, q question) (expr.Filter, error) {
+// pick returns exactly the rows of t that the engine answers q with.
+func pick(ctx context.Context, t *lance.Table, q question) (*scan.Mask, error) {
 	for _, key := range likelyKeys(t) {
 		rows, err := ask(ctx, t, q, key.Name)
 		if err != nil {
@@ -36,17 +36,16 @@ func pick(ctx context.Context, t *lance.Table, q question) (expr.Filter, error) 
 		if !ok {
 			continue
 		}
-		filter := expr.Filter{"column": key.Name, "in": values}
-		condition, err := expr.Compile(t, "", filter)
+		condition, err := expr.Compile(t, "", expr.Filter{"column": key.Name, "in": values}, 1)
 		if err != nil {
 			return nil, err
 		}
-		count, err := query.Count(ctx, t, condition)
+		matches, err := scan.Selection{Table: t, Condition: condition}.Collect(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if count == int64(len(rows)) {
-			return filter, nil
+		if matches.GetCardinality() == uint64(len(rows)) {
+			return matches, nil
 		}
 	}
 	return nil, errors.New("no int32, int64 or string column tells the engine's rows from the others")

@@ -7,8 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -32,15 +31,15 @@ type Request struct {
 	// LikeRowID takes the query from a row, which is left out of the results.
 	LikeRowID *uint64
 	Metric    Metric
-	// Approximate lets a vector index choose the candidates, where this build can use one.
-	Approximate bool
-	Condition   *expr.Condition
+	// Candidates, if set, chooses the rows that are measured.
+	Candidates CandidateSource
 	First       int
 	After       *rank.Match
 }
 
-// Find ranks the rows that meet the condition. It leaves out those that have no finite distance.
-func Find(ctx context.Context, t *lance.Table, r Request) (rank.Page, error) {
+// Find ranks the selected rows. It leaves out those that have no finite distance.
+func Find(ctx context.Context, rows scan.Selection, r Request) (rank.Page, error) {
+	t := rows.Table
 	if r.First < 0 {
 		return rank.Page{}, errcode.New(errcode.BadInput, "nearest: first must not be negative")
 	}
@@ -55,13 +54,13 @@ func Find(ctx context.Context, t *lance.Table, r Request) (rank.Page, error) {
 	if err != nil {
 		return rank.Page{}, err
 	}
-	s := search{table: t, column: column, target: target, request: r}
-	if r.Approximate {
+	s := search{rows: rows, column: column, target: target, request: r}
+	if r.Candidates != nil {
 		if page, answered, err := s.throughIndex(ctx); answered {
 			return page, err
 		}
 	}
-	return s.scan(ctx)
+	return s.measure(ctx, rows)
 }
 
 func checkMetric(column vectorColumn, metric Metric) error {
@@ -81,7 +80,7 @@ func checkMetric(column vectorColumn, metric Metric) error {
 // search is a checked request.
 type search struct {
 	target
-	table   *lance.Table
+	rows scan.Selection
 	column  vectorColumn
 	request Request
 }
@@ -101,28 +100,28 @@ func (s *search) newCollector() *collector {
 	return &collector{s, newScorer(s.column, s.request.Metric, s.query), s.newTop()}
 }
 
-func (c *collector) collect(ctx context.Context, vectors arrow.Array, rows []int32, offsetOf func(row int32) uint64) error {
-	c.scorer.load(c.column, vectors)
-	for _, row := range rows {
+func (c *collector) collect(ctx context.Context, b *scan.Batch) error {
+	c.scorer.load(c.column, b.Columns[0])
+	for _, row := range b.Rows {
 		// With many vectors on both sides, one batch can outlast a deadline.
 		if c.column.multi && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if offset := int64(offsetOf(row)); offset != c.ownOffset {
+		if offset := int64(b.Offset(row)); offset != c.ownOffset {
 			c.top.Offer(offset, c.scorer.score(int(row)))
 		}
 	}
 	return nil
 }
 
-// scan measures every row, on all cores.
-func (s *search) scan(ctx context.Context) (rank.Page, error) {
-	collectors := make([]*collector, query.Workers())
-	err := query.Scan(ctx, s.table, s.request.Condition, []*lance.Column{s.column.Column}, func(worker int, b *query.Batch) error {
+// measure ranks rows by their exact distances, on all cores.
+func (s *search) measure(ctx context.Context, rows scan.Selection) (rank.Page, error) {
+	collectors := make([]*collector, scan.Workers())
+	err := rows.Each(ctx, []*lance.Column{s.column.Column}, func(worker int, b *scan.Batch) error {
 		if collectors[worker] == nil {
 			collectors[worker] = s.newCollector()
 		}
-		return collectors[worker].collect(ctx, b.Columns[0], b.Rows, b.Offset)
+		return collectors[worker].collect(ctx, b)
 	})
 	if err != nil {
 		return rank.Page{}, err

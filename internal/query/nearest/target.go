@@ -42,6 +42,11 @@ func findTarget(ctx context.Context, t *lance.Table, column vectorColumn, r Requ
 	return target{query, -1}, checkQuery(column, r.Metric, query, "vector")
 }
 
+// NoSuchRow is the error for a LikeRowID that t does not have.
+func NoSuchRow(t *lance.Table, rowID uint64) error {
+	return errcode.New(errcode.NotFound, "nearest: version %d has no row with the id %d given as likeRowId", t.Version(), rowID)
+}
+
 func readTarget(ctx context.Context, t *lance.Table, column vectorColumn, rowID uint64) (target, error) {
 	row, err := t.Take(ctx, lance.RowIDs(rowID), lance.RowOffset, column.Column)
 	if err != nil {
@@ -49,7 +54,7 @@ func readTarget(ctx context.Context, t *lance.Table, column vectorColumn, rowID 
 	}
 	offsets := row.Column(0).(*array.Uint64)
 	if offsets.IsNull(0) {
-		return target{}, errcode.New(errcode.NotFound, "nearest: version %d has no row with the id %d given as likeRowId", t.Version(), rowID)
+		return target{}, NoSuchRow(t, rowID)
 	}
 	var cell cells
 	cell.load(column, row.Column(1))

@@ -1,4 +1,4 @@
-package query
+package sort
 
 import (
 	"context"
@@ -22,8 +22,8 @@ type Order struct {
 	Descending bool   `json:"descending,omitempty"`
 }
 
-// CheckOrder reports, without reading, whether t can be sorted that way.
-func CheckOrder(t *lance.Table, order []Order) error {
+// Check reports, without reading, whether t can be sorted that way.
+func Check(t *lance.Table, order []Order) error {
 	_, err := newOrdering(t, order)
 	return err
 }

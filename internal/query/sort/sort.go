@@ -1,4 +1,5 @@
-package query
+// Package sort orders the rows of a selection, in bounded memory.
+package sort
 
 import (
 	"bytes"
@@ -9,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/query/columnar"
-	"github.com/lanceql/lanceql/internal/query/expr"
-	"github.com/lanceql/lanceql/lance"
+	"github.com/lanceql/lanceql/internal/query/scan"
 )
 
 // sortLimits are the sizes at which sorting changes method. They never change an answer.
@@ -33,19 +34,39 @@ const (
 	streamPartRows  = 64 << 10
 )
 
-// sortJob orders the rows that meet a condition.
+// Page finds one page of the rows in that order.
+func Page(ctx context.Context, rows scan.Selection, order []Order, r scan.PageRequest) (scan.Page, error) {
+	job, err := newSortJob(rows, order)
+	if err != nil {
+		return scan.Page{}, err
+	}
+	ctx, release := cost.Scope(ctx)
+	defer release()
+	return job.page(ctx, r)
+}
+
+// Offsets yields the first limit rows in that order, a part at a time. Each part is valid until the next.
+// A large sort spills to a temporary file.
+func Offsets(ctx context.Context, rows scan.Selection, order []Order, limit int64) iter.Seq2[[]uint64, error] {
+	job, err := newSortJob(rows, order)
+	if err != nil {
+		return func(yield func([]uint64, error) bool) { yield(nil, err) }
+	}
+	return job.stream(ctx, limit)
+}
+
+// sortJob orders the rows of a selection.
 type sortJob struct {
 	*ordering
 	sortLimits
-	table *lance.Table
-	cond  *expr.Condition
+	rows scan.Selection
 }
 
-func newSortJob(t *lance.Table, cond *expr.Condition, order []Order) (*sortJob, error) {
-	o, err := newOrdering(t, order)
+func newSortJob(rows scan.Selection, order []Order) (*sortJob, error) {
+	o, err := newOrdering(rows.Table, order)
 	limits := defaultLimits
-	limits.memory = max(limits.memory, Workers()*minWorkerMemory)
-	return &sortJob{ordering: o, sortLimits: limits, table: t, cond: cond}, err
+	limits.memory = max(limits.memory, scan.Workers()*minWorkerMemory)
+	return &sortJob{ordering: o, sortLimits: limits, rows: rows}, err
 }
 
 // bounds confine a sort to the keys above low and below high. Either may be nil.
@@ -66,12 +87,12 @@ func (s *sorted) close() {
 // pass scans once, and keeps the first limit keys within b. The caller closes the result.
 func (j *sortJob) pass(ctx context.Context, b bounds, limit int64) (*sorted, error) {
 	s := new(sorted)
-	encoders := make([]*encoder, Workers())
+	encoders := make([]*encoder, scan.Workers())
 	for worker := range encoders {
 		encoders[worker] = j.newEncoder()
 		s.sorters = append(s.sorters, &sorter{limit: limit, memory: j.memory / len(encoders), bounds: b})
 	}
-	err := Scan(ctx, j.table, j.cond, j.columns, func(worker int, batch *Batch) error {
+	err := j.rows.Each(ctx, j.columns, func(worker int, batch *scan.Batch) error {
 		if err := s.sorters[worker].addBatch(encoders[worker], batch); err != nil {
 			return err
 		}
@@ -89,17 +110,17 @@ func (j *sortJob) pass(ctx context.Context, b bounds, limit int64) (*sorted, err
 	return s, err
 }
 
-func (j *sortJob) page(ctx context.Context, r PageRequest) (Page, error) {
+func (j *sortJob) page(ctx context.Context, r scan.PageRequest) (scan.Page, error) {
 	var b bounds
 	var err error
 	switch {
 	case r.After != nil:
-		b.low, err = j.keyAt(ctx, j.table, r.After.Offset)
+		b.low, err = j.keyAt(ctx, j.rows.Table, *r.After)
 	case r.Skip >= j.deepRank:
 		b, err = j.locate(ctx, r.Skip, int64(r.First))
 	}
 	if err != nil {
-		return Page{}, err
+		return scan.Page{}, err
 	}
 	page, err := j.pageWithin(ctx, r, b)
 	if errors.Is(err, errMissed) {
@@ -110,28 +131,28 @@ func (j *sortJob) page(ctx context.Context, r PageRequest) (Page, error) {
 
 var errMissed = errors.New("the page lies outside the bounds that the sample gave")
 
-func (j *sortJob) pageWithin(ctx context.Context, r PageRequest, b bounds) (Page, error) {
-	first := min(int64(r.First), j.table.RowCount())
+func (j *sortJob) pageWithin(ctx context.Context, r scan.PageRequest, b bounds) (scan.Page, error) {
+	first := min(int64(r.First), j.rows.Table.RowCount())
 	s, err := j.pass(ctx, b, r.Skip+first)
 	defer s.close()
 	if err != nil {
-		return Page{}, err
+		return scan.Page{}, err
 	}
 	rank := r.Skip
 	if r.After != nil {
 		rank = s.below
 	}
-	page := Page{Total: s.total, HasPrevious: min(rank, s.total) > 0, HasNext: rank+first < s.total}
+	page := scan.Page{Total: s.total, HasPrevious: min(rank, s.total) > 0, HasNext: rank+first < s.total}
 	wanted, skip := min(first, s.total-rank), rank-s.below
 	if wanted <= 0 {
 		return page, nil
 	}
 	if skip < 0 {
-		return Page{}, errMissed
+		return scan.Page{}, errMissed
 	}
 	for offset, err := range merge(ctx, s.sorters) {
 		if err != nil {
-			return Page{}, err
+			return scan.Page{}, err
 		}
 		if skip--; skip >= 0 {
 			continue
@@ -140,19 +161,19 @@ func (j *sortJob) pageWithin(ctx context.Context, r PageRequest, b bounds) (Page
 			return page, nil
 		}
 	}
-	return Page{}, errMissed
+	return scan.Page{}, errMissed
 }
 
 // locate estimates, from a sample of the keys, bounds that hold the rows from rank on. So a deep page
 // takes two passes, and memory for the rows between the bounds alone.
 func (j *sortJob) locate(ctx context.Context, rank, rows int64) (bounds, error) {
-	samples := make([]sample, Workers())
+	samples := make([]sample, scan.Workers())
 	encoders := make([]*encoder, len(samples))
 	for worker := range samples {
-		samples[worker] = sample{stride: uint64(max(j.table.RowCount()/j.sampleRows, 1)), memory: j.memory / len(samples)}
+		samples[worker] = sample{stride: uint64(max(j.rows.Table.RowCount()/j.sampleRows, 1)), memory: j.memory / len(samples)}
 		encoders[worker] = j.newEncoder()
 	}
-	err := Scan(ctx, j.table, j.cond, j.columns, func(worker int, batch *Batch) error {
+	err := j.rows.Each(ctx, j.columns, func(worker int, batch *scan.Batch) error {
 		samples[worker].addBatch(encoders[worker], batch)
 		return nil
 	})
@@ -198,7 +219,7 @@ func (s *sample) picks(offset uint64) bool {
 	return columnar.Mix(offset) <= math.MaxUint64/s.stride
 }
 
-func (s *sample) addBatch(e *encoder, b *Batch) {
+func (s *sample) addBatch(e *encoder, b *scan.Batch) {
 	s.total += int64(len(b.Rows))
 	e.load(b.Columns, b.Rows)
 	for _, row := range b.Rows {
@@ -215,6 +236,11 @@ func (s *sample) addBatch(e *encoder, b *Batch) {
 
 func (j *sortJob) stream(ctx context.Context, limit int64) iter.Seq2[[]uint64, error] {
 	return func(yield func([]uint64, error) bool) {
+		if limit == 0 {
+			return
+		}
+		ctx, release := cost.Scope(ctx)
+		defer release()
 		s, err := j.pass(ctx, bounds{}, limit)
 		defer s.close()
 		if err != nil {
@@ -222,10 +248,14 @@ func (j *sortJob) stream(ctx context.Context, limit int64) iter.Seq2[[]uint64, e
 			return
 		}
 		part := make([]uint64, 0, min(streamPartRows, limit))
+		left := limit
 		for offset, err := range merge(ctx, s.sorters) {
 			if err != nil {
 				yield(nil, err)
 				return
+			}
+			if left--; left < 0 {
+				break
 			}
 			if part = append(part, offset); len(part) == cap(part) {
 				if !yield(part, nil) {

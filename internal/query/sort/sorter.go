@@ -1,4 +1,4 @@
-package query
+package sort
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/cost"
+	"github.com/lanceql/lanceql/internal/query/scan"
 )
 
 // entry is a key in a keyBuffer. Its first 16 bytes decide most comparisons without a look at the rest.
@@ -74,7 +75,7 @@ type sorter struct {
 // minSlack is how many keys beyond the limit gather before the excess is dropped.
 const minSlack = 256
 
-func (s *sorter) addBatch(e *encoder, b *Batch) error {
+func (s *sorter) addBatch(e *encoder, b *scan.Batch) error {
 	s.total += int64(len(b.Rows))
 	e.load(b.Columns, b.Rows)
 	// Start from the better end. With "newest first" every row would otherwise beat all those before it.

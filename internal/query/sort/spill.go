@@ -1,4 +1,4 @@
-package query
+package sort
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package limits
+package api
 
 import (
 	"math"
@@ -13,11 +13,11 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
-// CheckText refuses a query that would be costly just to parse or validate. It takes time linear in
+// checkText refuses a query that would be costly just to parse or validate. It takes time linear in
 // the text, and leaves syntax errors to the parser that runs next.
-func (l Limits) CheckText(query string) error {
+func checkText(l Limits, query string) error {
 	source := &ast.Source{Input: query}
-	if err := l.checkTokens(source); err != nil {
+	if err := checkTokens(l, source); err != nil {
 		return err
 	}
 	document, err := parser.ParseQuery(source)
@@ -44,7 +44,7 @@ func (l Limits) CheckText(query string) error {
 }
 
 // checkTokens bounds the parser's recursion, and refuses the numbers that gqlparser panics on.
-func (l Limits) checkTokens(source *ast.Source) error {
+func checkTokens(l Limits, source *ast.Source) error {
 	// A level of selections takes up to two braces, with an inline fragment, and so does a level of a filter.
 	open, mostOpen := 0, 4*l.MaxDepth
 	for tokens := lexer.New(source); ; {
@@ -55,7 +55,7 @@ func (l Limits) checkTokens(source *ast.Source) error {
 		switch token.Kind {
 		case lexer.BraceL, lexer.BracketL:
 			if open++; open > mostOpen {
-				return l.tooDeep("the query")
+				return l.TooDeep("the query")
 			}
 		case lexer.BraceR, lexer.BracketR:
 			open--
@@ -107,10 +107,10 @@ func (p *place) child(alias string) *place {
 // walk counts the nesting of fields and of fragments apart, so that neither uses up the other's.
 func (e *expansion) walk(set ast.SelectionSet, at *place, fieldDepth, fragmentDepth int) error {
 	if len(set) > 0 && max(fieldDepth, fragmentDepth) > e.MaxDepth {
-		return e.tooDeep("the query")
+		return e.TooDeep("the query")
 	}
 	if e.selections += len(set); e.selections > e.MaxSelections {
-		return Exceeded("max-selections", "with its fragments written out, the query has more than %d selections", e.MaxSelections)
+		return limits.Exceeded("max-selections", "with its fragments written out, the query has more than %d selections", e.MaxSelections)
 	}
 	for _, selection := range set {
 		var err error
@@ -138,7 +138,7 @@ func (e *expansion) walk(set ast.SelectionSet, at *place, fieldDepth, fragmentDe
 			return err
 		}
 		if e.comparisons/comparisonsPerSelection > e.MaxSelections {
-			return Exceeded("max-selections", "the query selects too many fields or fragments in one place; for many rows, use take")
+			return limits.Exceeded("max-selections", "the query selects too many fields or fragments in one place; for many rows, use take")
 		}
 	}
 	return nil
@@ -152,11 +152,11 @@ func countValues(value *ast.Value) int {
 	return n
 }
 
-// CheckVariables refuses values that are nested too deep, before anything recurses into them.
-func (l Limits) CheckVariables(variables map[string]any) error {
+// checkVariables refuses values that are nested too deep, before anything recurses into them.
+func checkVariables(l Limits, variables map[string]any) error {
 	for name, value := range variables {
 		if !nestsWithin(value, l.MaxDepth, 2*l.MaxDepth) {
-			return l.tooDeep("$" + name)
+			return l.TooDeep("$" + name)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package limits
+package api
 
 import (
 	"github.com/99designs/gqlgen/graphql"
@@ -7,9 +7,9 @@ import (
 	"github.com/lanceql/lanceql/graph"
 )
 
-// CheckOperation estimates the work of a valid operation from its arguments, with every alias and
+// checkOperation estimates the work of a valid operation from its arguments, with every alias and
 // fragment counted. A list whose length depends on the data counts once here, and in full as the query runs.
-func (l Limits) CheckOperation(operation *graphql.OperationContext) error {
+func checkOperation(l Limits, operation *graphql.OperationContext) error {
 	e := estimate{Limits: l, variables: operation.Variables}
 	return e.walk(operation.Operation.SelectionSet, 1, 1)
 }
@@ -61,14 +61,14 @@ func (e *estimate) field(f *ast.Field, objects, pageSize int64) error {
 	arguments := f.ArgumentMap(e.variables)
 	// Each field decodes its own copy of a variable, so aliases multiply a large one.
 	if e.values += sizeOf(arguments); e.values > e.MaxFields {
-		return Exceeded("max-fields", "the query's arguments hold more than %d values, with a variable counted at each use", e.MaxFields)
+		return limits.Exceeded("max-fields", "the query's arguments hold more than %d values, with a variable counted at each use", e.MaxFields)
 	}
 	if !nestsWithin(arguments["filter"], e.MaxDepth, 2*e.MaxDepth) {
-		return e.tooDeep("filter")
+		return e.TooDeep("filter")
 	}
 	if isScan(f.Name, arguments) {
 		if e.scans += objects; e.scans > e.MaxScans {
-			return Exceeded("max-scans", "the query would scan a table more than %d times; send it in parts", e.MaxScans)
+			return e.TooManyScans()
 		}
 	}
 	switch f.Name {

@@ -88,15 +88,15 @@ func (guard) ExtensionName() string                   { return "Limits" }
 func (guard) Validate(graphql.ExecutableSchema) error { return nil }
 
 func (g guard) MutateOperationParameters(ctx context.Context, params *graphql.RawParams) *gqlerror.Error {
-	err := g.limits.CheckVariables(params.Variables)
+	err := checkVariables(g.limits, params.Variables)
 	if _, checked := g.documents.Get(ctx, params.Query); err == nil && !checked {
-		err = g.limits.CheckText(params.Query)
+		err = checkText(g.limits, params.Query)
 	}
 	return presented(ctx, err)
 }
 
 func (g guard) MutateOperationContext(ctx context.Context, operation *graphql.OperationContext) *gqlerror.Error {
-	return presented(ctx, g.limits.CheckOperation(operation))
+	return presented(ctx, checkOperation(g.limits, operation))
 }
 
 func presented(ctx context.Context, err error) *gqlerror.Error {

@@ -19,7 +19,7 @@ import (
 
 // valueKey is the part of a claim that decides the bytes.
 type valueKey struct {
-	snapshot       signing.Snapshot
+	snapshot       catalog.Snapshot
 	column         string
 	address        uint64
 	element        int

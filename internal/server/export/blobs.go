@@ -35,7 +35,7 @@ func (b *batch) addBlobs(ctx context.Context, f *field, p part, rowStarts []int)
 		return err
 	}
 	b.record.addNode(p)
-	if b.blobs == Bytes {
+	if b.Blobs == query.BlobBytes {
 		b.addPayloads(blobs)
 	} else {
 		b.addLinks(f, p, blobs, rowStarts)
@@ -59,7 +59,7 @@ func (b *batch) locate(ctx context.Context, p part) ([]lance.Blob, error) {
 	}
 	var external []*lance.Blob
 	for i := range blobs {
-		if blobs[i].Placement == lance.External && (blobs[i].Size < 0 || b.blobs == Bytes) {
+		if blobs[i].Placement == lance.External && (blobs[i].Size < 0 || b.Blobs == query.BlobBytes) {
 			external = append(external, &blobs[i])
 		}
 	}
@@ -73,7 +73,7 @@ func (b *batch) measure(ctx context.Context, blob *lance.Blob) error {
 		*blob = sized
 		return nil
 	}
-	if b.blobs == URLs {
+	if b.Blobs == query.BlobURLs {
 		switch errcode.Of(err) { //nolint:exhaustive // any other failure may pass, and must not look like a null
 		case errcode.Forbidden, errcode.NotFound, errcode.Corrupt, errcode.Unsupported:
 			return nil

@@ -68,11 +68,11 @@ func (s *server) follow(t *testing.T, links *array.Struct) [][]byte {
 }
 
 func TestBlobsAreTheirRowsOwn(t *testing.T) {
-	reversed := []query.Order{{Column: "id", Descending: true}}
-	for _, l := range []limits{defaultLimits, tinyLimits} {
+	reversed := []sort.Order{{Column: "id", Descending: true}}
+	for _, l := range []batchLimits{defaultLimits, tinyLimits} {
 		s := serve(t, testtables.Dir(t), l)
 		for name, column := range map[string]string{"blobs_v2": "blob", "blobs_legacy_20": "blob", "blobs_legacy_21": "blob", "blobs_many": "image"} {
-			for _, r := range []Request{{}, {Blobs: Bytes}, {OrderBy: reversed}, {OrderBy: reversed, Blobs: Bytes}} {
+			for _, r := range []query.ExportRequest{{}, {Blobs: query.BlobBytes}, {OrderBy: reversed}, {OrderBy: reversed, Blobs: query.BlobBytes}} {
 				r.Columns = []string{"sha256", column}
 				record, _ := s.export(t, name, r)
 				blobs, digests := s.contents(t, record.Column(1)), record.Column(0).(*array.String)
@@ -91,7 +91,7 @@ func TestBlobsAreTheirRowsOwn(t *testing.T) {
 }
 
 func TestBlobsAtAnyDepth(t *testing.T) {
-	for _, l := range []limits{defaultLimits, tinyLimits} {
+	for _, l := range []batchLimits{defaultLimits, tinyLimits} {
 		s := serve(t, testtables.Dir(t), l)
 		for column, want := range map[string]string{
 			"download":             "208 null null 2000",
@@ -100,8 +100,8 @@ func TestBlobsAtAnyDepth(t *testing.T) {
 			"frames":               "208 null 208",
 			"frames.image":         "208 null 208",
 		} {
-			payloads, _ := s.export(t, "blobs_nested", Request{Columns: []string{column}, Blobs: Bytes})
-			links, _ := s.export(t, "blobs_nested", Request{Columns: []string{column}})
+			payloads, _ := s.export(t, "blobs_nested", query.ExportRequest{Columns: []string{column}, Blobs: query.BlobBytes})
+			links, _ := s.export(t, "blobs_nested", query.ExportRequest{Columns: []string{column}})
 			blobs := s.contents(t, payloads.Column(0))
 			var sizes []string
 			for _, blob := range blobs {
@@ -123,12 +123,12 @@ func TestBlobsAtAnyDepth(t *testing.T) {
 
 func TestExternalObjectsOutOfReach(t *testing.T) {
 	s := serve(t, testtables.Dir(t), defaultLimits)
-	links, _ := s.export(t, "blobs_external", Request{Columns: []string{"blob"}, Where: "id < 7"})
+	links, _ := s.export(t, "blobs_external", query.ExportRequest{Columns: []string{"blob"}, Where: "id < 7"})
 	if got := links.Column(0).(*array.Struct).Field(0).String(); got != "[208 50 208 50 (null) 50 (null)]" {
 		t.Errorf("sizes are %s", got)
 	}
-	wantError(t, s.url(t, "blobs_external", Request{Where: "id = 5", Blobs: Bytes}), http.StatusForbidden, "FORBIDDEN")
-	if inside, _ := s.export(t, "blobs_external", Request{Columns: []string{"blob"}, Where: "id = 2", Blobs: Bytes}); len(s.contents(t, inside.Column(0))[0]) != 208 {
+	wantError(t, s.url(t, "blobs_external", query.ExportRequest{Where: "id = 5", Blobs: query.BlobBytes}), http.StatusForbidden, "FORBIDDEN")
+	if inside, _ := s.export(t, "blobs_external", query.ExportRequest{Columns: []string{"blob"}, Where: "id = 2", Blobs: query.BlobBytes}); len(s.contents(t, inside.Column(0))[0]) != 208 {
 		t.Errorf("got %v", inside)
 	}
 }
@@ -136,7 +136,7 @@ func TestExternalObjectsOutOfReach(t *testing.T) {
 func TestBatchesAreSplitByPayload(t *testing.T) {
 	l := defaultLimits
 	l.batchBlobBytes = 10 * 208
-	if _, batches := serve(t, testtables.Dir(t), l).export(t, "blobs_many", Request{Blobs: Bytes}); batches < 12 || batches > 24 {
+	if _, batches := serve(t, testtables.Dir(t), l).export(t, "blobs_many", query.ExportRequest{Blobs: query.BlobBytes}); batches < 12 || batches > 24 {
 		t.Errorf("120 blobs of 208 bytes came in %d batches", batches)
 	}
 }
@@ -157,7 +157,7 @@ lance.write_dataset(table, sys.argv[1] + "/t.lance", data_storage_version="2.2")
 
 func TestLargeBlobsAreStreamed(t *testing.T) {
 	s := serve(t, largeBlobs(t), defaultLimits)
-	url := s.url(t, "t", Request{Blobs: Bytes})
+	url := s.url(t, "t", query.ExportRequest{Blobs: query.BlobBytes})
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	discard(t, url)
@@ -165,7 +165,7 @@ func TestLargeBlobsAreStreamed(t *testing.T) {
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > largeBlobBytes/4 {
 		t.Errorf("allocated %d bytes", allocated)
 	}
-	record, _ := s.export(t, "t", Request{Blobs: Bytes})
+	record, _ := s.export(t, "t", query.ExportRequest{Blobs: query.BlobBytes})
 	for i := range 2 {
 		if blob := record.Column(0).(*array.LargeBinary).Value(i); !bytes.Equal(blob, bytes.Repeat([]byte{byte(i + 1)}, largeBlobBytes)) {
 			t.Errorf("blob %d has the wrong %d bytes", i, len(blob))
@@ -183,8 +183,8 @@ lance.write_dataset(table, sys.argv[1] + "/t.lance", data_storage_version="2.2")
 [manifest] = pathlib.Path(sys.argv[1]).glob("t.lance/_versions/*.manifest")
 manifest.write_bytes(manifest.read_bytes().replace(b"\x12\x05image", b"\x12\x03ima\x12\x00"))`, database)
 	s := serve(t, database, defaultLimits)
-	for _, blobs := range []Blobs{URLs, Bytes} {
-		record, _ := s.export(t, "t", Request{Blobs: blobs})
+	for _, blobs := range []query.BlobForm{query.BlobURLs, query.BlobBytes} {
+		record, _ := s.export(t, "t", query.ExportRequest{Blobs: blobs})
 		if got := fmt.Sprintf("%q %s", record.ColumnName(0), s.contents(t, record.Column(0))); got != `"" [first second]` {
 			t.Errorf("as %v: %s", blobs, got)
 		}

@@ -22,7 +22,7 @@ import (
 )
 
 // comparePylance exports every table of a database whole, filtered and sorted.
-func comparePylance(t *testing.T, database string, l limits) {
+func comparePylance(t *testing.T, database string, l batchLimits) {
 	t.Helper()
 	testtables.Interpreter(t)
 	s := serve(t, database, l)
@@ -31,13 +31,13 @@ func comparePylance(t *testing.T, database string, l limits) {
 	var cases []map[string]string
 	for _, name := range names {
 		table := s.table(t, name)
-		add := func(where, order string, r Request) {
+		add := func(where, order string, r query.ExportRequest) {
 			cases = append(cases, map[string]string{"location": table.Location(), "url": s.url(t, name, r), "where": where, "order": order})
 		}
-		add("", "", Request{})
+		add("", "", query.ExportRequest{})
 		if _, err := table.Column("id"); err == nil {
-			add("id % 3 <> 1", "", Request{Where: "id % 3 <> 1"})
-			add("", "id", Request{OrderBy: []query.Order{{Column: "id", Descending: true}}})
+			add("id % 3 <> 1", "", query.ExportRequest{Where: "id % 3 <> 1"})
+			add("", "id", query.ExportRequest{OrderBy: []sort.Order{{Column: "id", Descending: true}}})
 		}
 	}
 	encoded, err := json.Marshal(cases)
@@ -65,7 +65,7 @@ import sys, lance, pyarrow as pa
 for part in range(3):
     words = pa.array([f"{part}-{i}" for i in range(100)]).dictionary_encode().cast(pa.dictionary(pa.int8(), pa.string()))
     lance.write_dataset(pa.table({"id": range(part, 300, 3), "word": words}), sys.argv[1] + "/t.lance", mode="append")`, database)
-	url := serve(t, database, defaultLimits).url(t, "t", Request{OrderBy: []query.Order{{Column: "id"}}})
+	url := serve(t, database, defaultLimits).url(t, "t", query.ExportRequest{OrderBy: []sort.Order{{Column: "id"}}})
 	testtables.Python(t, `
 import sys, urllib.request, pyarrow as pa
 words = pa.ipc.open_stream(urllib.request.urlopen(sys.argv[1])).read_all()["word"]
@@ -82,18 +82,18 @@ words = pa.array([str(i) for i in range(300)]).dictionary_encode().cast(pa.dicti
 lance.write_dataset(pa.table({"tags": pa.ListArray.from_arrays([0, 300], words)}), sys.argv[1] + "/t.lance")
 [manifest] = pathlib.Path(sys.argv[1]).glob("t.lance/_versions/*.manifest")
 manifest.write_bytes(manifest.read_bytes().replace(b"dict:string:int16", b"dict:string:uint8"))`, database)
-	url := serve(t, database, defaultLimits).url(t, "t", Request{})
+	url := serve(t, database, defaultLimits).url(t, "t", query.ExportRequest{})
 	for _, says := range []string{"CORRUPT", `table \"t\", column \"tags\"`} {
 		wantError(t, url, errcode.Corrupt.HTTPStatus(), says)
 	}
 }
 
 func TestEveryTypeReadsBack(t *testing.T) {
-	for _, l := range []limits{defaultLimits, tinyLimits} {
+	for _, l := range []batchLimits{defaultLimits, tinyLimits} {
 		s := serve(t, testtables.Dir(t), l)
 		for _, name := range []string{"types_20", "types_21", "types_22", "deletions_stable", "items"} {
 			table := s.table(t, name)
-			got, _ := s.export(t, name, Request{})
+			got, _ := s.export(t, name, query.ExportRequest{})
 			offsets := make([]uint64, table.RowCount())
 			for i := range offsets {
 				offsets[i] = uint64(i)
@@ -132,7 +132,7 @@ func sameValues(a, b arrow.Array) bool {
 func TestChoosesRowsAndColumns(t *testing.T) {
 	s := serve(t, testtables.Dir(t), tinyLimits)
 	id := []string{"id"}
-	for want, r := range map[string]Request{
+	for want, r := range map[string]query.ExportRequest{
 		"id [0 1 2 3] _rowid [0 1 2 3]": {Columns: []string{"id", "ID"}, First: new(int64(4))},
 		"id [] _rowid []":               {Columns: id, First: new(int64(0))},
 		"_rowid []":                     {Columns: []string{}, Where: "id < 0"},
@@ -140,7 +140,7 @@ func TestChoosesRowsAndColumns(t *testing.T) {
 		"size.width [102] _rowid [2]":   {Columns: []string{"size.width"}, Filter: expr.Filter{"column": "id", "eq": 2}},
 		"id [15 12 6] _rowid [15 12 6]": {
 			Columns: id, Where: "id < 17", Filter: expr.Filter{"column": "label", "eq": "cat"},
-			OrderBy: []query.Order{{Column: "id", Descending: true}}, First: new(int64(3)),
+			OrderBy: []sort.Order{{Column: "id", Descending: true}}, First: new(int64(3)),
 		},
 	} {
 		record, _ := s.export(t, "items", r)
@@ -156,7 +156,7 @@ func TestChoosesRowsAndColumns(t *testing.T) {
 
 func TestOperandsKeepEveryDigit(t *testing.T) {
 	filter := expr.Filter{"column": "uint64", "eq": "18446744073709551615"}
-	record, _ := serve(t, testtables.Dir(t), defaultLimits).export(t, "types_22", Request{Columns: []string{"uint64"}, Filter: filter})
+	record, _ := serve(t, testtables.Dir(t), defaultLimits).export(t, "types_22", query.ExportRequest{Columns: []string{"uint64"}, Filter: filter})
 	if got := record.Column(0).String(); got != "[18446744073709551615]" {
 		t.Errorf("got %s", got)
 	}
@@ -164,9 +164,9 @@ func TestOperandsKeepEveryDigit(t *testing.T) {
 
 // URLs that were issued must go on meaning the same.
 func TestRequestEncodingIsPinned(t *testing.T) {
-	encoded, err := json.Marshal(Request{
-		Columns: []string{}, Where: "a", Filter: expr.Filter{"eq": 1}, OrderBy: []query.Order{{Column: "b", Descending: true}},
-		First: new(int64(0)), Blobs: Bytes,
+	encoded, err := json.Marshal(query.ExportRequest{
+		Columns: []string{}, Where: "a", Filter: expr.Filter{"eq": 1}, OrderBy: []sort.Order{{Column: "b", Descending: true}},
+		First: new(int64(0)), Blobs: query.BlobBytes,
 	})
 	must(t, err)
 	const want = `{"columns":[],"where":"a","filter":{"eq":1},"orderBy":[{"column":"b","descending":true}],"first":0,"blobs":"BYTES"}`
@@ -182,15 +182,15 @@ func TestMistakesFailBeforeAURLIsIssued(t *testing.T) {
 		ids = append(ids, i)
 	}
 	for _, test := range []struct {
-		request Request
+		request query.ExportRequest
 		code    errcode.Code
 	}{
-		{Request{Columns: []string{"lable"}}, errcode.NotFound},
-		{Request{Where: "id >"}, errcode.BadInput},
-		{Request{OrderBy: []query.Order{{Column: "vector"}}}, errcode.BadInput},
-		{Request{First: new(int64(-1))}, errcode.BadInput},
-		{Request{Blobs: "BASE64"}, errcode.BadInput},
-		{Request{Filter: expr.Filter{"column": "id", "in": ids}}, errcode.LimitExceeded},
+		{query.ExportRequest{Columns: []string{"lable"}}, errcode.NotFound},
+		{query.ExportRequest{Where: "id >"}, errcode.BadInput},
+		{query.ExportRequest{OrderBy: []sort.Order{{Column: "vector"}}}, errcode.BadInput},
+		{query.ExportRequest{First: new(int64(-1))}, errcode.BadInput},
+		{query.ExportRequest{Blobs: "BASE64"}, errcode.BadInput},
+		{query.ExportRequest{Filter: expr.Filter{"column": "id", "in": ids}}, errcode.LimitExceeded},
 	} {
 		if _, err := s.sign(t, "items", test.request, time.Now()); err == nil || errcode.Of(err) != test.code {
 			t.Errorf("%.80s: got %v, want %s", fmt.Sprint(test.request), err, test.code)
@@ -206,7 +206,7 @@ random, ids = np.random.default_rng(0), np.arange(1_000_000)
 table = pa.table({"id": ids, "name": pa.array(ids).cast(pa.string()), "score": random.random(len(ids))})
 lance.write_dataset(table, sys.argv[1] + "/t.lance")`, database)
 	s := serve(b, database, defaultLimits)
-	for name, r := range map[string]Request{"whole": {}, "filtered": {Where: "score > 0.5"}, "sorted": {OrderBy: []query.Order{{Column: "score"}}}} {
+	for name, r := range map[string]query.ExportRequest{"whole": {}, "filtered": {Where: "score > 0.5"}, "sorted": {OrderBy: []sort.Order{{Column: "score"}}}} {
 		b.Run(name, func(b *testing.B) {
 			url := s.url(b, "t", r)
 			for b.Loop() {

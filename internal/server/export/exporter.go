@@ -1,3 +1,4 @@
+// Package export streams the rows of a table as Arrow IPC, behind a signed URL.
 package export
 
 import (
@@ -15,27 +16,27 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-// limits bound an export's memory, and its reader's.
-type limits struct {
+// batchLimits bound an export's memory, and its reader's.
+type batchLimits struct {
 	batchRows int
 	// batchBlobs bounds the blobs of a batch, and batchBlobBytes their payloads, unless it is one row.
 	batchBlobs     int
 	batchBlobBytes int64
-	// takeBytes is what one read of chosen rows aims for. It is refused, and halved, at four times that.
+	// takeBytes is what one read of chosen rows aims for.
 	takeBytes int64
 }
 
-var defaultLimits = limits{batchRows: 16 << 10, batchBlobs: 32 << 10, batchBlobBytes: 16 << 20, takeBytes: 32 << 20}
+var defaultLimits = batchLimits{batchRows: 16 << 10, batchBlobs: 32 << 10, batchBlobBytes: 16 << 20, takeBytes: 32 << 20}
 
-const firstTakeRows, takeGrowth, maxTakeRows = 64, 8, 512 << 10
-
-// exporter writes one job.
+// exporter writes one export.
 type exporter struct {
-	*job
-	limits limits
+	*query.Export
+	// table is where blobs are read from.
+	table *lance.Table
+	// fields says how each of the columns is written.
+	fields []*field
+	limits batchLimits
 	out    *stream
-	// takeRows is the size of the next take.
-	takeRows int
 	// A blob's URL is claim, completed, signed and put under baseURL.
 	signer  *signing.Signer
 	claim   signing.BlobClaim
@@ -44,18 +45,13 @@ type exporter struct {
 
 // run writes nothing until its first batch is ready, so that most failures can still be an HTTP status.
 func (e *exporter) run(ctx context.Context) error {
-	columns := e.columns
-	if e.blobs == URLs && slices.ContainsFunc(e.fields, func(f *field) bool { return f.hasBlob }) {
+	columns := e.Columns
+	if e.Blobs == query.BlobURLs && slices.ContainsFunc(e.fields, func(f *field) bool { return f.hasBlob }) {
 		columns = append(slices.Clip(columns), lance.RowAddress)
 	}
-	var err error
-	switch {
-	case e.limit == 0:
-	case e.condition == nil && len(e.order) == 0:
-		err = e.writeScanned(ctx, columns)
-	default:
-		err = e.writeChosen(ctx, columns)
-	}
+	err := e.Each(ctx, columns, query.BatchSize{ScanRows: e.limits.batchRows, TakeBytes: e.limits.takeBytes}, func(record arrow.RecordBatch) error {
+		return e.writeRows(ctx, record, 0, int(record.NumRows()))
+	})
 	if err != nil {
 		return err
 	}
@@ -70,92 +66,6 @@ func (e *exporter) start() error {
 		return nil
 	}
 	return e.out.writeSchema(e.schema())
-}
-
-func (e *exporter) writeScanned(ctx context.Context, columns []*lance.Column) error {
-	for record, err := range e.table.Scan(ctx, lance.ScanOptions{Columns: columns, Limit: max(e.limit, 0), BatchRows: e.limits.batchRows}) {
-		if err != nil {
-			return err
-		}
-		if err := e.writeRows(ctx, record, 0, int(record.NumRows())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// writeChosen takes the rows that a condition or an order picks.
-func (e *exporter) writeChosen(ctx context.Context, columns []*lance.Column) error {
-	var pending []uint64
-	// A take of scattered rows decodes a whole chunk for each, so sorted rows wait until they fill one.
-	drain := func(all bool) error {
-		rest := pending
-		for len(rest) >= e.takeRows || all && len(rest) > 0 {
-			written, err := e.writeTaken(ctx, rest[:min(e.takeRows, len(rest))], columns)
-			if err != nil {
-				return err
-			}
-			rest = rest[written:]
-		}
-		pending = pending[:copy(pending, rest)]
-		return nil
-	}
-	e.takeRows = firstTakeRows
-	for offsets, err := range query.Stream(ctx, e.table, e.condition, e.order, e.limit) {
-		if err != nil {
-			return err
-		}
-		pending = append(pending, offsets...)
-		if err := drain(len(e.order) == 0); err != nil {
-			return err
-		}
-	}
-	return drain(true)
-}
-
-// writeTaken writes all the rows, or none if they are too large together. Nothing says how wide rows are
-// until some are read, so it also sizes the next take.
-func (e *exporter) writeTaken(ctx context.Context, offsets []uint64, columns []*lance.Column) (written int, err error) {
-	rows := len(offsets)
-	record, err := e.take(ctx, offsets, columns)
-	if rows > 1 && errors.Is(err, lance.ErrTooLarge) {
-		e.takeRows = rows / 2
-		return 0, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	rowBytes := sizeOf(record)/int64(rows) + 1
-	e.takeRows = max(1, min(e.takeRows*takeGrowth, int(e.limits.takeBytes/rowBytes), maxTakeRows))
-	return rows, e.writeRows(ctx, record, 0, rows)
-}
-
-func sizeOf(record arrow.RecordBatch) (bytes int64) {
-	for _, column := range record.Columns() {
-		bytes += int64(column.Data().SizeInBytes())
-	}
-	return bytes
-}
-
-func (e *exporter) take(ctx context.Context, offsets []uint64, columns []*lance.Column) (arrow.RecordBatch, error) {
-	if len(offsets) > 1 {
-		ctx = lance.WithMeter(ctx, &allowance{Meter: lance.MeterOf(ctx), limit: 4 * e.limits.takeBytes})
-	}
-	return e.table.Take(ctx, lance.Offsets(offsets...), columns...)
-}
-
-// allowance stops a take whose rows turn out far wider than those before them.
-type allowance struct {
-	lance.Meter
-	limit int64
-	used  atomic.Int64
-}
-
-func (a *allowance) Reserve(bytes int64) error {
-	if a.used.Add(bytes) > a.limit {
-		return lance.ErrTooLarge
-	}
-	return nil
 }
 
 // writeRows writes the rows from start up to end as one batch, or as several if they pass a limit.

@@ -33,10 +33,12 @@ const (
 	signedDepth = signing.MaxExportBytes
 )
 
-// Handler serves /exports/. The request's context must hold the public base URL.
+// Handler serves /exports/.
 type Handler struct {
 	Catalog *catalog.Catalog
 	Signer  *signing.Signer
+	// BaseURL says where the client of a request reaches this server.
+	BaseURL func(*http.Request) string
 	// BlobURLLifetime counts from the start of the download.
 	BlobURLLifetime time.Duration
 	// Logger records exports that fail midway. Nil is the default logger.
@@ -45,7 +47,7 @@ type Handler struct {
 	MaxExports int
 
 	// Only tests set these.
-	limits  limits
+	limits  batchLimits
 	maxWait time.Duration
 
 	once  sync.Once
@@ -57,7 +59,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	ctx := r.Context()
-	e, err := h.open(ctx, r.URL.Path)
+	e, err := h.open(ctx, r.URL.Path, h.BaseURL(r))
 	if err != nil {
 		httperror.Write(w, r, err)
 		return
@@ -89,29 +91,27 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *Handler) open(ctx context.Context, urlPath string) (*exporter, error) {
+func (h *Handler) open(ctx context.Context, urlPath, baseURL string) (*exporter, error) {
 	claim, err := h.Signer.ParseExport(urlPath)
 	if err != nil {
 		return nil, err
 	}
-	var request Request
+	var request query.ExportRequest
 	if err := json.Unmarshal(claim.Query, &request); err != nil {
 		return nil, fmt.Errorf("decoding a signed export: %w", err)
 	}
-	baseURL, err := signing.BaseURL(ctx)
+	tx := query.Begin(query.Config{Catalog: h.Catalog, Limits: limits.Limits{MaxDepth: signedDepth}})
+	view, err := tx.OpenSnapshot(ctx, claim.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	table, err := h.Catalog.OpenSnapshot(ctx, claim.Snapshot)
-	if err != nil {
-		return nil, err
-	}
-	j, err := prepare(expr.WithMaxDepth(ctx, signedDepth), table, request)
+	export, err := view.Export(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	return &exporter{
-		job: j, limits: cmp.Or(h.limits, defaultLimits), signer: h.Signer, baseURL: baseURL,
+		Export: export, table: view.Lance(), fields: describe(export.Columns, export.Blobs),
+limits: cmp.Or(h.limits, defaultLimits), signer: h.Signer, baseURL: baseURL,
 		claim: signing.BlobClaim{Snapshot: claim.Snapshot, Expires: h.Signer.Expiry(h.BlobURLLifetime)},
 	}, nil
 }
@@ -128,7 +128,7 @@ func (h *Handler) admit(ctx context.Context) error {
 	return nil
 }
 
-func setHeaders(header http.Header, snapshot signing.Snapshot) {
+func setHeaders(header http.Header, snapshot catalog.Snapshot) {
 	name := fmt.Sprintf("%s-v%d.arrows", path.Base(snapshot.Table), snapshot.Version)
 	header.Set("Content-Type", contentType)
 	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))

@@ -34,7 +34,7 @@ func wantError(t *testing.T, url string, status int, says string) {
 }
 
 func TestHeadersAndMethods(t *testing.T) {
-	url := serve(t, testtables.Dir(t), defaultLimits).url(t, "history", Request{})
+	url := serve(t, testtables.Dir(t), defaultLimits).url(t, "history", query.ExportRequest{})
 	for _, method := range []string{http.MethodGet, http.MethodHead} {
 		header := request(t, method, url).Header
 		if header.Get("Content-Type") != contentType || header.Get("Content-Disposition") != "attachment; filename=history-v4.arrows" {
@@ -48,10 +48,10 @@ func TestHeadersAndMethods(t *testing.T) {
 
 func TestChangedAndExpiredURLsAreForbidden(t *testing.T) {
 	s := serve(t, testtables.Dir(t), defaultLimits)
-	url := s.url(t, "items", Request{Where: "id < 3"})
+	url := s.url(t, "items", query.ExportRequest{Where: "id < 3"})
 	middle := len(url) - 30
 	wantError(t, url[:middle]+"AAAA"+url[middle+4:], http.StatusForbidden, "FORBIDDEN")
-	expired, err := s.sign(t, "items", Request{}, time.Now().Add(-time.Minute))
+	expired, err := s.sign(t, "items", query.ExportRequest{}, time.Now().Add(-time.Minute))
 	must(t, err)
 	wantError(t, expired, http.StatusForbidden, "expired")
 }
@@ -59,7 +59,7 @@ func TestChangedAndExpiredURLsAreForbidden(t *testing.T) {
 func TestAURLKeepsItsVersionUntilThatIsGone(t *testing.T) {
 	database := testtables.Copy(t, "lifecycle_before", "lifecycle_compacted", "lifecycle_cleaned", "items")
 	s := serve(t, database, defaultLimits)
-	url := s.url(t, "lifecycle_before", Request{Blobs: Bytes})
+	url := s.url(t, "lifecycle_before", query.ExportRequest{Blobs: query.BlobBytes})
 	original := download(t, url)
 	become := func(name string) {
 		location := filepath.Join(database, "lifecycle_before.lance")
@@ -83,8 +83,8 @@ func brokenExport(t *testing.T) string {
 	l.batchRows = 1
 	s := serve(t, testtables.Copy(t, "items"), l)
 	must(t, os.Remove(s.table(t, "items").Fragments()[2].Files[0].Location))
-	wantError(t, s.url(t, "items", Request{Where: "id = 299"}), http.StatusInternalServerError, "CORRUPT")
-	return s.url(t, "items", Request{})
+	wantError(t, s.url(t, "items", query.ExportRequest{Where: "id = 299"}), http.StatusInternalServerError, "CORRUPT")
+	return s.url(t, "items", query.ExportRequest{})
 }
 
 func TestAFailureMidwayBreaksTheConnectionAndTheStream(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAFailureMidwayBreaksTheConnectionAndTheStream(t *testing.T) {
 
 func TestPyarrowRaisesOnAFailureMidway(t *testing.T) {
 	testtables.Interpreter(t)
-	whole := serve(t, testtables.Dir(t), tinyLimits).url(t, "deletions", Request{})
+	whole := serve(t, testtables.Dir(t), tinyLimits).url(t, "deletions", query.ExportRequest{})
 	testtables.Python(t, `
 import http.client, sys, urllib.request, pyarrow as pa, pytest
 with pytest.raises((http.client.IncompleteRead, OSError, pa.ArrowInvalid)):
@@ -129,8 +129,8 @@ with pytest.raises((OSError, pa.ArrowInvalid)):
 func TestADisconnectStopsTheExportAndFreesItsSlot(t *testing.T) {
 	s := serve(t, largeBlobs(t), defaultLimits)
 	s.MaxExports, s.maxWait = 1, 50*time.Millisecond
-	small := s.url(t, "t", Request{})
-	stalled := request(t, http.MethodGet, s.url(t, "t", Request{Blobs: Bytes}))
+	small := s.url(t, "t", query.ExportRequest{})
+	stalled := request(t, http.MethodGet, s.url(t, "t", query.ExportRequest{Blobs: query.BlobBytes}))
 	wantError(t, small, http.StatusServiceUnavailable, "limit of 1")
 	<-s.finished
 

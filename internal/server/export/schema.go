@@ -31,7 +31,7 @@ type describer struct {
 }
 
 // describe gives each column the field that pylance reports for it, blobs aside.
-func describe(columns []*lance.Column, blobs Blobs) []*field {
+func describe(columns []*lance.Column, blobs query.BlobForm) []*field {
 	d := describer{blobs: blobs}
 	fields := make([]*field, len(columns))
 	for i, column := range columns {
@@ -101,7 +101,7 @@ func (d *describer) blob(column *lance.Column) *field {
 		blob:    column,
 		hasBlob: true,
 	}
-	if d.blobs == Bytes {
+	if d.blobs == query.BlobBytes {
 		f.Type = arrow.BinaryTypes.LargeBinary
 	}
 	return f

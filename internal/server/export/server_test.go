@@ -20,7 +20,7 @@ import (
 )
 
 // tinyLimits split every batch and take, which must change no answer.
-var tinyLimits = limits{batchRows: 3, batchBlobs: 2, batchBlobBytes: 3000, takeBytes: 512}
+var tinyLimits = batchLimits{batchRows: 3, batchBlobs: 2, batchBlobBytes: 3000, takeBytes: 512}
 
 type server struct {
 	*Handler
@@ -29,7 +29,7 @@ type server struct {
 	finished chan struct{}
 }
 
-func serve(t testing.TB, database string, l limits) *server {
+func serve(t testing.TB, database string, l batchLimits) *server {
 	t.Helper()
 	tables, err := catalog.New(database, catalog.Options{})
 	must(t, err)
@@ -70,13 +70,13 @@ func (s *server) table(t testing.TB, name string) *lance.Table {
 	return table
 }
 
-func (s *server) sign(t testing.TB, name string, r Request, expires time.Time) (string, error) {
+func (s *server) sign(t testing.TB, name string, r query.ExportRequest, expires time.Time) (string, error) {
 	t.Helper()
 	table := s.table(t, name)
-	return URL(signing.WithBaseURL(t.Context(), s.base), s.Signer, signing.SnapshotOf(name, table), table, r, expires)
+	return URL(signing.WithBaseURL(t.Context(), s.base), s.Signer, catalog.SnapshotOf(name, table), table, r, expires)
 }
 
-func (s *server) url(t testing.TB, name string, r Request) string {
+func (s *server) url(t testing.TB, name string, r query.ExportRequest) string {
 	t.Helper()
 	url, err := s.sign(t, name, r, time.Now().Add(time.Hour))
 	must(t, err)
@@ -105,7 +105,7 @@ func download(t testing.TB, url string) []byte {
 }
 
 // export reads a whole export with arrow-go, as one batch, and counts the batches that it came in.
-func (s *server) export(t *testing.T, name string, r Request) (arrow.RecordBatch, int) {
+func (s *server) export(t *testing.T, name string, r query.ExportRequest) (arrow.RecordBatch, int) {
 	t.Helper()
 	reader, err := ipc.NewReader(bytes.NewReader(download(t, s.url(t, name, r))))
 	must(t, err)
