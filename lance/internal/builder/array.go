@@ -8,8 +8,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 )
 

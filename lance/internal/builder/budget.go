@@ -6,8 +6,8 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 )
 
 // Budget bounds the memory of one read. Every allocation whose size comes from a file goes through

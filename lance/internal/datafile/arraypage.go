@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
 )

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/store"
 )
 

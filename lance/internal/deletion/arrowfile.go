@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/encoding"
 	"github.com/lanceql/lanceql/lance/internal/fault"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 )
 
 // FromArrow reads an Arrow IPC file with one column of at most limit 32-bit positions, in any order.

@@ -10,11 +10,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/base/threshold"
-	"github.com/lanceql/lanceql/lance/internal/pool"
 )
 
 // Cursor reads a range of a file piece by piece, through a small buffer that large reads bypass.
