@@ -1,23 +1,24 @@
-# Regenerate with `go tool gqlgen generate`. The resolvers are written by hand, against graph's interfaces.
+# Regenerate with `go generate ./graph`. The resolvers are written by hand, against graph's interfaces.
 schema: [schema.graphqls]
 exec: { filename: graph/generated.go, package: graph, worker_limit: 32 }
 model: { filename: graph/models_gen.go, package: graph }
 
 skip_mod_tidy: true
 skip_validation: true
-omit_complexity: true # internal/limits prices a query
+omit_complexity: true # internal/server/api prices a query
 omit_getters: true
 omit_root_models: true
 omit_resolver_fields: true
 
 models:
-  Long: { model: github.com/lanceql/lanceql/graph.Long }
-  UInt64: { model: github.com/lanceql/lanceql/graph.UInt64 }
-  JSON: { model: [github.com/lanceql/lanceql/graph.JSON, github.com/lanceql/lanceql/graph.RawJSON] }
-  DateTime: { model: github.com/lanceql/lanceql/graph.DateTime }
+  Long: { model: github.com/lanceql/lanceql/internal/response.Long }
+  UInt64: { model: github.com/lanceql/lanceql/internal/response.UInt64 }
+  JSON: { model: [github.com/lanceql/lanceql/internal/response.JSON, github.com/lanceql/lanceql/internal/response.RawJSON] }
+  DateTime: { model: github.com/lanceql/lanceql/internal/response.DateTime }
   Int: { model: github.com/99designs/gqlgen/graphql.Int }
   Filter: { model: "map[string]interface{}" } # a map tells an omitted operator from a null one
-  Order: { model: github.com/lanceql/lanceql/internal/query.Order }
+  Order: { model: github.com/lanceql/lanceql/internal/query/sort.Order }
+  Rows: { model: github.com/lanceql/lanceql/internal/response.Field } # see graph/generate.go
   Table: { model: github.com/lanceql/lanceql/graph.Table }
   Column: { model: github.com/lanceql/lanceql/graph.Column }
   ColumnStatistics:

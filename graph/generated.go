@@ -16,8 +16,9 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/graphql/introspection"
 	"github.com/lanceql/lanceql/internal/health"
-	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/aggregate"
+	"github.com/lanceql/lanceql/internal/query/sort"
+	"github.com/lanceql/lanceql/internal/response"
 	gqlparser "github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 )
@@ -85,12 +86,12 @@ type TableResolver interface {
 	Columns(ctx context.Context, obj *Table) ([]*Column, error)
 	Column(ctx context.Context, obj *Table, path string) (*Column, error)
 	BlobColumns(ctx context.Context, obj *Table) ([]*Column, error)
-	Rows(ctx context.Context, obj *Table, first int, after *string, offset *int64, where *string, filter map[string]any, orderBy []*query.Order) (*RowConnection, error)
-	Row(ctx context.Context, obj *Table, rowID uint64) (*Row, error)
-	Take(ctx context.Context, obj *Table, rowIds []uint64, addresses []uint64, offsets []int64) ([]*Row, error)
-	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first int, after *string, metric Metric, where *string, filter map[string]any, approximate bool) (*MatchConnection, error)
-	Search(ctx context.Context, obj *Table, text string, columns []string, first int, after *string, where *string, filter map[string]any) (*MatchConnection, error)
-	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*query.Order, first *int64, blobs BlobExport) (*string, error)
+	Rows(ctx context.Context, obj *Table, first int, after *string, offset *int64, where *string, filter map[string]any, orderBy []*sort.Order) (*response.Field, error)
+	Row(ctx context.Context, obj *Table, rowID uint64) (*response.Field, error)
+	Take(ctx context.Context, obj *Table, rowIds []uint64, addresses []uint64, offsets []int64) (*response.Field, error)
+	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first int, after *string, metric Metric, where *string, filter map[string]any, approximate bool) (*response.Field, error)
+	Search(ctx context.Context, obj *Table, text string, columns []string, first int, after *string, where *string, filter map[string]any) (*response.Field, error)
+	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*sort.Order, first *int64, blobs BlobExport) (*string, error)
 	Storage(ctx context.Context, obj *Table) (*Storage, error)
 	Findings(ctx context.Context, obj *Table) ([]*Finding, error)
 	FragmentCount(ctx context.Context, obj *Table) (*int64, error)
@@ -846,114 +847,6 @@ func (ec *executionContext) childFields_Index(ctx context.Context, field graphql
 	return nil, fmt.Errorf("no field named %q was found under type Index", field.Name)
 }
 
-func (ec *executionContext) childFields_Match(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "row":
-		return ec.fieldContext_Match_row(ctx, field)
-	case "score":
-		return ec.fieldContext_Match_score(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type Match", field.Name)
-}
-
-func (ec *executionContext) childFields_MatchConnection(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "nodes":
-		return ec.fieldContext_MatchConnection_nodes(ctx, field)
-	case "edges":
-		return ec.fieldContext_MatchConnection_edges(ctx, field)
-	case "pageInfo":
-		return ec.fieldContext_MatchConnection_pageInfo(ctx, field)
-	case "version":
-		return ec.fieldContext_MatchConnection_version(ctx, field)
-	case "exact":
-		return ec.fieldContext_MatchConnection_exact(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type MatchConnection", field.Name)
-}
-
-func (ec *executionContext) childFields_MatchEdge(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "node":
-		return ec.fieldContext_MatchEdge_node(ctx, field)
-	case "cursor":
-		return ec.fieldContext_MatchEdge_cursor(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type MatchEdge", field.Name)
-}
-
-func (ec *executionContext) childFields_PageInfo(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "hasNextPage":
-		return ec.fieldContext_PageInfo_hasNextPage(ctx, field)
-	case "hasPreviousPage":
-		return ec.fieldContext_PageInfo_hasPreviousPage(ctx, field)
-	case "startCursor":
-		return ec.fieldContext_PageInfo_startCursor(ctx, field)
-	case "endCursor":
-		return ec.fieldContext_PageInfo_endCursor(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type PageInfo", field.Name)
-}
-
-func (ec *executionContext) childFields_Row(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "id":
-		return ec.fieldContext_Row_id(ctx, field)
-	case "version":
-		return ec.fieldContext_Row_version(ctx, field)
-	case "rowId":
-		return ec.fieldContext_Row_rowId(ctx, field)
-	case "address":
-		return ec.fieldContext_Row_address(ctx, field)
-	case "offset":
-		return ec.fieldContext_Row_offset(ctx, field)
-	case "value":
-		return ec.fieldContext_Row_value(ctx, field)
-	case "values":
-		return ec.fieldContext_Row_values(ctx, field)
-	case "string":
-		return ec.fieldContext_Row_string(ctx, field)
-	case "number":
-		return ec.fieldContext_Row_number(ctx, field)
-	case "boolean":
-		return ec.fieldContext_Row_boolean(ctx, field)
-	case "vector":
-		return ec.fieldContext_Row_vector(ctx, field)
-	case "blob":
-		return ec.fieldContext_Row_blob(ctx, field)
-	case "blobs":
-		return ec.fieldContext_Row_blobs(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type Row", field.Name)
-}
-
-func (ec *executionContext) childFields_RowConnection(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "nodes":
-		return ec.fieldContext_RowConnection_nodes(ctx, field)
-	case "edges":
-		return ec.fieldContext_RowConnection_edges(ctx, field)
-	case "pageInfo":
-		return ec.fieldContext_RowConnection_pageInfo(ctx, field)
-	case "totalCount":
-		return ec.fieldContext_RowConnection_totalCount(ctx, field)
-	case "version":
-		return ec.fieldContext_RowConnection_version(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type RowConnection", field.Name)
-}
-
-func (ec *executionContext) childFields_RowEdge(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "node":
-		return ec.fieldContext_RowEdge_node(ctx, field)
-	case "cursor":
-		return ec.fieldContext_RowEdge_cursor(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type RowEdge", field.Name)
-}
-
 func (ec *executionContext) childFields_Server(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "version":
@@ -1060,24 +953,6 @@ func (ec *executionContext) childFields_ValueCount(ctx context.Context, field gr
 		return ec.fieldContext_ValueCount_count(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type ValueCount", field.Name)
-}
-
-func (ec *executionContext) childFields_Vector(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-	switch field.Name {
-	case "dimension":
-		return ec.fieldContext_Vector_dimension(ctx, field)
-	case "values":
-		return ec.fieldContext_Vector_values(ctx, field)
-	case "norm":
-		return ec.fieldContext_Vector_norm(ctx, field)
-	case "min":
-		return ec.fieldContext_Vector_min(ctx, field)
-	case "max":
-		return ec.fieldContext_Vector_max(ctx, field)
-	case "mean":
-		return ec.fieldContext_Vector_mean(ctx, field)
-	}
-	return nil, fmt.Errorf("no field named %q was found under type Vector", field.Name)
 }
 
 func (ec *executionContext) childFields_Version(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1210,72 +1085,6 @@ func (ec *executionContext) childFields___Type(ctx context.Context, field graphq
 
 // region    ***************************** args.gotpl *****************************
 
-func (ec *executionContext) field_BlobRef_thumbnailUrl_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "size",
-		func(ctx context.Context, v any) (int, error) {
-			return ec.unmarshalNInt2int(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["size"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_BlobRef_urlExpiresAt_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "expiresInSeconds",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["expiresInSeconds"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_BlobRef_url_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "offset",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["offset"] = arg0
-	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "length",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["length"] = arg1
-	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "expiresInSeconds",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["expiresInSeconds"] = arg2
-	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "download",
-		func(ctx context.Context, v any) (bool, error) {
-			return ec.unmarshalNBoolean2bool(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["download"] = arg3
-	return args, nil
-}
-
 func (ec *executionContext) field_ColumnStatistics_histogram_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1323,138 +1132,6 @@ func (ec *executionContext) field_Column_statistics_args(ctx context.Context, ra
 		return nil, err
 	}
 	args["filter"] = arg1
-	return args, nil
-}
-
-func (ec *executionContext) field_InlineMedia_thumbnailUrl_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "size",
-		func(ctx context.Context, v any) (int, error) {
-			return ec.unmarshalNInt2int(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["size"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_InlineMedia_urlExpiresAt_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "expiresInSeconds",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["expiresInSeconds"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_InlineMedia_url_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "offset",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["offset"] = arg0
-	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "length",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["length"] = arg1
-	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "expiresInSeconds",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["expiresInSeconds"] = arg2
-	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "download",
-		func(ctx context.Context, v any) (bool, error) {
-			return ec.unmarshalNBoolean2bool(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["download"] = arg3
-	return args, nil
-}
-
-func (ec *executionContext) field_LegacyBlob_thumbnailUrl_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "size",
-		func(ctx context.Context, v any) (int, error) {
-			return ec.unmarshalNInt2int(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["size"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_LegacyBlob_urlExpiresAt_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "expiresInSeconds",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["expiresInSeconds"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_LegacyBlob_url_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "offset",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["offset"] = arg0
-	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "length",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["length"] = arg1
-	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "expiresInSeconds",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["expiresInSeconds"] = arg2
-	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "download",
-		func(ctx context.Context, v any) (bool, error) {
-			return ec.unmarshalNBoolean2bool(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["download"] = arg3
 	return args, nil
 }
 
@@ -1532,134 +1209,6 @@ func (ec *executionContext) field_Query_table_args(ctx context.Context, rawArgs 
 	return args, nil
 }
 
-func (ec *executionContext) field_Row_blob_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "inlineMaxBytes",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["inlineMaxBytes"] = arg1
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_blobs_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "inlineMaxBytes",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["inlineMaxBytes"] = arg1
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_boolean_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_number_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_string_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_value_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_values_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "columns",
-		func(ctx context.Context, v any) ([]string, error) {
-			return ec.unmarshalOString2ᚕstringᚄ(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["columns"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field_Row_vector_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "column",
-		func(ctx context.Context, v any) (string, error) {
-			return ec.unmarshalNString2string(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["column"] = arg0
-	return args, nil
-}
-
 func (ec *executionContext) field_Subscription_tableChanged_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1724,8 +1273,8 @@ func (ec *executionContext) field_Table_exportUrl_args(ctx context.Context, rawA
 	}
 	args["filter"] = arg2
 	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "orderBy",
-		func(ctx context.Context, v any) ([]*query.Order, error) {
-			return ec.unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐOrderᚄ(ctx, v)
+		func(ctx context.Context, v any) ([]*sort.Order, error) {
+			return ec.unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋsortᚐOrderᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1908,8 +1457,8 @@ func (ec *executionContext) field_Table_rows_args(ctx context.Context, rawArgs m
 	}
 	args["filter"] = arg4
 	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "orderBy",
-		func(ctx context.Context, v any) ([]*query.Order, error) {
-			return ec.unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐOrderᚄ(ctx, v)
+		func(ctx context.Context, v any) ([]*sort.Order, error) {
+			return ec.unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋsortᚐOrderᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -2021,20 +1570,6 @@ func (ec *executionContext) field_Table_versions_args(ctx context.Context, rawAr
 		return nil, err
 	}
 	args["before"] = arg1
-	return args, nil
-}
-
-func (ec *executionContext) field_Vector_values_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "first",
-		func(ctx context.Context, v any) (*int, error) {
-			return ec.unmarshalOInt2ᚖint(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["first"] = arg0
 	return args, nil
 }
 
@@ -2179,319 +1714,6 @@ func (ec *executionContext) _Bin_count(ctx context.Context, field graphql.Collec
 }
 func (ec *executionContext) fieldContext_Bin_count(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Bin", field, false, false, "Long")
-}
-
-func (ec *executionContext) _BlobRef_size(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_size(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Size, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_size(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "Long")
-}
-
-func (ec *executionContext) _BlobRef_mimeType(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_mimeType(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.MimeType, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_mimeType(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "String")
-}
-
-func (ec *executionContext) _BlobRef_width(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_width(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Width, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
-			return ec.marshalOInt2ᚖint(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_width(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "Int")
-}
-
-func (ec *executionContext) _BlobRef_height(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_height(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Height, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
-			return ec.marshalOInt2ᚖint(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_height(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "Int")
-}
-
-func (ec *executionContext) _BlobRef_url(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_url(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.URL, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_url(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "BlobRef",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_BlobRef_url_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _BlobRef_urlExpiresAt(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_urlExpiresAt(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.URLExpiresAt, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_urlExpiresAt(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "BlobRef",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type DateTime does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_BlobRef_urlExpiresAt_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _BlobRef_thumbnailUrl(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_thumbnailUrl(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.ThumbnailURL, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_thumbnailUrl(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "BlobRef",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_BlobRef_thumbnailUrl_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _BlobRef_position(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_position(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Position, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_position(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "Long")
-}
-
-func (ec *executionContext) _BlobRef_placement(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_placement(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Placement, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v BlobPlacement) graphql.Marshaler {
-			return ec.marshalNBlobPlacement2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobPlacement(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_placement(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "BlobPlacement")
-}
-
-func (ec *executionContext) _BlobRef_blobId(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_blobId(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.BlobID, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_blobId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "Long")
-}
-
-func (ec *executionContext) _BlobRef_externalUri(ctx context.Context, field graphql.CollectedField, obj *BlobRef) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_BlobRef_externalUri(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.ExternalURI, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_BlobRef_externalUri(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("BlobRef", field, false, false, "String")
 }
 
 func (ec *executionContext) _Column_name(ctx context.Context, field graphql.CollectedField, obj *Column) (ret graphql.Marshaler) {
@@ -3578,907 +2800,6 @@ func (ec *executionContext) fieldContext_Index_unindexedRowCount(_ context.Conte
 	return graphql.NewScalarFieldContext("Index", field, false, false, "Long")
 }
 
-func (ec *executionContext) _InlineMedia_size(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_size(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Size, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_size(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("InlineMedia", field, false, false, "Long")
-}
-
-func (ec *executionContext) _InlineMedia_mimeType(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_mimeType(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.MimeType, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_mimeType(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("InlineMedia", field, false, false, "String")
-}
-
-func (ec *executionContext) _InlineMedia_width(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_width(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Width, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
-			return ec.marshalOInt2ᚖint(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_width(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("InlineMedia", field, false, false, "Int")
-}
-
-func (ec *executionContext) _InlineMedia_height(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_height(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Height, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
-			return ec.marshalOInt2ᚖint(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_height(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("InlineMedia", field, false, false, "Int")
-}
-
-func (ec *executionContext) _InlineMedia_url(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_url(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.URL, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_url(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "InlineMedia",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_InlineMedia_url_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _InlineMedia_urlExpiresAt(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_urlExpiresAt(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.URLExpiresAt, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_urlExpiresAt(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "InlineMedia",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type DateTime does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_InlineMedia_urlExpiresAt_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _InlineMedia_thumbnailUrl(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_thumbnailUrl(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.ThumbnailURL, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_thumbnailUrl(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "InlineMedia",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_InlineMedia_thumbnailUrl_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _InlineMedia_base64(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_base64(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Base64, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_base64(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("InlineMedia", field, false, false, "String")
-}
-
-func (ec *executionContext) _InlineMedia_dataUri(ctx context.Context, field graphql.CollectedField, obj *InlineMedia) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_InlineMedia_dataUri(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.DataURI, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_InlineMedia_dataUri(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("InlineMedia", field, false, false, "String")
-}
-
-func (ec *executionContext) _LegacyBlob_size(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_size(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Size, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_size(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "Long")
-}
-
-func (ec *executionContext) _LegacyBlob_mimeType(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_mimeType(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.MimeType, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_mimeType(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "String")
-}
-
-func (ec *executionContext) _LegacyBlob_width(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_width(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Width, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
-			return ec.marshalOInt2ᚖint(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_width(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "Int")
-}
-
-func (ec *executionContext) _LegacyBlob_height(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_height(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Height, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
-			return ec.marshalOInt2ᚖint(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_height(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "Int")
-}
-
-func (ec *executionContext) _LegacyBlob_url(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_url(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.URL, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_url(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "LegacyBlob",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_LegacyBlob_url_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _LegacyBlob_urlExpiresAt(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_urlExpiresAt(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.URLExpiresAt, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_urlExpiresAt(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "LegacyBlob",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type DateTime does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_LegacyBlob_urlExpiresAt_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _LegacyBlob_thumbnailUrl(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_thumbnailUrl(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.ThumbnailURL, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_thumbnailUrl(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "LegacyBlob",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_LegacyBlob_thumbnailUrl_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _LegacyBlob_position(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_position(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Position, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_position(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "Long")
-}
-
-func (ec *executionContext) _LegacyBlob_base64(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_base64(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Base64, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_base64(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "String")
-}
-
-func (ec *executionContext) _LegacyBlob_dataUri(ctx context.Context, field graphql.CollectedField, obj *LegacyBlob) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_LegacyBlob_dataUri(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.DataURI, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_LegacyBlob_dataUri(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("LegacyBlob", field, false, false, "String")
-}
-
-func (ec *executionContext) _Match_row(ctx context.Context, field graphql.CollectedField, obj *Match) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Match_row(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Row, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *Row) graphql.Marshaler {
-			return ec.marshalNRow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Match_row(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Match",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Row(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Match_score(ctx context.Context, field graphql.CollectedField, obj *Match) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Match_score(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Score, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v float64) graphql.Marshaler {
-			return ec.marshalNFloat2float64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Match_score(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Match", field, false, false, "Float")
-}
-
-func (ec *executionContext) _MatchConnection_nodes(ctx context.Context, field graphql.CollectedField, obj *MatchConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchConnection_nodes(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Nodes, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*Match) graphql.Marshaler {
-			return ec.marshalNMatch2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchᚄ(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchConnection_nodes(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "MatchConnection",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Match(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _MatchConnection_edges(ctx context.Context, field graphql.CollectedField, obj *MatchConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchConnection_edges(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Edges, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*MatchEdge) graphql.Marshaler {
-			return ec.marshalNMatchEdge2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchEdgeᚄ(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchConnection_edges(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "MatchConnection",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_MatchEdge(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _MatchConnection_pageInfo(ctx context.Context, field graphql.CollectedField, obj *MatchConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchConnection_pageInfo(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.PageInfo, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *PageInfo) graphql.Marshaler {
-			return ec.marshalNPageInfo2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐPageInfo(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchConnection_pageInfo(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "MatchConnection",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_PageInfo(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _MatchConnection_version(ctx context.Context, field graphql.CollectedField, obj *MatchConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchConnection_version(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Version, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
-			return ec.marshalNLong2int64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchConnection_version(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("MatchConnection", field, false, false, "Long")
-}
-
-func (ec *executionContext) _MatchConnection_exact(ctx context.Context, field graphql.CollectedField, obj *MatchConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchConnection_exact(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Exact, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
-			return ec.marshalNBoolean2bool(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchConnection_exact(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("MatchConnection", field, false, false, "Boolean")
-}
-
-func (ec *executionContext) _MatchEdge_node(ctx context.Context, field graphql.CollectedField, obj *MatchEdge) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchEdge_node(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Node, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *Match) graphql.Marshaler {
-			return ec.marshalNMatch2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatch(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchEdge_node(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "MatchEdge",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Match(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _MatchEdge_cursor(ctx context.Context, field graphql.CollectedField, obj *MatchEdge) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_MatchEdge_cursor(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Cursor, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
-			return ec.marshalNString2string(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_MatchEdge_cursor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("MatchEdge", field, false, false, "String")
-}
-
-func (ec *executionContext) _PageInfo_hasNextPage(ctx context.Context, field graphql.CollectedField, obj *PageInfo) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_PageInfo_hasNextPage(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.HasNextPage, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
-			return ec.marshalNBoolean2bool(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_PageInfo_hasNextPage(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("PageInfo", field, false, false, "Boolean")
-}
-
-func (ec *executionContext) _PageInfo_hasPreviousPage(ctx context.Context, field graphql.CollectedField, obj *PageInfo) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_PageInfo_hasPreviousPage(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.HasPreviousPage, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
-			return ec.marshalNBoolean2bool(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_PageInfo_hasPreviousPage(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("PageInfo", field, false, false, "Boolean")
-}
-
-func (ec *executionContext) _PageInfo_startCursor(ctx context.Context, field graphql.CollectedField, obj *PageInfo) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_PageInfo_startCursor(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.StartCursor, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_PageInfo_startCursor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("PageInfo", field, false, false, "String")
-}
-
-func (ec *executionContext) _PageInfo_endCursor(ctx context.Context, field graphql.CollectedField, obj *PageInfo) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_PageInfo_endCursor(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.EndCursor, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_PageInfo_endCursor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("PageInfo", field, false, false, "String")
-}
-
 func (ec *executionContext) _Query_tables(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -4705,662 +3026,6 @@ func (ec *executionContext) fieldContext_Query___schema(_ context.Context, field
 		},
 	}
 	return fc, nil
-}
-
-func (ec *executionContext) _Row_id(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_id(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.ID, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
-			return ec.marshalNID2string(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Row_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Row", field, false, false, "ID")
-}
-
-func (ec *executionContext) _Row_version(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_version(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Version, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
-			return ec.marshalNLong2int64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Row_version(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Row", field, false, false, "Long")
-}
-
-func (ec *executionContext) _Row_rowId(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_rowId(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.RowID, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v uint64) graphql.Marshaler {
-			return ec.marshalNUInt642uint64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Row_rowId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Row", field, false, false, "UInt64")
-}
-
-func (ec *executionContext) _Row_address(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_address(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Address, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v uint64) graphql.Marshaler {
-			return ec.marshalNUInt642uint64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Row_address(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Row", field, false, false, "UInt64")
-}
-
-func (ec *executionContext) _Row_offset(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_offset(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Offset, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
-			return ec.marshalNLong2int64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Row_offset(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Row", field, false, false, "Long")
-}
-
-func (ec *executionContext) _Row_value(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_value(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Value, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v any) graphql.Marshaler {
-			return ec.marshalOJSON2interface(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_value(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type JSON does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_value_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_values(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_values(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Values, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v any) graphql.Marshaler {
-			return ec.marshalOJSON2interface(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_values(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type JSON does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_values_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_string(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_string(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.String, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
-			return ec.marshalOString2ᚖstring(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_string(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type String does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_string_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_number(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_number(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Number, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *float64) graphql.Marshaler {
-			return ec.marshalOFloat2ᚖfloat64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_number(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type Float does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_number_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_boolean(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_boolean(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Boolean, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *bool) graphql.Marshaler {
-			return ec.marshalOBoolean2ᚖbool(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_boolean(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type Boolean does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_boolean_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_vector(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_vector(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Vector, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *Vector) graphql.Marshaler {
-			return ec.marshalOVector2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐVector(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_vector(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Vector(ctx, field)
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_vector_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_blob(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_blob(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Blob, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v BlobValue) graphql.Marshaler {
-			return ec.marshalOBlobValue2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobValue(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_blob(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type BlobValue does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_blob_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Row_blobs(ctx context.Context, field graphql.CollectedField, obj *Row) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Row_blobs(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Blobs, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []BlobValue) graphql.Marshaler {
-			return ec.marshalOBlobValue2ᚕgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobValue(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Row_blobs(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Row",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type BlobValue does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Row_blobs_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _RowConnection_nodes(ctx context.Context, field graphql.CollectedField, obj *RowConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowConnection_nodes(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Nodes, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*Row) graphql.Marshaler {
-			return ec.marshalNRow2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowᚄ(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_RowConnection_nodes(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "RowConnection",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Row(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _RowConnection_edges(ctx context.Context, field graphql.CollectedField, obj *RowConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowConnection_edges(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Edges, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*RowEdge) graphql.Marshaler {
-			return ec.marshalNRowEdge2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowEdgeᚄ(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_RowConnection_edges(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "RowConnection",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_RowEdge(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _RowConnection_pageInfo(ctx context.Context, field graphql.CollectedField, obj *RowConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowConnection_pageInfo(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.PageInfo, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *PageInfo) graphql.Marshaler {
-			return ec.marshalNPageInfo2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐPageInfo(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_RowConnection_pageInfo(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "RowConnection",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_PageInfo(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _RowConnection_totalCount(ctx context.Context, field graphql.CollectedField, obj *RowConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowConnection_totalCount(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.TotalCount, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
-			return ec.marshalOLong2ᚖint64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_RowConnection_totalCount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RowConnection", field, false, false, "Long")
-}
-
-func (ec *executionContext) _RowConnection_version(ctx context.Context, field graphql.CollectedField, obj *RowConnection) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowConnection_version(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Version, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int64) graphql.Marshaler {
-			return ec.marshalNLong2int64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_RowConnection_version(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RowConnection", field, false, false, "Long")
-}
-
-func (ec *executionContext) _RowEdge_node(ctx context.Context, field graphql.CollectedField, obj *RowEdge) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowEdge_node(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Node, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *Row) graphql.Marshaler {
-			return ec.marshalNRow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_RowEdge_node(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "RowEdge",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Row(ctx, field)
-		},
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _RowEdge_cursor(ctx context.Context, field graphql.CollectedField, obj *RowEdge) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_RowEdge_cursor(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Cursor, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
-			return ec.marshalNString2string(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_RowEdge_cursor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("RowEdge", field, false, false, "String")
 }
 
 func (ec *executionContext) _Server_version(ctx context.Context, field graphql.CollectedField, obj *Server) (ret graphql.Marshaler) {
@@ -5925,11 +3590,11 @@ func (ec *executionContext) _Table_rows(ctx context.Context, field graphql.Colle
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().Rows(ctx, obj, fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["offset"].(*int64), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*query.Order))
+			return ec.Resolvers.Table().Rows(ctx, obj, fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["offset"].(*int64), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *RowConnection) graphql.Marshaler {
-			return ec.marshalORowConnection2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowConnection(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
 		},
 		true,
 		false,
@@ -5942,7 +3607,7 @@ func (ec *executionContext) fieldContext_Table_rows(ctx context.Context, field g
 		IsMethod:   true,
 		IsResolver: true,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_RowConnection(ctx, field)
+			return nil, errors.New("field of type Rows does not have child fields")
 		},
 	}
 	defer func() {
@@ -5972,8 +3637,8 @@ func (ec *executionContext) _Table_row(ctx context.Context, field graphql.Collec
 			return ec.Resolvers.Table().Row(ctx, obj, fc.Args["rowId"].(uint64))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *Row) graphql.Marshaler {
-			return ec.marshalORow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
 		},
 		true,
 		false,
@@ -5986,7 +3651,7 @@ func (ec *executionContext) fieldContext_Table_row(ctx context.Context, field gr
 		IsMethod:   true,
 		IsResolver: true,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Row(ctx, field)
+			return nil, errors.New("field of type Rows does not have child fields")
 		},
 	}
 	defer func() {
@@ -6016,8 +3681,8 @@ func (ec *executionContext) _Table_take(ctx context.Context, field graphql.Colle
 			return ec.Resolvers.Table().Take(ctx, obj, fc.Args["rowIds"].([]uint64), fc.Args["addresses"].([]uint64), fc.Args["offsets"].([]int64))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*Row) graphql.Marshaler {
-			return ec.marshalORow2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
 		},
 		true,
 		false,
@@ -6030,7 +3695,7 @@ func (ec *executionContext) fieldContext_Table_take(ctx context.Context, field g
 		IsMethod:   true,
 		IsResolver: true,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_Row(ctx, field)
+			return nil, errors.New("field of type Rows does not have child fields")
 		},
 	}
 	defer func() {
@@ -6060,8 +3725,8 @@ func (ec *executionContext) _Table_nearest(ctx context.Context, field graphql.Co
 			return ec.Resolvers.Table().Nearest(ctx, obj, fc.Args["column"].(string), fc.Args["vector"].([]float64), fc.Args["likeRowId"].(*uint64), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["metric"].(Metric), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["approximate"].(bool))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *MatchConnection) graphql.Marshaler {
-			return ec.marshalOMatchConnection2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchConnection(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
 		},
 		true,
 		false,
@@ -6074,7 +3739,7 @@ func (ec *executionContext) fieldContext_Table_nearest(ctx context.Context, fiel
 		IsMethod:   true,
 		IsResolver: true,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_MatchConnection(ctx, field)
+			return nil, errors.New("field of type Rows does not have child fields")
 		},
 	}
 	defer func() {
@@ -6104,8 +3769,8 @@ func (ec *executionContext) _Table_search(ctx context.Context, field graphql.Col
 			return ec.Resolvers.Table().Search(ctx, obj, fc.Args["text"].(string), fc.Args["columns"].([]string), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *MatchConnection) graphql.Marshaler {
-			return ec.marshalOMatchConnection2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchConnection(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
 		},
 		true,
 		false,
@@ -6118,7 +3783,7 @@ func (ec *executionContext) fieldContext_Table_search(ctx context.Context, field
 		IsMethod:   true,
 		IsResolver: true,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.childFields_MatchConnection(ctx, field)
+			return nil, errors.New("field of type Rows does not have child fields")
 		},
 	}
 	defer func() {
@@ -6145,7 +3810,7 @@ func (ec *executionContext) _Table_exportUrl(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().ExportURL(ctx, obj, fc.Args["columns"].([]string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*query.Order), fc.Args["first"].(*int64), fc.Args["blobs"].(BlobExport))
+			return ec.Resolvers.Table().ExportURL(ctx, obj, fc.Args["columns"].([]string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order), fc.Args["first"].(*int64), fc.Args["blobs"].(BlobExport))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
@@ -6554,164 +4219,6 @@ func (ec *executionContext) _ValueCount_count(ctx context.Context, field graphql
 }
 func (ec *executionContext) fieldContext_ValueCount_count(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("ValueCount", field, false, false, "Long")
-}
-
-func (ec *executionContext) _Vector_dimension(ctx context.Context, field graphql.CollectedField, obj *Vector) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Vector_dimension(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Dimension, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
-			return ec.marshalNInt2int(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Vector_dimension(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Vector", field, false, false, "Int")
-}
-
-func (ec *executionContext) _Vector_values(ctx context.Context, field graphql.CollectedField, obj *Vector) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Vector_values(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Values, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*float64) graphql.Marshaler {
-			return ec.marshalNFloat2ᚕᚖfloat64(ctx, selections, v)
-		},
-		true,
-		true,
-	)
-}
-func (ec *executionContext) fieldContext_Vector_values(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	fc = &graphql.FieldContext{
-		Object:     "Vector",
-		Field:      field,
-		IsMethod:   false,
-		IsResolver: false,
-		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return nil, errors.New("field of type Float does not have child fields")
-		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field_Vector_values_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
-	}
-	return fc, nil
-}
-
-func (ec *executionContext) _Vector_norm(ctx context.Context, field graphql.CollectedField, obj *Vector) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Vector_norm(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Norm, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *float64) graphql.Marshaler {
-			return ec.marshalOFloat2ᚖfloat64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Vector_norm(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Vector", field, false, false, "Float")
-}
-
-func (ec *executionContext) _Vector_min(ctx context.Context, field graphql.CollectedField, obj *Vector) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Vector_min(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Min, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *float64) graphql.Marshaler {
-			return ec.marshalOFloat2ᚖfloat64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Vector_min(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Vector", field, false, false, "Float")
-}
-
-func (ec *executionContext) _Vector_max(ctx context.Context, field graphql.CollectedField, obj *Vector) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Vector_max(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Max, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *float64) graphql.Marshaler {
-			return ec.marshalOFloat2ᚖfloat64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Vector_max(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Vector", field, false, false, "Float")
-}
-
-func (ec *executionContext) _Vector_mean(ctx context.Context, field graphql.CollectedField, obj *Vector) (ret graphql.Marshaler) {
-	return graphql.ResolveField(
-		ctx,
-		ec.OperationContext,
-		field,
-		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
-			return ec.fieldContext_Vector_mean(ctx, field)
-		},
-		func(ctx context.Context) (any, error) {
-			return obj.Mean, nil
-		},
-		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *float64) graphql.Marshaler {
-			return ec.marshalOFloat2ᚖfloat64(ctx, selections, v)
-		},
-		true,
-		false,
-	)
-}
-func (ec *executionContext) fieldContext_Vector_mean(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Vector", field, false, false, "Float")
 }
 
 func (ec *executionContext) _Version_version(ctx context.Context, field graphql.CollectedField, obj *Version) (ret graphql.Marshaler) {
@@ -8013,8 +5520,8 @@ func UnmarshalFilter(ctx context.Context, raw any) (map[string]any, error) {
 	return out, err
 }
 
-func (ec *executionContext) unmarshalInputOrder(ctx context.Context, obj any) (query.Order, error) {
-	var it query.Order
+func (ec *executionContext) unmarshalInputOrder(ctx context.Context, obj any) (sort.Order, error) {
+	var it sort.Order
 	if obj == nil {
 		return it, nil
 	}
@@ -8060,8 +5567,8 @@ func (ec *executionContext) unmarshalInputOrder(ctx context.Context, obj any) (q
 //
 // ctx must come from a gqlgen request; outside one there is no unmarshaler to use
 // and the returned error says so.
-func UnmarshalOrder(ctx context.Context, raw any) (query.Order, error) {
-	var out query.Order
+func UnmarshalOrder(ctx context.Context, raw any) (sort.Order, error) {
+	var out sort.Order
 	err := graphql.UnmarshalNamedInputFromContext(ctx, "Order", raw, &out)
 	return out, err
 }
@@ -8069,74 +5576,6 @@ func UnmarshalOrder(ctx context.Context, raw any) (query.Order, error) {
 // endregion **************************** input.gotpl *****************************
 
 // region    ************************** interface.gotpl ***************************
-
-func (ec *executionContext) _BlobValue(ctx context.Context, sel ast.SelectionSet, obj BlobValue) graphql.Marshaler {
-	switch obj := (obj).(type) {
-	case nil:
-		return graphql.Null
-	case LegacyBlob:
-		return ec._LegacyBlob(ctx, sel, &obj)
-	case *LegacyBlob:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._LegacyBlob(ctx, sel, obj)
-	case InlineMedia:
-		return ec._InlineMedia(ctx, sel, &obj)
-	case *InlineMedia:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._InlineMedia(ctx, sel, obj)
-	case BlobRef:
-		return ec._BlobRef(ctx, sel, &obj)
-	case *BlobRef:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._BlobRef(ctx, sel, obj)
-	default:
-		if typedObj, ok := obj.(graphql.Marshaler); ok {
-			return typedObj
-		} else {
-			panic(fmt.Errorf("unexpected type %T; non-generated variants of BlobValue must implement graphql.Marshaler", obj))
-		}
-	}
-}
-
-func (ec *executionContext) _Media(ctx context.Context, sel ast.SelectionSet, obj Media) graphql.Marshaler {
-	switch obj := (obj).(type) {
-	case nil:
-		return graphql.Null
-	case LegacyBlob:
-		return ec._LegacyBlob(ctx, sel, &obj)
-	case *LegacyBlob:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._LegacyBlob(ctx, sel, obj)
-	case InlineMedia:
-		return ec._InlineMedia(ctx, sel, &obj)
-	case *InlineMedia:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._InlineMedia(ctx, sel, obj)
-	case BlobRef:
-		return ec._BlobRef(ctx, sel, &obj)
-	case *BlobRef:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._BlobRef(ctx, sel, obj)
-	default:
-		if typedObj, ok := obj.(graphql.Marshaler); ok {
-			return typedObj
-		} else {
-			panic(fmt.Errorf("unexpected type %T; non-generated variants of Media must implement graphql.Marshaler", obj))
-		}
-	}
-}
 
 func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj Node) graphql.Marshaler {
 	switch obj := (obj).(type) {
@@ -8149,13 +5588,6 @@ func (ec *executionContext) _Node(ctx context.Context, sel ast.SelectionSet, obj
 			return graphql.Null
 		}
 		return ec._Table(ctx, sel, obj)
-	case Row:
-		return ec._Row(ctx, sel, &obj)
-	case *Row:
-		if obj == nil {
-			return graphql.Null
-		}
-		return ec._Row(ctx, sel, obj)
 	default:
 		if typedObj, ok := obj.(graphql.Marshaler); ok {
 			return typedObj
@@ -8193,89 +5625,6 @@ func (ec *executionContext) _Bin(ctx context.Context, sel ast.SelectionSet, obj 
 		case "count":
 			out.Values[i] = ec._Bin_count(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var blobRefImplementors = []string{"BlobRef", "BlobValue", "Media"}
-
-func (ec *executionContext) _BlobRef(ctx context.Context, sel ast.SelectionSet, obj *BlobRef) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, blobRefImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("BlobRef")
-		case "size":
-			out.Values[i] = ec._BlobRef_size(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "mimeType":
-			out.Values[i] = ec._BlobRef_mimeType(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "width":
-			out.Values[i] = ec._BlobRef_width(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "height":
-			out.Values[i] = ec._BlobRef_height(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "url":
-			out.Values[i] = ec._BlobRef_url(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "urlExpiresAt":
-			out.Values[i] = ec._BlobRef_urlExpiresAt(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "thumbnailUrl":
-			out.Values[i] = ec._BlobRef_thumbnailUrl(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "position":
-			out.Values[i] = ec._BlobRef_position(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "placement":
-			out.Values[i] = ec._BlobRef_placement(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "blobId":
-			out.Values[i] = ec._BlobRef_blobId(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "externalUri":
-			out.Values[i] = ec._BlobRef_externalUri(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		default:
@@ -8689,334 +6038,6 @@ func (ec *executionContext) _Index(ctx context.Context, sel ast.SelectionSet, ob
 	return out
 }
 
-var inlineMediaImplementors = []string{"InlineMedia", "BlobValue", "Media"}
-
-func (ec *executionContext) _InlineMedia(ctx context.Context, sel ast.SelectionSet, obj *InlineMedia) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, inlineMediaImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("InlineMedia")
-		case "size":
-			out.Values[i] = ec._InlineMedia_size(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "mimeType":
-			out.Values[i] = ec._InlineMedia_mimeType(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "width":
-			out.Values[i] = ec._InlineMedia_width(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "height":
-			out.Values[i] = ec._InlineMedia_height(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "url":
-			out.Values[i] = ec._InlineMedia_url(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "urlExpiresAt":
-			out.Values[i] = ec._InlineMedia_urlExpiresAt(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "thumbnailUrl":
-			out.Values[i] = ec._InlineMedia_thumbnailUrl(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "base64":
-			out.Values[i] = ec._InlineMedia_base64(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "dataUri":
-			out.Values[i] = ec._InlineMedia_dataUri(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var legacyBlobImplementors = []string{"LegacyBlob", "BlobValue", "Media"}
-
-func (ec *executionContext) _LegacyBlob(ctx context.Context, sel ast.SelectionSet, obj *LegacyBlob) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, legacyBlobImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("LegacyBlob")
-		case "size":
-			out.Values[i] = ec._LegacyBlob_size(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "mimeType":
-			out.Values[i] = ec._LegacyBlob_mimeType(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "width":
-			out.Values[i] = ec._LegacyBlob_width(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "height":
-			out.Values[i] = ec._LegacyBlob_height(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "url":
-			out.Values[i] = ec._LegacyBlob_url(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "urlExpiresAt":
-			out.Values[i] = ec._LegacyBlob_urlExpiresAt(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "thumbnailUrl":
-			out.Values[i] = ec._LegacyBlob_thumbnailUrl(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "position":
-			out.Values[i] = ec._LegacyBlob_position(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "base64":
-			out.Values[i] = ec._LegacyBlob_base64(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "dataUri":
-			out.Values[i] = ec._LegacyBlob_dataUri(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var matchImplementors = []string{"Match"}
-
-func (ec *executionContext) _Match(ctx context.Context, sel ast.SelectionSet, obj *Match) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, matchImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("Match")
-		case "row":
-			out.Values[i] = ec._Match_row(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "score":
-			out.Values[i] = ec._Match_score(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var matchConnectionImplementors = []string{"MatchConnection"}
-
-func (ec *executionContext) _MatchConnection(ctx context.Context, sel ast.SelectionSet, obj *MatchConnection) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, matchConnectionImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("MatchConnection")
-		case "nodes":
-			out.Values[i] = ec._MatchConnection_nodes(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "edges":
-			out.Values[i] = ec._MatchConnection_edges(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "pageInfo":
-			out.Values[i] = ec._MatchConnection_pageInfo(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "version":
-			out.Values[i] = ec._MatchConnection_version(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "exact":
-			out.Values[i] = ec._MatchConnection_exact(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var matchEdgeImplementors = []string{"MatchEdge"}
-
-func (ec *executionContext) _MatchEdge(ctx context.Context, sel ast.SelectionSet, obj *MatchEdge) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, matchEdgeImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("MatchEdge")
-		case "node":
-			out.Values[i] = ec._MatchEdge_node(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "cursor":
-			out.Values[i] = ec._MatchEdge_cursor(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var pageInfoImplementors = []string{"PageInfo"}
-
-func (ec *executionContext) _PageInfo(ctx context.Context, sel ast.SelectionSet, obj *PageInfo) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, pageInfoImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("PageInfo")
-		case "hasNextPage":
-			out.Values[i] = ec._PageInfo_hasNextPage(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "hasPreviousPage":
-			out.Values[i] = ec._PageInfo_hasPreviousPage(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "startCursor":
-			out.Values[i] = ec._PageInfo_startCursor(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "endCursor":
-			out.Values[i] = ec._PageInfo_endCursor(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
 var queryImplementors = []string{"Query"}
 
 func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) graphql.Marshaler {
@@ -9073,190 +6094,6 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 			})
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var rowImplementors = []string{"Row", "Node"}
-
-func (ec *executionContext) _Row(ctx context.Context, sel ast.SelectionSet, obj *Row) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, rowImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("Row")
-		case "id":
-			out.Values[i] = ec._Row_id(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "version":
-			out.Values[i] = ec._Row_version(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "rowId":
-			out.Values[i] = ec._Row_rowId(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "address":
-			out.Values[i] = ec._Row_address(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "offset":
-			out.Values[i] = ec._Row_offset(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "value":
-			out.Values[i] = ec._Row_value(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "values":
-			out.Values[i] = ec._Row_values(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "string":
-			out.Values[i] = ec._Row_string(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "number":
-			out.Values[i] = ec._Row_number(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "boolean":
-			out.Values[i] = ec._Row_boolean(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "vector":
-			out.Values[i] = ec._Row_vector(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "blob":
-			out.Values[i] = ec._Row_blob(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "blobs":
-			out.Values[i] = ec._Row_blobs(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var rowConnectionImplementors = []string{"RowConnection"}
-
-func (ec *executionContext) _RowConnection(ctx context.Context, sel ast.SelectionSet, obj *RowConnection) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, rowConnectionImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("RowConnection")
-		case "nodes":
-			out.Values[i] = ec._RowConnection_nodes(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "edges":
-			out.Values[i] = ec._RowConnection_edges(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "pageInfo":
-			out.Values[i] = ec._RowConnection_pageInfo(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "totalCount":
-			out.Values[i] = ec._RowConnection_totalCount(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "version":
-			out.Values[i] = ec._RowConnection_version(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var rowEdgeImplementors = []string{"RowEdge"}
-
-func (ec *executionContext) _RowEdge(ctx context.Context, sel ast.SelectionSet, obj *RowEdge) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, rowEdgeImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("RowEdge")
-		case "node":
-			out.Values[i] = ec._RowEdge_node(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "cursor":
-			out.Values[i] = ec._RowEdge_cursor(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
 			}
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
@@ -9635,64 +6472,6 @@ func (ec *executionContext) _ValueCount(ctx context.Context, sel ast.SelectionSe
 		case "count":
 			out.Values[i] = ec._ValueCount_count(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		default:
-			panic("unknown field " + strconv.Quote(field.Name))
-		}
-	}
-	out.Dispatch(ctx)
-	if out.Invalids > 0 {
-		return graphql.Null
-	}
-
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
-	}
-
-	return out
-}
-
-var vectorImplementors = []string{"Vector"}
-
-func (ec *executionContext) _Vector(ctx context.Context, sel ast.SelectionSet, obj *Vector) graphql.Marshaler {
-	fields := graphql.CollectFields(ec.OperationContext, sel, vectorImplementors)
-
-	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
-	for i, field := range fields {
-		switch field.Name {
-		case "__typename":
-			out.Values[i] = graphql.MarshalString("Vector")
-		case "dimension":
-			out.Values[i] = ec._Vector_dimension(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "values":
-			out.Values[i] = ec._Vector_values(ctx, field, obj)
-			if out.Values[i] == graphql.Null {
-				out.Invalids++
-			}
-		case "norm":
-			out.Values[i] = ec._Vector_norm(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "min":
-			out.Values[i] = ec._Vector_min(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "max":
-			out.Values[i] = ec._Vector_max(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
-			}
-		case "mean":
-			out.Values[i] = ec._Vector_mean(ctx, field, obj)
-			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		default:
@@ -10140,16 +6919,6 @@ func (ec *executionContext) marshalNBlobExport2githubᚗcomᚋlanceqlᚋlanceql�
 	return v
 }
 
-func (ec *executionContext) unmarshalNBlobPlacement2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobPlacement(ctx context.Context, v any) (BlobPlacement, error) {
-	var res BlobPlacement
-	err := res.UnmarshalGQL(v)
-	return res, graphql.ErrorOnPath(ctx, err)
-}
-
-func (ec *executionContext) marshalNBlobPlacement2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobPlacement(ctx context.Context, sel ast.SelectionSet, v BlobPlacement) graphql.Marshaler {
-	return v
-}
-
 func (ec *executionContext) unmarshalNBoolean2bool(ctx context.Context, v any) (bool, error) {
 	res, err := graphql.UnmarshalBoolean(v)
 	return res, graphql.ErrorOnPath(ctx, err)
@@ -10207,13 +6976,13 @@ func (ec *executionContext) marshalNDataFragment2ᚖgithubᚗcomᚋlanceqlᚋlan
 }
 
 func (ec *executionContext) unmarshalNDateTime2timeᚐTime(ctx context.Context, v any) (time.Time, error) {
-	res, err := UnmarshalDateTime(v)
+	res, err := response.UnmarshalDateTime(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNDateTime2timeᚐTime(ctx context.Context, sel ast.SelectionSet, v time.Time) graphql.Marshaler {
 	_ = sel
-	res := MarshalDateTime(v)
+	res := response.MarshalDateTime(v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "DateTime!")
 	}
@@ -10245,29 +7014,6 @@ func (ec *executionContext) marshalNFloat2float64(ctx context.Context, sel ast.S
 		graphql.AddInvalidNullFromMarshaler(ctx, "Float!")
 	}
 	return graphql.WrapContextMarshaler(ctx, res)
-}
-
-func (ec *executionContext) unmarshalNFloat2ᚕᚖfloat64(ctx context.Context, v any) ([]*float64, error) {
-	vSlice := graphql.CoerceList(v)
-	var err error
-	res := make([]*float64, len(vSlice))
-	for i := range vSlice {
-		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
-		res[i], err = ec.unmarshalOFloat2ᚖfloat64(ctx, vSlice[i])
-		if err != nil {
-			return nil, err
-		}
-	}
-	return res, nil
-}
-
-func (ec *executionContext) marshalNFloat2ᚕᚖfloat64(ctx context.Context, sel ast.SelectionSet, v []*float64) graphql.Marshaler {
-	ret := make(graphql.Array, len(v))
-	for i := range v {
-		ret[i] = ec.marshalOFloat2ᚖfloat64(ctx, sel, v[i])
-	}
-
-	return ret
 }
 
 func (ec *executionContext) unmarshalNID2string(ctx context.Context, v any) (string, error) {
@@ -10307,7 +7053,7 @@ func (ec *executionContext) marshalNInt2int(ctx context.Context, sel ast.Selecti
 }
 
 func (ec *executionContext) unmarshalNJSON2encodingᚋjsonᚐRawMessage(ctx context.Context, v any) (json.RawMessage, error) {
-	res, err := UnmarshalRawJSON(v)
+	res, err := response.UnmarshalRawJSON(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -10317,7 +7063,7 @@ func (ec *executionContext) marshalNJSON2encodingᚋjsonᚐRawMessage(ctx contex
 		return graphql.Null
 	}
 	_ = sel
-	res := MarshalRawJSON(v)
+	res := response.MarshalRawJSON(v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "JSON!")
 	}
@@ -10325,7 +7071,7 @@ func (ec *executionContext) marshalNJSON2encodingᚋjsonᚐRawMessage(ctx contex
 }
 
 func (ec *executionContext) unmarshalNJSON2interface(ctx context.Context, v any) (any, error) {
-	res, err := UnmarshalJSON(v)
+	res, err := response.UnmarshalJSON(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -10335,7 +7081,7 @@ func (ec *executionContext) marshalNJSON2interface(ctx context.Context, sel ast.
 		return graphql.Null
 	}
 	_ = sel
-	res := MarshalJSON(v)
+	res := response.MarshalJSON(v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "JSON!")
 	}
@@ -10343,65 +7089,17 @@ func (ec *executionContext) marshalNJSON2interface(ctx context.Context, sel ast.
 }
 
 func (ec *executionContext) unmarshalNLong2int64(ctx context.Context, v any) (int64, error) {
-	res, err := UnmarshalLong(v)
+	res, err := response.UnmarshalLong(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNLong2int64(ctx context.Context, sel ast.SelectionSet, v int64) graphql.Marshaler {
 	_ = sel
-	res := MarshalLong(v)
+	res := response.MarshalLong(v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "Long!")
 	}
 	return res
-}
-
-func (ec *executionContext) marshalNMatch2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchᚄ(ctx context.Context, sel ast.SelectionSet, v []*Match) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
-		fc := graphql.GetFieldContext(ctx)
-		fc.Result = &v[i]
-		return ec.marshalNMatch2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatch(ctx, sel, v[i])
-	})
-
-	for _, e := range ret {
-		if e == graphql.Null {
-			return graphql.Null
-		}
-	}
-
-	return ret
-}
-
-func (ec *executionContext) marshalNMatch2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatch(ctx context.Context, sel ast.SelectionSet, v *Match) graphql.Marshaler {
-	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Match!")
-		return graphql.Null
-	}
-	return ec._Match(ctx, sel, v)
-}
-
-func (ec *executionContext) marshalNMatchEdge2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchEdgeᚄ(ctx context.Context, sel ast.SelectionSet, v []*MatchEdge) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
-		fc := graphql.GetFieldContext(ctx)
-		fc.Result = &v[i]
-		return ec.marshalNMatchEdge2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchEdge(ctx, sel, v[i])
-	})
-
-	for _, e := range ret {
-		if e == graphql.Null {
-			return graphql.Null
-		}
-	}
-
-	return ret
-}
-
-func (ec *executionContext) marshalNMatchEdge2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchEdge(ctx context.Context, sel ast.SelectionSet, v *MatchEdge) graphql.Marshaler {
-	if v == nil {
-		graphql.AddInvalidNullError(ctx, "MatchEdge!")
-		return graphql.Null
-	}
-	return ec._MatchEdge(ctx, sel, v)
 }
 
 func (ec *executionContext) unmarshalNMetric2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMetric(ctx context.Context, v any) (Metric, error) {
@@ -10414,65 +7112,9 @@ func (ec *executionContext) marshalNMetric2githubᚗcomᚋlanceqlᚋlanceqlᚋgr
 	return v
 }
 
-func (ec *executionContext) unmarshalNOrder2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐOrder(ctx context.Context, v any) (*query.Order, error) {
+func (ec *executionContext) unmarshalNOrder2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋsortᚐOrder(ctx context.Context, v any) (*sort.Order, error) {
 	res, err := ec.unmarshalInputOrder(ctx, v)
 	return &res, graphql.ErrorOnPath(ctx, err)
-}
-
-func (ec *executionContext) marshalNPageInfo2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐPageInfo(ctx context.Context, sel ast.SelectionSet, v *PageInfo) graphql.Marshaler {
-	if v == nil {
-		graphql.AddInvalidNullError(ctx, "PageInfo!")
-		return graphql.Null
-	}
-	return ec._PageInfo(ctx, sel, v)
-}
-
-func (ec *executionContext) marshalNRow2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowᚄ(ctx context.Context, sel ast.SelectionSet, v []*Row) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
-		fc := graphql.GetFieldContext(ctx)
-		fc.Result = &v[i]
-		return ec.marshalNRow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx, sel, v[i])
-	})
-
-	for _, e := range ret {
-		if e == graphql.Null {
-			return graphql.Null
-		}
-	}
-
-	return ret
-}
-
-func (ec *executionContext) marshalNRow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx context.Context, sel ast.SelectionSet, v *Row) graphql.Marshaler {
-	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Row!")
-		return graphql.Null
-	}
-	return ec._Row(ctx, sel, v)
-}
-
-func (ec *executionContext) marshalNRowEdge2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowEdgeᚄ(ctx context.Context, sel ast.SelectionSet, v []*RowEdge) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
-		fc := graphql.GetFieldContext(ctx)
-		fc.Result = &v[i]
-		return ec.marshalNRowEdge2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowEdge(ctx, sel, v[i])
-	})
-
-	for _, e := range ret {
-		if e == graphql.Null {
-			return graphql.Null
-		}
-	}
-
-	return ret
-}
-
-func (ec *executionContext) marshalNRowEdge2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowEdge(ctx context.Context, sel ast.SelectionSet, v *RowEdge) graphql.Marshaler {
-	if v == nil {
-		graphql.AddInvalidNullError(ctx, "RowEdge!")
-		return graphql.Null
-	}
-	return ec._RowEdge(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalNServer2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐServer(ctx context.Context, sel ast.SelectionSet, v *Server) graphql.Marshaler {
@@ -10569,13 +7211,13 @@ func (ec *executionContext) marshalNTag2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgr
 }
 
 func (ec *executionContext) unmarshalNUInt642uint64(ctx context.Context, v any) (uint64, error) {
-	res, err := UnmarshalUInt64(v)
+	res, err := response.UnmarshalUInt64(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNUInt642uint64(ctx context.Context, sel ast.SelectionSet, v uint64) graphql.Marshaler {
 	_ = sel
-	res := MarshalUInt64(v)
+	res := response.MarshalUInt64(v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "UInt64!")
 	}
@@ -10775,26 +7417,6 @@ func (ec *executionContext) marshalOBlobEncoding2ᚖgithubᚗcomᚋlanceqlᚋlan
 	return v
 }
 
-func (ec *executionContext) marshalOBlobValue2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobValue(ctx context.Context, sel ast.SelectionSet, v BlobValue) graphql.Marshaler {
-	if v == nil {
-		return graphql.Null
-	}
-	return ec._BlobValue(ctx, sel, v)
-}
-
-func (ec *executionContext) marshalOBlobValue2ᚕgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobValue(ctx context.Context, sel ast.SelectionSet, v []BlobValue) graphql.Marshaler {
-	if v == nil {
-		return graphql.Null
-	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
-		fc := graphql.GetFieldContext(ctx)
-		fc.Result = &v[i]
-		return ec.marshalOBlobValue2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobValue(ctx, sel, v[i])
-	})
-
-	return ret
-}
-
 func (ec *executionContext) unmarshalOBoolean2bool(ctx context.Context, v any) (bool, error) {
 	res, err := graphql.UnmarshalBoolean(v)
 	return res, graphql.ErrorOnPath(ctx, err)
@@ -10881,7 +7503,7 @@ func (ec *executionContext) unmarshalODateTime2ᚖtimeᚐTime(ctx context.Contex
 	if v == nil {
 		return nil, nil
 	}
-	res, err := UnmarshalDateTime(v)
+	res, err := response.UnmarshalDateTime(v)
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -10891,7 +7513,7 @@ func (ec *executionContext) marshalODateTime2ᚖtimeᚐTime(ctx context.Context,
 	}
 	_ = sel
 	_ = ctx
-	res := MarshalDateTime(*v)
+	res := response.MarshalDateTime(*v)
 	return res
 }
 
@@ -11039,7 +7661,7 @@ func (ec *executionContext) unmarshalOJSON2encodingᚋjsonᚐRawMessage(ctx cont
 	if v == nil {
 		return nil, nil
 	}
-	res, err := UnmarshalRawJSON(v)
+	res, err := response.UnmarshalRawJSON(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -11049,7 +7671,7 @@ func (ec *executionContext) marshalOJSON2encodingᚋjsonᚐRawMessage(ctx contex
 	}
 	_ = sel
 	_ = ctx
-	res := MarshalRawJSON(v)
+	res := response.MarshalRawJSON(v)
 	return res
 }
 
@@ -11057,7 +7679,7 @@ func (ec *executionContext) unmarshalOJSON2interface(ctx context.Context, v any)
 	if v == nil {
 		return nil, nil
 	}
-	res, err := UnmarshalJSON(v)
+	res, err := response.UnmarshalJSON(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -11067,7 +7689,7 @@ func (ec *executionContext) marshalOJSON2interface(ctx context.Context, sel ast.
 	}
 	_ = sel
 	_ = ctx
-	res := MarshalJSON(v)
+	res := response.MarshalJSON(v)
 	return res
 }
 
@@ -11145,7 +7767,7 @@ func (ec *executionContext) unmarshalOLong2ᚖint64(ctx context.Context, v any) 
 	if v == nil {
 		return nil, nil
 	}
-	res, err := UnmarshalLong(v)
+	res, err := response.UnmarshalLong(v)
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -11155,15 +7777,8 @@ func (ec *executionContext) marshalOLong2ᚖint64(ctx context.Context, sel ast.S
 	}
 	_ = sel
 	_ = ctx
-	res := MarshalLong(*v)
+	res := response.MarshalLong(*v)
 	return res
-}
-
-func (ec *executionContext) marshalOMatchConnection2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMatchConnection(ctx context.Context, sel ast.SelectionSet, v *MatchConnection) graphql.Marshaler {
-	if v == nil {
-		return graphql.Null
-	}
-	return ec._MatchConnection(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalONode2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐNode(ctx context.Context, sel ast.SelectionSet, v Node) graphql.Marshaler {
@@ -11173,16 +7788,16 @@ func (ec *executionContext) marshalONode2githubᚗcomᚋlanceqlᚋlanceqlᚋgrap
 	return ec._Node(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐOrderᚄ(ctx context.Context, v any) ([]*query.Order, error) {
+func (ec *executionContext) unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋsortᚐOrderᚄ(ctx context.Context, v any) ([]*sort.Order, error) {
 	if v == nil {
 		return nil, nil
 	}
 	vSlice := graphql.CoerceList(v)
 	var err error
-	res := make([]*query.Order, len(vSlice))
+	res := make([]*sort.Order, len(vSlice))
 	for i := range vSlice {
 		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
-		res[i], err = ec.unmarshalNOrder2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐOrder(ctx, vSlice[i])
+		res[i], err = ec.unmarshalNOrder2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋsortᚐOrder(ctx, vSlice[i])
 		if err != nil {
 			return nil, err
 		}
@@ -11190,31 +7805,20 @@ func (ec *executionContext) unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlance
 	return res, nil
 }
 
-func (ec *executionContext) marshalORow2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx context.Context, sel ast.SelectionSet, v []*Row) graphql.Marshaler {
+func (ec *executionContext) unmarshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx context.Context, v any) (*response.Field, error) {
 	if v == nil {
-		return graphql.Null
+		return nil, nil
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
-		fc := graphql.GetFieldContext(ctx)
-		fc.Result = &v[i]
-		return ec.marshalORow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx, sel, v[i])
-	})
-
-	return ret
+	var res = new(response.Field)
+	err := res.UnmarshalGQL(v)
+	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalORow2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRow(ctx context.Context, sel ast.SelectionSet, v *Row) graphql.Marshaler {
+func (ec *executionContext) marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx context.Context, sel ast.SelectionSet, v *response.Field) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
-	return ec._Row(ctx, sel, v)
-}
-
-func (ec *executionContext) marshalORowConnection2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐRowConnection(ctx context.Context, sel ast.SelectionSet, v *RowConnection) graphql.Marshaler {
-	if v == nil {
-		return graphql.Null
-	}
-	return ec._RowConnection(ctx, sel, v)
+	return v
 }
 
 func (ec *executionContext) marshalOStorage2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐStorage(ctx context.Context, sel ast.SelectionSet, v *Storage) graphql.Marshaler {
@@ -11342,7 +7946,7 @@ func (ec *executionContext) unmarshalOUInt642ᚖuint64(ctx context.Context, v an
 	if v == nil {
 		return nil, nil
 	}
-	res, err := UnmarshalUInt64(v)
+	res, err := response.UnmarshalUInt64(v)
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -11352,7 +7956,7 @@ func (ec *executionContext) marshalOUInt642ᚖuint64(ctx context.Context, sel as
 	}
 	_ = sel
 	_ = ctx
-	res := MarshalUInt64(*v)
+	res := response.MarshalUInt64(*v)
 	return res
 }
 
@@ -11373,13 +7977,6 @@ func (ec *executionContext) marshalOValueCount2ᚕᚖgithubᚗcomᚋlanceqlᚋla
 	}
 
 	return ret
-}
-
-func (ec *executionContext) marshalOVector2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐVector(ctx context.Context, sel ast.SelectionSet, v *Vector) graphql.Marshaler {
-	if v == nil {
-		return graphql.Null
-	}
-	return ec._Vector(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalOVersion2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐVersionᚄ(ctx context.Context, sel ast.SelectionSet, v []*Version) graphql.Marshaler {

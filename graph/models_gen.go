@@ -7,44 +7,11 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"time"
 )
-
-// Which member a cell is follows from its descriptor and the inline limit, never from its content.
-type BlobValue interface {
-	IsBlobValue()
-}
-
-// What all three kinds of blob offer.
-type Media interface {
-	IsMedia()
-}
 
 type Node interface {
 	IsNode()
 }
-
-// A value above the inline limit, or an external one: where it is, without its bytes.
-type BlobRef struct {
-	Size         *int64     `json:"size,omitempty"`
-	MimeType     *string    `json:"mimeType,omitempty"`
-	Width        *int       `json:"width,omitempty"`
-	Height       *int       `json:"height,omitempty"`
-	URL          *string    `json:"url,omitempty"`
-	URLExpiresAt *time.Time `json:"urlExpiresAt,omitempty"`
-	ThumbnailURL *string    `json:"thumbnailUrl,omitempty"`
-	// The descriptor's offset into the file that holds the bytes. Null when `placement` is COLUMN.
-	Position  *int64        `json:"position,omitempty"`
-	Placement BlobPlacement `json:"placement"`
-	// Names the side file when `placement` is PACKED or DEDICATED.
-	BlobID *int64 `json:"blobId,omitempty"`
-	// Set when `placement` is EXTERNAL.
-	ExternalURI *string `json:"externalUri,omitempty"`
-}
-
-func (BlobRef) IsBlobValue() {}
-
-func (BlobRef) IsMedia() {}
 
 type Finding struct {
 	// A stable name, such as SMALL_FILES.
@@ -55,115 +22,6 @@ type Finding struct {
 	Caveat *string `json:"caveat,omitempty"`
 	// The figures behind it.
 	Evidence any `json:"evidence"`
-}
-
-// A value within the inline limit, from an ordinary binary column or a Blob v2 column.
-type InlineMedia struct {
-	Size         *int64     `json:"size,omitempty"`
-	MimeType     *string    `json:"mimeType,omitempty"`
-	Width        *int       `json:"width,omitempty"`
-	Height       *int       `json:"height,omitempty"`
-	URL          *string    `json:"url,omitempty"`
-	URLExpiresAt *time.Time `json:"urlExpiresAt,omitempty"`
-	ThumbnailURL *string    `json:"thumbnailUrl,omitempty"`
-	Base64       *string    `json:"base64,omitempty"`
-	DataURI      *string    `json:"dataUri,omitempty"`
-}
-
-func (InlineMedia) IsBlobValue() {}
-
-func (InlineMedia) IsMedia() {}
-
-// A value of any size from a legacy (v1) blob column.
-type LegacyBlob struct {
-	Size         *int64     `json:"size,omitempty"`
-	MimeType     *string    `json:"mimeType,omitempty"`
-	Width        *int       `json:"width,omitempty"`
-	Height       *int       `json:"height,omitempty"`
-	URL          *string    `json:"url,omitempty"`
-	URLExpiresAt *time.Time `json:"urlExpiresAt,omitempty"`
-	ThumbnailURL *string    `json:"thumbnailUrl,omitempty"`
-	// The descriptor's offset into the data file.
-	Position *int64 `json:"position,omitempty"`
-	// Null above the inline limit.
-	Base64 *string `json:"base64,omitempty"`
-	// Null above the inline limit.
-	DataURI *string `json:"dataUri,omitempty"`
-}
-
-func (LegacyBlob) IsBlobValue() {}
-
-func (LegacyBlob) IsMedia() {}
-
-type Match struct {
-	Row *Row `json:"row"`
-	// A distance for `nearest` (lower is closer), a BM25 score for `search` (higher is better).
-	Score float64 `json:"score"`
-}
-
-type MatchConnection struct {
-	Nodes    []*Match     `json:"nodes"`
-	Edges    []*MatchEdge `json:"edges"`
-	PageInfo *PageInfo    `json:"pageInfo"`
-	Version  int64        `json:"version"`
-	// False when an index answered.
-	Exact bool `json:"exact"`
-}
-
-type MatchEdge struct {
-	Node   *Match `json:"node"`
-	Cursor string `json:"cursor"`
-}
-
-// `after` reads its cursor's version, so paging is steady while a writer commits. With another
-// pinned version, other conditions, another order or `offset`, it is BAD_INPUT.
-type PageInfo struct {
-	HasNextPage     bool    `json:"hasNextPage"`
-	HasPreviousPage bool    `json:"hasPreviousPage"`
-	StartCursor     *string `json:"startCursor,omitempty"`
-	EndCursor       *string `json:"endCursor,omitempty"`
-}
-
-type Row struct {
-	// This row of this version of this table. Two tables of one name never share an id.
-	ID      string `json:"id"`
-	Version int64  `json:"version"`
-	// Lance's `_rowid`: the stable row id where the table has them, else the address.
-	RowID uint64 `json:"rowId"`
-	// Lance's `_rowaddr`: the fragment id in the high 32 bits, the position in the low.
-	Address uint64 `json:"address"`
-	// The row's place among the live rows of this version, from 0.
-	Offset int64 `json:"offset"`
-	Value  any   `json:"value,omitempty"`
-	// An object keyed by the names as given. By default it holds every column but the costly ones:
-	// vectors and ordinary binary, at any depth. A column that cannot be read is null, with an error.
-	Values any `json:"values,omitempty"`
-	// The exact text of any scalar.
-	String *string `json:"string,omitempty"`
-	// An error where a Float cannot hold the value.
-	Number  *float64 `json:"number,omitempty"`
-	Boolean *bool    `json:"boolean,omitempty"`
-	Vector  *Vector  `json:"vector,omitempty"`
-	// A blob or binary cell. `inlineMaxBytes` replaces the server's limit; 0 inlines nothing.
-	Blob BlobValue `json:"blob,omitempty"`
-	// The blobs under a list column, in order. Lists of lists are flattened.
-	Blobs []BlobValue `json:"blobs,omitempty"`
-}
-
-func (Row) IsNode() {}
-
-type RowConnection struct {
-	Nodes    []*Row     `json:"nodes"`
-	Edges    []*RowEdge `json:"edges"`
-	PageInfo *PageInfo  `json:"pageInfo"`
-	// How many rows meet the conditions.
-	TotalCount *int64 `json:"totalCount,omitempty"`
-	Version    int64  `json:"version"`
-}
-
-type RowEdge struct {
-	Node   *Row   `json:"node"`
-	Cursor string `json:"cursor"`
 }
 
 // What a client needs to know of this server's settings.
@@ -184,17 +42,6 @@ type Tag struct {
 	Version int64  `json:"version"`
 	// The branch that `version` is on. Null for main.
 	Branch *string `json:"branch,omitempty"`
-}
-
-// `norm`, `min`, `max` and `mean` leave out the components that are null or not finite.
-type Vector struct {
-	Dimension int `json:"dimension"`
-	// The components. One that is null or not finite is null.
-	Values []*float64 `json:"values"`
-	Norm   *float64   `json:"norm,omitempty"`
-	Min    *float64   `json:"min,omitempty"`
-	Max    *float64   `json:"max,omitempty"`
-	Mean   *float64   `json:"mean,omitempty"`
 }
 
 type BlobEncoding string
@@ -306,75 +153,6 @@ func (e *BlobExport) UnmarshalJSON(b []byte) error {
 }
 
 func (e BlobExport) MarshalJSON() ([]byte, error) {
-	var buf bytes.Buffer
-	e.MarshalGQL(&buf)
-	return buf.Bytes(), nil
-}
-
-type BlobPlacement string
-
-const (
-	// In the pages of an ordinary binary column.
-	BlobPlacementColumn BlobPlacement = "COLUMN"
-	// In the data file, outside the column's pages.
-	BlobPlacementDataFile BlobPlacement = "DATA_FILE"
-	// In a side file shared with other values.
-	BlobPlacementPacked BlobPlacement = "PACKED"
-	// In a side file of its own.
-	BlobPlacementDedicated BlobPlacement = "DEDICATED"
-	// In a side file under `_blobs/`, which compaction does not copy.
-	BlobPlacementManaged BlobPlacement = "MANAGED"
-	// In an object that the table refers to and does not own.
-	BlobPlacementExternal BlobPlacement = "EXTERNAL"
-)
-
-var AllBlobPlacement = []BlobPlacement{
-	BlobPlacementColumn,
-	BlobPlacementDataFile,
-	BlobPlacementPacked,
-	BlobPlacementDedicated,
-	BlobPlacementManaged,
-	BlobPlacementExternal,
-}
-
-func (e BlobPlacement) IsValid() bool {
-	switch e {
-	case BlobPlacementColumn, BlobPlacementDataFile, BlobPlacementPacked, BlobPlacementDedicated, BlobPlacementManaged, BlobPlacementExternal:
-		return true
-	}
-	return false
-}
-
-func (e BlobPlacement) String() string {
-	return string(e)
-}
-
-func (e *BlobPlacement) UnmarshalGQL(v any) error {
-	str, ok := v.(string)
-	if !ok {
-		return fmt.Errorf("enums must be strings")
-	}
-
-	*e = BlobPlacement(str)
-	if !e.IsValid() {
-		return fmt.Errorf("%s is not a valid BlobPlacement", str)
-	}
-	return nil
-}
-
-func (e BlobPlacement) MarshalGQL(w io.Writer) {
-	_, _ = fmt.Fprint(w, strconv.Quote(e.String()))
-}
-
-func (e *BlobPlacement) UnmarshalJSON(b []byte) error {
-	s, err := strconv.Unquote(string(b))
-	if err != nil {
-		return err
-	}
-	return e.UnmarshalGQL(s)
-}
-
-func (e BlobPlacement) MarshalJSON() ([]byte, error) {
 	var buf bytes.Buffer
 	e.MarshalGQL(&buf)
 	return buf.Bytes(), nil

@@ -1,7 +1,13 @@
 // Package graph holds gqlgen's output, and the models and scalars that it is bound to.
 package graph
 
-import "github.com/lanceql/lanceql/lance"
+//go:generate go run generate.go
+
+import (
+	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/response"
+	"github.com/lanceql/lanceql/lance"
+)
 
 // Table names a version of a table. The first field that needs to opens it.
 type Table struct {
@@ -14,5 +20,14 @@ type Table struct {
 // IsNode marks Table as a Node.
 func (Table) IsNode() {}
 
+// ID is the table's id, which needs no read.
+func (t *Table) ID() string { return query.TableID(t.Name, t.At) }
+
 // IsPinned reports whether the query chose a version, and did not just take the latest.
 func (t *Table) IsPinned() bool { return t.At != lance.At{Branch: t.At.Branch} }
+
+// RowNode is a Row where a Node is expected.
+type RowNode struct{ *response.Field }
+
+// IsNode marks RowNode as a Node.
+func (RowNode) IsNode() {}

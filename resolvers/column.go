@@ -5,22 +5,20 @@ import (
 
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/query/aggregate"
-	"github.com/lanceql/lanceql/internal/query/lancedb"
+	"github.com/lanceql/lanceql/internal/response"
 )
 
 func (columnResolver) StoredBytes(ctx context.Context, column *graph.Column) (*int64, error) {
-	bytes, err := column.Table.StoredBytes(ctx, column.Source)
+	bytes, err := column.View.Lance().StoredBytes(ctx, column.Source)
 	return &bytes, err
 }
 
-func (r columnResolver) Statistics(ctx context.Context, column *graph.Column, where *string, filter map[string]any) (*aggregate.Summary, error) {
-	condition, err := lancedb.Compile(ctx, column.Table, orZero(where), filter)
+func (columnResolver) Statistics(ctx context.Context, column *graph.Column, where *string, filter map[string]any) (*aggregate.Summary, error) {
+	matching, err := column.View.Where(ctx, orZero(where), filter)
 	if err != nil {
 		return nil, err
 	}
-	return scan(ctx, func() (*aggregate.Summary, error) {
-		return r.statistics.Describe(ctx, column.Table, column.Source, condition)
-	})
+	return matching.Statistics(ctx, column.Source)
 }
 
 func (statisticsResolver) Histogram(_ context.Context, summary *aggregate.Summary, bins int) ([]*aggregate.Bin, error) {
@@ -29,7 +27,7 @@ func (statisticsResolver) Histogram(_ context.Context, summary *aggregate.Summar
 }
 
 func (statisticsResolver) TopValues(ctx context.Context, summary *aggregate.Summary, first int) ([]*aggregate.ValueCount, error) {
-	if err := requestOf(ctx).Limits.CheckFirst(first); err != nil {
+	if err := response.RequestOf(ctx).Limits.CheckFirst(first); err != nil {
 		return nil, err
 	}
 	values, err := summary.TopValues(first)

@@ -7,22 +7,23 @@ import (
 
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/health"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // listOf opens table, and converts each element of a list that is read from it.
 func listOf[From, To any](ctx context.Context, table *graph.Table, read func(*lance.Table) ([]From, error), convert func(*lance.Table, From) To) ([]To, error) {
-	s, err := open(ctx, table)
+	view, err := open(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	elements, err := read(s.table)
+	elements, err := read(view.Lance())
 	if err != nil {
 		return nil, err
 	}
 	converted := make([]To, len(elements))
 	for i, element := range elements {
-		converted[i] = convert(s.table, element)
+		converted[i] = convert(view.Lance(), element)
 	}
 	return converted, nil
 }
@@ -43,7 +44,7 @@ func (r storageResolver) OnDisk(ctx context.Context, storage *graph.Storage) (*h
 func (r tableResolver) Findings(ctx context.Context, table *graph.Table) ([]*graph.Finding, error) {
 	return listOf(ctx, table,
 		func(t *lance.Table) ([]health.Finding, error) {
-			return scan(ctx, func() ([]health.Finding, error) { return r.config.Health.Findings(ctx, t) })
+			return query.InScanSlot(ctx, txOf(ctx), func() ([]health.Finding, error) { return r.config.Health.Findings(ctx, t) })
 		},
 		func(_ *lance.Table, f health.Finding) *graph.Finding {
 			return &graph.Finding{Code: f.Code, Severity: graph.Severity(f.Severity), Message: f.Message, Caveat: f.Caveat, Evidence: f.Evidence.JSON()}

@@ -6,32 +6,28 @@ import (
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/response"
 )
 
-func (tableResolver) Row(ctx context.Context, table *graph.Table, rowID uint64) (*graph.Row, error) {
-	s, err := open(ctx, table)
-	if err == nil {
-		lookUpRow(ctx, s, byRowID, rowID)
+func (tableResolver) Row(ctx context.Context, table *graph.Table, rowID uint64) (*response.Field, error) {
+	view, err := open(ctx, table)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return response.Row(ctx, view, query.ByRowID, rowID), nil
 }
 
-func lookUpRow(ctx context.Context, s *snapshot, kind keyKind, key uint64) {
-	set := newRowSet(ctx, s, kind, []uint64{key})
-	row := set.compileRow(currentField(ctx))
-	set.answerWith(ctx, func(o *output) error { return row(o, 0) })
-}
-
-func (r tableResolver) Take(ctx context.Context, table *graph.Table, rowIDs, addresses []uint64, offsets []int64) ([]*graph.Row, error) {
+func (r tableResolver) Take(ctx context.Context, table *graph.Table, rowIDs, addresses []uint64, offsets []int64) (*response.Field, error) {
 	if countTrue(rowIDs != nil, addresses != nil, offsets != nil) != 1 {
 		return nil, errcode.New(errcode.BadInput, "take needs exactly one of rowIds, addresses and offsets")
 	}
-	kind, keys := byRowID, rowIDs
+	kind, keys := query.ByRowID, rowIDs
 	switch {
 	case addresses != nil:
-		kind, keys = byAddress, addresses
+		kind, keys = query.ByAddress, addresses
 	case offsets != nil:
-		kind, keys = byOffset, make([]uint64, len(offsets))
+		kind, keys = query.ByOffset, make([]uint64, len(offsets))
 		for i, offset := range offsets {
 			if offset < 0 {
 				return nil, errcode.New(errcode.BadInput, "offsets[%d] is %d; offsets count from 0", i, offset)
@@ -42,12 +38,9 @@ func (r tableResolver) Take(ctx context.Context, table *graph.Table, rowIDs, add
 	if most := r.config.Limits.MaxTakeKeys; len(keys) > most {
 		return nil, limits.Exceeded("max-take-keys", "take has %d keys, and may have at most %d; send them in parts", len(keys), most)
 	}
-	s, err := open(ctx, table)
+	view, err := open(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	set := newRowSet(ctx, s, kind, keys)
-	row := set.compileRow(currentField(ctx))
-	set.answerWith(ctx, func(o *output) error { return o.list(len(keys), false, row) })
-	return nil, nil
+	return response.Rows(ctx, view, query.Keys{Kind: kind, Values: keys}), nil
 }

@@ -1,47 +1,39 @@
 // Package resolvers answers the fields of schema.graphqls.
-//
-// A response is made in two steps. First gqlgen runs the resolvers. One that yields rows compiles its
-// selection into a writer, and records which columns and blobs that needs. Then, when every resolver has
-// returned and so every key is known, the dataloaders are dispatched, once each, and the writers append
-// the rows straight to the response.
+// It opens tables through package query, and hands the fields that yield rows to package response.
 package resolvers
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/99designs/gqlgen/graphql"
+
 	"github.com/lanceql/lanceql/graph"
-	"github.com/lanceql/lanceql/internal/catalog"
-	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/health"
-	"github.com/lanceql/lanceql/internal/limits"
-	"github.com/lanceql/lanceql/internal/query/aggregate"
-	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // Config is what the resolvers work with.
 type Config struct {
-	Catalog *catalog.Catalog
-	Signer  *signing.Signer
+	response.Config
 	Health  *health.Inspector
-	Limits  limits.Limits
 	Version string
-	Hooks   cost.Hooks
 }
 
 // Root is the schema's graph.ResolverRoot. It must also be installed as a gqlgen extension.
 type Root struct {
 	config        Config
-	statistics    *aggregate.Cache
 	subscriptions atomic.Int64
 }
 
 // New returns the resolvers.
 func New(config Config) *Root {
-	return &Root{config: config, statistics: aggregate.NewCache()}
+	return &Root{config: config}
 }
 
 type (
@@ -108,7 +100,7 @@ func (r queryResolver) Table(ctx context.Context, name string, version *int64, t
 		return nil, errcode.New(errcode.BadInput, "version must be 1 or more; leave it out for the latest")
 	case tag != nil && *tag == "":
 		return nil, errcode.New(errcode.BadInput, "tag must not be empty; leave it out for the latest version")
-	case asOf != nil && asOf.IsZero(): // which to lance.At would mean the latest
+	case asOf != nil && asOf.IsZero(): // lance.At takes the zero time to mean the latest version
 		asOf = new(asOf.Add(time.Nanosecond))
 	}
 	return r.findTable(ctx, name, lance.At{Branch: branchName(branch), Version: orZero(version), Tag: orZero(tag), AsOf: orZero(asOf)})
@@ -125,9 +117,9 @@ func (r *Root) findTable(ctx context.Context, typedName string, at lance.At) (*g
 	if at == (lance.At{}) && selectsOnly(ctx, "id", "name", "branch", "__typename") {
 		return table, nil
 	}
-	snapshot, err := open(ctx, table)
+	view, err := open(ctx, table)
 	if err == nil {
-		table.Branch = nilIfZero(snapshot.Branch)
+		table.Branch = nilIfZero(view.Branch)
 	} else if code := errcode.Of(err); code != errcode.Corrupt && code != errcode.Unsupported {
 		return nil, err
 	}
@@ -135,22 +127,34 @@ func (r *Root) findTable(ctx context.Context, typedName string, at lance.At) (*g
 }
 
 func (r queryResolver) Node(ctx context.Context, text string) (graph.Node, error) {
-	id, err := graph.ParseNodeID(text)
+	id, err := query.ParseNodeID(text)
 	if err != nil {
 		return nil, err
 	}
 	if !id.IsRow {
 		return r.findTable(ctx, id.Table, id.At)
 	}
-	snapshot, err := requestOf(ctx).open(id.Table, id.At)
+	view, err := txOf(ctx).Open(ctx, id.Table, id.At)
 	if err != nil {
 		return nil, err
 	}
-	if !id.IsOf(snapshot.table) {
+	if !id.IsOf(view) {
 		return nil, errcode.New(errcode.Gone, "table %q was replaced after this row's id was issued", id.Table)
 	}
-	lookUpRow(ctx, snapshot, byAddress, id.Address)
-	return nil, nil
+	return graph.RowNode{Field: response.Row(ctx, view, query.ByAddress, id.Address)}, nil
+}
+
+func txOf(ctx context.Context) *query.Tx { return response.RequestOf(ctx).Tx }
+
+func open(ctx context.Context, table *graph.Table) (*query.View, error) {
+	return txOf(ctx).Open(ctx, table.Name, table.At)
+}
+
+// selectsOnly reports whether nothing but the named fields is selected under the field being resolved.
+func selectsOnly(ctx context.Context, names ...string) bool {
+	return !slices.ContainsFunc(graphql.CollectFieldsCtx(ctx, nil), func(f graphql.CollectedField) bool {
+		return !slices.Contains(names, f.Name)
+	})
 }
 
 // branchName is empty for main, however that is asked for.

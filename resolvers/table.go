@@ -4,16 +4,19 @@ import (
 	"context"
 
 	"github.com/lanceql/lanceql/graph"
+	"github.com/lanceql/lanceql/internal/cell"
+	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // describe opens table, for a field that needs nothing more than its manifest.
 func describe[T any](ctx context.Context, table *graph.Table, field func(*lance.Table) T) (value T, err error) {
-	s, err := open(ctx, table)
+	view, err := open(ctx, table)
 	if err != nil {
 		return value, err
 	}
-	return field(s.table), nil
+	return field(view.Lance()), nil
 }
 
 func (tableResolver) Version(ctx context.Context, table *graph.Table) (*int64, error) {
@@ -33,45 +36,45 @@ func (tableResolver) HasStableRowIds(ctx context.Context, table *graph.Table) (*
 }
 
 func (tableResolver) Metadata(ctx context.Context, table *graph.Table) (any, error) {
-	return describe(ctx, table, func(t *lance.Table) any { return graph.MetadataJSON(t.Metadata()) })
+	return describe(ctx, table, func(t *lance.Table) any { return response.MetadataJSON(t.Metadata()) })
 }
 
 func (tableResolver) Columns(ctx context.Context, table *graph.Table) ([]*graph.Column, error) {
-	return describe(ctx, table, func(t *lance.Table) []*graph.Column { return graph.ColumnsOf(t, t.Columns()) })
+	view, err := open(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return graph.ColumnsOf(view, view.Lance().Columns()), nil
 }
 
 func (tableResolver) Column(ctx context.Context, table *graph.Table, path string) (*graph.Column, error) {
-	s, err := open(ctx, table)
+	view, err := open(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	column, err := s.table.Column(path)
+	column, err := view.Lance().Column(path)
 	if err != nil {
 		return nil, err
 	}
-	return &graph.Column{Table: s.table, Source: column, Path: column.Path}, nil
+	return &graph.Column{View: view, Source: column, Path: column.Path}, nil
 }
 
 func (tableResolver) BlobColumns(ctx context.Context, table *graph.Table) ([]*graph.Column, error) {
-	return describe(ctx, table, func(t *lance.Table) []*graph.Column { return appendBlobColumns([]*graph.Column{}, t, t.Columns()) })
+	view, err := open(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return appendBlobColumns([]*graph.Column{}, view, view.Lance().Columns()), nil
 }
 
-func appendBlobColumns(found []*graph.Column, t *lance.Table, columns []*lance.Column) []*graph.Column {
+func appendBlobColumns(found []*graph.Column, view *query.View, columns []*lance.Column) []*graph.Column {
 	for _, column := range columns {
 		// A list of blobs goes by its own path, which is what Row.blobs is given.
-		if element := innermostElement(column); element.Blob != lance.NotBlob {
-			found = append(found, &graph.Column{Table: t, Source: element, Path: column.Path})
+		if element := cell.InnermostElement(column); element.Blob != lance.NotBlob {
+			found = append(found, &graph.Column{View: view, Source: element, Path: column.Path})
 		} else {
-			found = appendBlobColumns(found, t, element.Children)
+			found = appendBlobColumns(found, view, element.Children)
 		}
 	}
 	return found
-}
-
-// innermostElement is column itself, unless that is a list.
-func innermostElement(column *lance.Column) *lance.Column {
-	for graph.KindOf(column) == graph.ColumnKindList && len(column.Children) == 1 {
-		column = column.Children[0]
-	}
-	return column
 }

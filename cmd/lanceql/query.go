@@ -51,7 +51,7 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 	}
 	// No server would honour a URL signed with a random key.
 	if len(q.URLs.SigningKey) > 0 {
-		ctx = signing.WithBaseURL(ctx, q.URLs.PublicURL)
+		request.BaseURL = q.URLs.PublicURL
 	}
 	response := api.New(api.Config{Catalog: tables, Signer: signer, Limits: q.Limits, Version: version()}).Execute(ctx, request)
 

@@ -19,7 +19,6 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -52,6 +51,9 @@ type Catalog struct {
 	resolved sync.Map
 	// signedFor remembers where OpenSnapshot last found each table (name → location).
 	signedFor sync.Map
+
+	watchMutex sync.Mutex
+	pollers    map[watchKey]*poller
 }
 
 // New opens PATH as people type it. It contacts no bucket: Names is the first call that does.
@@ -63,7 +65,7 @@ func New(typedPath string, o Options) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("PATH: %w", err)
 	}
-	c := &Catalog{root: root, remote: lance.IsRemote(root), folders: localFolders{}, ownNames: ownNames(root)}
+	c := &Catalog{root: root, remote: lance.IsRemote(root), folders: localFolders{}, ownNames: ownNames(root), pollers: map[watchKey]*poller{}}
 	if !c.remote {
 		if err := checkLocalRoot(root); err != nil {
 			return nil, err

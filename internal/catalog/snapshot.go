@@ -13,4 +13,3 @@ type Snapshot struct {
 func SnapshotOf(name string, t *lance.Table) Snapshot {
 	return Snapshot{Table: name, Branch: t.Branch(), Version: t.Version(), Fingerprint: t.Fingerprint()}
 }
-

@@ -2,6 +2,7 @@
 package cell
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"strconv"
 	"unicode/utf8"
@@ -20,7 +21,13 @@ type Hooks interface {
 	AppendBlob(dst []byte, c *lance.Column, descriptors arrow.Array, i, element int) ([]byte, error)
 	// Inline is asked before that many bytes of ordinary binary are written as base64.
 	Inline(bytes int64) error
+	// Grow is called before a large value is appended to dst, and now and then in a long list. It returns dst
+	// with room for that many bytes more, or an error that stops the value.
+	Grow(dst []byte, bytes int) ([]byte, error)
 }
+
+// Hooks.Grow is called for a value of more than smallBytes, and after this many elements of a list.
+const smallBytes, elementsPerGrow = 1 << 10, 64
 
 // AppendJSON appends values[row], where values is what reading column c gave. c may be nil for an
 // array of no extension type. Without hooks, binary has no limit and a blob is an error.
@@ -69,9 +76,9 @@ func appendValue(dst []byte, values arrow.Array, i int, at place, hooks Hooks) (
 	}
 	switch a := values.(type) {
 	case *array.String:
-		return AppendStringOrJSON(dst, a.Value(i), at.extension)
+		return appendStringCell(dst, a.Value(i), at, hooks)
 	case *array.LargeString:
-		return AppendStringOrJSON(dst, a.Value(i), at.extension)
+		return appendStringCell(dst, a.Value(i), at, hooks)
 	case *array.Boolean:
 		return strconv.AppendBool(dst, a.Value(i)), nil
 	case *array.Struct:
@@ -89,13 +96,26 @@ func appendValue(dst []byte, values arrow.Array, i int, at place, hooks Hooks) (
 		return n.appendJSON(dst), nil
 	}
 	if data, ok := Bytes(values, i); ok && hooks != nil {
-		if err := hooks.Inline(int64(len(data))); err != nil {
+		err := hooks.Inline(int64(len(data)))
+		if err == nil && len(data) > smallBytes {
+			dst, err = hooks.Grow(dst, base64.StdEncoding.EncodedLen(len(data)))
+		}
+		if err != nil {
 			return dst, err
 		}
 	}
 	// What remains is written as a string that needs no escapes.
 	dst, err := appendText(append(dst, '"'), values, i, at.extension)
 	return append(dst, '"'), err
+}
+
+func appendStringCell(dst []byte, text string, at place, hooks Hooks) (_ []byte, err error) {
+	if hooks != nil && len(text) > smallBytes {
+		if dst, err = hooks.Grow(dst, StringRoom(text)); err != nil {
+			return dst, err
+		}
+	}
+	return AppendStringOrJSON(dst, text, at.extension)
 }
 
 // AppendStringOrJSON appends a text cell. One that is marked as JSON is checked, since any writer can so mark any text.
@@ -138,6 +158,11 @@ func appendList(dst []byte, list array.ListLike, i int, at place, hooks Hooks) (
 	for k := int(start); k < int(end); k++ {
 		if k > int(start) {
 			dst = append(dst, ',')
+		}
+		if hooks != nil && (k+1)%elementsPerGrow == 0 {
+			if dst, err = hooks.Grow(dst, 0); err != nil {
+				return dst, err
+			}
 		}
 		if entries, ok := elements.(*array.Struct); ok && isMap {
 			dst, err = appendEntry(dst, entries, k, at, hooks)
@@ -195,6 +220,22 @@ func AppendString(dst []byte, text string) []byte {
 		copied = i
 	}
 	return append(append(dst, text[copied:]...), '"')
+}
+
+// StringRoom is about how many bytes AppendString takes for text. Only for a long text is it worth counting the escapes.
+func StringRoom(text string) int {
+	const longText = 1 << 20
+	room := len(text) + len(`""`)
+	for i := 0; len(text) >= longText && i < len(text); i++ {
+		switch b := text[i]; {
+		case plain[b] || b >= utf8.RuneSelf:
+		case b == '"' || b == '\\' || b == '\n':
+			room++
+		default:
+			room += len(`\u0000`) - 1
+		}
+	}
+	return room
 }
 
 // plain marks the ASCII bytes that stand for themselves in a JSON string.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -18,12 +19,6 @@ const (
 	restFactor = 10
 )
 
-// snapshot identifies a version. The fingerprint tells a re-created table from its namesake.
-type snapshot struct {
-	dir         string
-	fingerprint [16]byte
-}
-
 // shared computes one value per version, once for all who ask at the same time, and keeps it for a while.
 //
 // A job outlives the requests that wait for it. A walk may take longer than any one query is
@@ -32,7 +27,7 @@ type shared[V any] struct {
 	life     context.Context // ends the jobs when the Inspector is closed
 	lifetime time.Duration
 	now      func() time.Time
-	results  *cache.Cache[snapshot, jobResult[V]]
+	results  *cache.Cache[catalog.Snapshot, jobResult[V]]
 }
 
 type jobResult[V any] struct {
@@ -42,10 +37,10 @@ type jobResult[V any] struct {
 
 func newShared[V any](life context.Context, lifetime time.Duration, files func(V) int) *shared[V] {
 	s := &shared[V]{life: life, lifetime: lifetime, now: time.Now}
-	s.results = cache.New(cache.Options[snapshot, jobResult[V]]{
+	s.results = cache.New(cache.Options[catalog.Snapshot, jobResult[V]]{
 		Capacity: cachedFiles,
 		// Capped, so that the tables that are dearest to walk are not the ones that never fit.
-		Size:     func(_ snapshot, r jobResult[V]) int { return min(files(r.value)+16, cachedFiles/2) },
+		Size:     func(_ catalog.Snapshot, r jobResult[V]) int { return min(files(r.value)+16, cachedFiles/2) },
 		Stale:    func(r jobResult[V]) bool { return !s.now().Before(r.expires) },
 		MaxLoads: parallelJobs,
 	})
@@ -54,7 +49,7 @@ func newShared[V any](life context.Context, lifetime time.Duration, files func(V
 
 // get charges the job's reads to the meter of the caller that starts it.
 func (s *shared[V]) get(ctx context.Context, t *lance.Table, compute func(context.Context) (V, error)) (V, error) {
-	result, err := s.results.LoadDetached(ctx, snapshot{t.Dir(), t.Fingerprint()}, func() (jobResult[V], error) {
+	result, err := s.results.LoadDetached(ctx, catalog.SnapshotOf(t.Dir(), t), func() (jobResult[V], error) {
 		return s.run(context.WithoutCancel(ctx), compute)
 	})
 	return result.value, err

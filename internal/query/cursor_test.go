@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -11,7 +12,7 @@ import (
 // Clients hold cursors across upgrades, so this one must always decode.
 const pinnedCursor = "ARM3zaaJb3cbAQIDBAUGBwgDwKilBAeAgICAgICA8L8BsF9lNQ"
 
-var pinnedScope = NewScope("items", "", "rows", "id > 5", []Order{{"score", true}})
+var pinnedScope = NewScope("items", "", "rows", "id > 5", []sort.Order{{Column: "score", Descending: true}})
 
 func TestCursorFormat(t *testing.T) {
 	want := Cursor{Version: 3, Position: Position{Offset: 9_000_000, Rank: 7, Score: -0.5}, fingerprint: [8]byte{1, 2, 3, 4, 5, 6, 7, 8}}
@@ -30,20 +31,20 @@ func TestDamagedAndForeignCursors(t *testing.T) {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}
-	if _, err := NewScope("items", "", "rows", "id > 5", []Order{{"score", false}}).Parse(pinnedCursor); errcode.Of(err) != errcode.BadInput {
+	if _, err := NewScope("items", "", "rows", "id > 5", []sort.Order{{"score", false}}).Parse(pinnedCursor); errcode.Of(err) != errcode.BadInput {
 		t.Errorf("another order gave %v", err)
 	}
 }
 
 func TestCursorKnowsItsVersion(t *testing.T) {
-	issuer := open(t, testtables.Path(t, "png_v2"))
+	issuer := testtables.OpenAt(t, testtables.Path(t, "png_v2"))
 	cursor := must(pinnedScope.Parse(pinnedScope.Cursor(issuer, Position{Offset: 1})))
 	if err := cursor.Check(issuer); err != nil {
 		t.Error(err)
 	}
 	for table, want := range map[*lance.Table]errcode.Code{
-		open(t, testtables.Path(t, "png_binary")): errcode.Gone, // as if png_v2 were created again
-		open(t, testtables.Path(t, "history")):    errcode.BadInput,
+		testtables.OpenAt(t, testtables.Path(t, "png_binary")): errcode.Gone, // as if png_v2 were created again
+		testtables.OpenAt(t, testtables.Path(t, "history")):    errcode.BadInput,
 	} {
 		if err := cursor.Check(table); errcode.Of(err) != want {
 			t.Errorf("got %v; want %s", err, want)

@@ -1,4 +1,4 @@
-package graph
+package query
 
 import (
 	"encoding/base64"
@@ -37,22 +37,19 @@ type NodeID struct {
 	fingerprint string
 }
 
-// ID is the table's id, which needs no read.
-func (t *Table) ID() string { return encodeID(tableID(t.Name, t.At)) }
+// TableID is the id of a table, which needs no read.
+func TableID(name string, at lance.At) string { return encodeID(tableID(name, at)) }
 
-// RowIDs returns the function that gives the ids of the rows of t, by address.
-func RowIDs(name string, t *lance.Table) func(address uint64) string {
-	prefix := tableID(name, lance.At{Branch: t.Branch(), Version: t.Version()}) + idSeparator + shortFingerprint(t) + idSeparator
+// RowIDs returns the function that gives the ids of the view's rows, by address.
+func (v *View) RowIDs() func(address uint64) string {
+	prefix := tableID(v.Table, lance.At{Branch: v.Branch, Version: v.Version}) + idSeparator + v.idFingerprint() + idSeparator
 	return func(address uint64) string { return encodeID(prefix + strconv.FormatUint(address, 10)) }
 }
 
-// IsOf reports whether t is the very table that a row's id was made from, and not a later one of its name.
-func (id NodeID) IsOf(t *lance.Table) bool { return id.fingerprint == shortFingerprint(t) }
+// IsOf reports whether v is of the very table that a row's id was made from, and not of a later one of its name.
+func (id NodeID) IsOf(v *View) bool { return id.fingerprint == v.idFingerprint() }
 
-func shortFingerprint(t *lance.Table) string {
-	fingerprint := t.Fingerprint()
-	return hex.EncodeToString(fingerprint[:8])
-}
+func (v *View) idFingerprint() string { return hex.EncodeToString(v.Fingerprint[:8]) }
 
 func encodeID(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 

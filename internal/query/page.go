@@ -10,7 +10,6 @@ import (
 	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/sort"
-	"github.com/lanceql/lanceql/lance"
 )
 
 // Page is the rows that were found, in order. It names them by their offsets, and holds none of their columns.

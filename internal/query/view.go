@@ -26,7 +26,7 @@ type View struct {
 	mask  *scan.Mask
 	terms []expr.Term
 	// key is equal only for views of one version that hold the same rows.
-	key string
+	key        string
 	restricted bool
 	// wider is the view that Where was called on, or nil.
 	wider *View

@@ -1,13 +1,14 @@
-package resolvers
+package response
 
 import (
+	"slices"
+	"unsafe"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
-	"github.com/lanceql/lanceql/internal/media"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -55,12 +56,13 @@ type blobValue struct {
 	readErr   error // an external object is forbidden or missing
 	inlineErr error // the response has no room for it
 	content   *content
+	isQueued  bool // a loader will set content
 }
 
 func (s *rowSet) compileBlobs(f selected, named *lance.Column) (writer[int], error) {
-	column := innermostElement(named)
-	switch kind := graph.KindOf(column); {
-	case kind != graph.ColumnKindBlob && kind != graph.ColumnKindBinary:
+	column := cell.InnermostElement(named)
+	switch kind := cell.KindOf(column); {
+	case kind != cell.KindBlob && kind != cell.KindBinary:
 		return nil, wrongType(named, "a blob or binary")
 	case f.Name == "blob" && column.ListDepth > 0:
 		return nil, errcode.New(errcode.BadInput, "it lies under a list, so a row has many; select blobs")
@@ -71,7 +73,7 @@ func (s *rowSet) compileBlobs(f selected, named *lance.Column) (writer[int], err
 	if err != nil {
 		return nil, err
 	}
-	b := &blobField{set: s, column: column, slot: s.need(column), inlineLimit: limit}
+	b := &blobField{set: s, column: column, slot: s.need(column.AsBlob()), inlineLimit: limit}
 	kinds := []memberKind{inlineMedia, blobRef}
 	if column.Blob == lance.BlobLegacy {
 		kinds = []memberKind{legacyBlob}
@@ -81,6 +83,9 @@ func (s *rowSet) compileBlobs(f selected, named *lance.Column) (writer[int], err
 		m.write = object(f, []string{memberNames[kind], "Media", "BlobValue"}, func(f selected) (writer[*blobValue], error) {
 			return b.compileMediaField(f, m)
 		})
+	}
+	if slices.ContainsFunc(b.members[:], func(m member) bool { return m.needsSize }) {
+		s.sizedSlots = append(s.sizedSlots, b.slot)
 	}
 	s.blobs = append(s.blobs, b)
 	return b.write, nil
@@ -123,23 +128,31 @@ func (v *blobValue) write(o *output) error {
 }
 
 // locate resolves every row's descriptors, and queues the payloads that are selected and that the response has room for.
-func (b *blobField) locate(payloads *contents) {
+func (b *blobField) locate(payloads *contentLoader) {
 	set, q := b.set, b.set.request
-	b.values, b.starts = make([]blobValue, 0, len(set.keys)), make([]int, len(set.keys)+1)
-	for row := 0; row < len(set.keys) && !q.hasFailed(); row++ {
+	b.values, b.starts = make([]blobValue, 0, len(set.keys.Values)), make([]int, len(set.keys.Values)+1)
+	for row := 0; row < len(set.keys.Values) && !q.hasFailed(); row++ {
 		if address, present, _ := set.systemValue(addressSlot, row); present {
 			values, from, to := b.flatten(row)
 			if to-from > 1 { // the estimate could not know the length of a list
-				q.spend(to-from, 0)
+				q.count(to-from, 0)
+				q.failOn(q.meter.Reserve(int64(to-from) * int64(unsafe.Sizeof(blobValue{}))))
 			}
 			for i := from; i < to && !q.hasFailed(); i++ {
 				b.values = append(b.values, blobValue{address: address, element: i - from})
 				if !values.IsNull(i) {
-					b.resolve(&b.values[len(b.values)-1], values, i, payloads)
+					b.resolve(&b.values[len(b.values)-1], values, i)
 				}
 			}
 		}
 		b.starts[row+1] = len(b.values)
+	}
+	for i := range b.values {
+		if v := &b.values[i]; v.inlinable && v.member.copies > 0 {
+			if v.inlineErr = q.inline(v.member.copies * v.blob.Size); v.inlineErr == nil {
+				v.load(payloads, set.table)
+			}
+		}
 	}
 }
 
@@ -152,11 +165,10 @@ func (b *blobField) flatten(row int) (values arrow.Array, from, to int) {
 	return cell.Elements(values, i)
 }
 
-func (b *blobField) resolve(v *blobValue, values arrow.Array, i int, payloads *contents) {
-	data, isBinary := cell.Bytes(values, i)
-	if isBinary {
+func (b *blobField) resolve(v *blobValue, values arrow.Array, i int) {
+	if data, isFixedSize := cell.Bytes(values, i); isFixedSize { // any other binary was read as a descriptor
 		v.blob.Size = int64(len(data))
-		v.content = &content{blobKey: blobKey{blob: v.blob}, readResult: readResult{data: data}}
+		v.content = &content{blobKey: blobKey{blob: v.blob}, data: data}
 	} else if v.blob, v.err = b.set.table.Blob(values, i); v.err != nil {
 		return
 	}
@@ -178,27 +190,37 @@ func (b *blobField) resolve(v *blobValue, values arrow.Array, i int, payloads *c
 			v.blob = sized
 		}
 	}
-	if v.inlinable && v.member.copies > 0 {
-		if v.inlineErr = b.set.request.inline(v.member.copies * v.blob.Size); v.inlineErr == nil && !isBinary {
-			v.content = payloads.add(blobKey{b.set.table, v.blob}, v.blob.Size)
+}
+
+// load asks a loader for the value's content, unless it has that or will get it.
+func (v *blobValue) load(from *contentLoader, t *lance.Table) {
+	switch {
+	case v.content != nil || v.isQueued:
+	case v.blob.Size == 0:
+		v.content = new(content)
+	default:
+		v.isQueued = true
+		from.add(blobKey{t, v.blob}, &v.content)
+	}
+}
+
+// addHeads queues a head for each value that needs one. A payload that any field reads serves as its own head.
+func (b *blobField) addHeads(payloads, heads *contentLoader) {
+	for i := range b.values {
+		switch v := &b.values[i]; {
+		case v.member == nil || !v.member.needsHead || v.readErr != nil || v.isQueued:
+		case payloads.has(blobKey{b.set.table, v.blob}):
+			v.load(payloads, b.set.table)
+		default:
+			v.load(heads, b.set.table)
 		}
 	}
 }
 
-// queueHeads finds a head for each value that needs one, and appends those whose width or height is selected.
-func (b *blobField) queueHeads(payloads, heads *contents, pictures []*content) []*content {
+// appendPictures appends the contents whose width or height is selected, each once in a request.
+func (b *blobField) appendPictures(pictures []*content) []*content {
 	for i := range b.values {
-		v := &b.values[i]
-		if v.member == nil || !v.member.needsHead || v.readErr != nil {
-			continue
-		}
-		if v.content == nil {
-			key := blobKey{b.set.table, v.blob}
-			if v.content = payloads.byKey[key]; v.content == nil {
-				v.content = heads.add(key, min(v.blob.Size, media.HeadBytes))
-			}
-		}
-		if v.member.needsPicture && !v.content.wantsSize {
+		if v := &b.values[i]; v.content != nil && v.member.needsPicture && !v.content.wantsSize {
 			v.content.wantsSize, pictures = true, append(pictures, v.content)
 		}
 	}

@@ -1,4 +1,4 @@
-package resolvers
+package response
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"runtime/debug"
+	"time"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/gqlerror"
@@ -29,9 +30,9 @@ func PresentError(ctx context.Context, err error) *gqlerror.Error {
 	if field := graphql.GetFieldContext(ctx); field != nil && field.Args == nil && field.Field.Field != nil && len(field.Field.Arguments) > 0 {
 		shown = argumentError(field, shown)
 	}
-	q := requestOf(ctx)
+	q := RequestOf(ctx)
 	if q != nil {
-		switch n := q.errors.Add(1); {
+		switch n := q.errorCount.Add(1); {
 		case n > maxErrors+1 || q.hasFailed():
 			return nil
 		case n > maxErrors:
@@ -55,7 +56,7 @@ func argumentError(field *graphql.FieldContext, shown *gqlerror.Error) *gqlerror
 }
 
 // present fills in shown's code and message from its cause. q is nil before a query runs.
-func present(q *request, shown *gqlerror.Error) *gqlerror.Error {
+func present(q *Request, shown *gqlerror.Error) *gqlerror.Error {
 	if shown.Extensions["code"] != nil {
 		return shown
 	}
@@ -66,7 +67,7 @@ func present(q *request, shown *gqlerror.Error) *gqlerror.Error {
 			cause = errcode.New(errcode.BadInput, "%s", shown.Message)
 		}
 	}
-	if q != nil && errors.Is(cause, context.DeadlineExceeded) && q.ctx.Err() != nil {
+	if q != nil && errors.Is(cause, context.DeadlineExceeded) && !time.Now().Before(q.deadline) {
 		cause = errcode.New(errcode.Timeout, "the query took more than %s; ask for less at once (limit --query-timeout)",
 			q.Limits.QueryTimeout).With("limit", "query-timeout")
 	}
@@ -84,13 +85,6 @@ func present(q *request, shown *gqlerror.Error) *gqlerror.Error {
 // Recover is gqlgen's recover function. The stack goes to the log, and the client sees INTERNAL.
 func Recover(_ context.Context, panicked any) error {
 	return fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
-}
-
-// recoverInto, when deferred, turns a panic outside gqlgen's own goroutines into an error.
-func recoverInto(ctx context.Context, err *error) {
-	if panicked := recover(); panicked != nil {
-		*err = Recover(ctx, panicked)
-	}
 }
 
 // inColumn says which column err is about, by the name that the query gave it.

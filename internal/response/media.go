@@ -1,11 +1,11 @@
-package resolvers
+package response
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"time"
 
-	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
@@ -40,12 +40,13 @@ func (b *blobField) compileMediaField(f selected, m *member) (writer[*blobValue]
 	}, nil
 }
 
-var placements = map[lance.Placement]graph.BlobPlacement{
-	lance.InDataFile: graph.BlobPlacementDataFile,
-	lance.Packed:     graph.BlobPlacementPacked,
-	lance.Dedicated:  graph.BlobPlacementDedicated,
-	lance.Managed:    graph.BlobPlacementManaged,
-	lance.External:   graph.BlobPlacementExternal,
+// placements are spelled as in the GraphQL enum BlobPlacement.
+var placements = map[lance.Placement]string{
+	lance.InDataFile: "DATA_FILE",
+	lance.Packed:     "PACKED",
+	lance.Dedicated:  "DEDICATED",
+	lance.Managed:    "MANAGED",
+	lance.External:   "EXTERNAL",
 }
 
 func (b *blobField) compileDescriptorField(name string) writer[*blobValue] {
@@ -53,9 +54,9 @@ func (b *blobField) compileDescriptorField(name string) writer[*blobValue] {
 	return func(o *output, v *blobValue) error {
 		switch placement := v.blob.Placement; {
 		case name == "placement" && isBinary:
-			return o.plainText(string(graph.BlobPlacementColumn))
+			return o.plainText("COLUMN")
 		case name == "placement":
-			return o.plainText(string(placements[placement]))
+			return o.plainText(placements[placement])
 		case name == "position" && !isBinary:
 			return o.int(v.blob.Offset)
 		case name == "blobId" && (placement == lance.Packed || placement == lance.Dedicated):
@@ -113,6 +114,9 @@ func (v *blobValue) writePayload(o *output, asURI bool) error {
 	case v.content.err != nil:
 		return v.content.err
 	}
+	if err := o.grow(base64.StdEncoding.EncodedLen(len(v.content.data))); err != nil {
+		return err
+	}
 	o.buf = append(o.buf, '"')
 	if asURI {
 		mimeType, _ := v.content.detectType()
@@ -131,7 +135,7 @@ func (b *blobField) compileURL(a arguments) (writer[*blobValue], error) {
 	}
 	urls := b.set.newURLSigner(lifetime)
 	urls.claim.Download, _ = a["download"].(bool)
-	urls.claim.Offset = orZero(offset)
+	urls.claim.Offset = valueOr0(offset)
 	if length != nil {
 		urls.claim.Length = cmp.Or(*length, signing.EmptyWindow)
 	}
@@ -145,7 +149,7 @@ func (b *blobField) compileURL(a arguments) (writer[*blobValue], error) {
 
 func (b *blobField) compileThumbnailURL(a arguments) (writer[*blobValue], error) {
 	size, err := a.count("size")
-	if err = cmp.Or(err, picture.CheckSide(int(orZero(size)))); err != nil {
+	if err = cmp.Or(err, picture.CheckSide(int(valueOr0(size)))); err != nil {
 		return nil, err
 	}
 	urls := b.set.newURLSigner(b.set.request.Limits.DefaultURLLifetime())
@@ -173,12 +177,15 @@ func urlLifetime(a arguments, l limits.Limits) (time.Duration, error) {
 }
 
 // expiry gives one answer for the whole response, so that urlExpiresAt is that of the url beside it.
-func (q *request) expiry(lifetime time.Duration) time.Time {
+func (q *Request) expiry(lifetime time.Duration) time.Time {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	expires, known := q.expiries[lifetime]
 	if !known {
 		expires = q.Signer.Expiry(lifetime)
+		if q.expiries == nil {
+			q.expiries = map[time.Duration]time.Time{}
+		}
 		q.expiries[lifetime] = expires
 	}
 	return expires
@@ -192,9 +199,9 @@ type urlSigner struct {
 }
 
 func (s *rowSet) newURLSigner(lifetime time.Duration) *urlSigner {
-	base, err := signing.BaseURL(s.request.ctx)
+	base, err := s.request.BaseURL()
 	quoted := cell.AppendString(nil, base)
-	return &urlSigner{signing.BlobClaim{Snapshot: s.Snapshot, Expires: s.request.expiry(lifetime)}, string(quoted[:len(quoted)-1]), err}
+	return &urlSigner{signing.BlobClaim{Snapshot: s.view.Snapshot, Expires: s.request.expiry(lifetime)}, string(quoted[:len(quoted)-1]), err}
 }
 
 func (u *urlSigner) write(o *output, column *lance.Column, address uint64, element int) error {

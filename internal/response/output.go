@@ -1,98 +1,60 @@
-package resolvers
+package response
 
 import (
 	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
-	"io"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/cell"
 )
 
-// rowsField is the value of a field that yields rows. gqlgen spends microseconds on every field that it
-// resolves, so this writes the whole subtree itself, by the same rules for errors and nulls.
-type rowsField struct {
-	ctx   context.Context // MarshalGQL takes none
-	write func(*output) error
-}
-
-// answerWith makes write the value of the field being resolved, whose resolver then returns nil.
-// The field must be nullable. InterceptField hands it to gqlgen.
-func answerWith(ctx context.Context, write func(*output) error) {
-	graphql.GetFieldContext(ctx).Result = &rowsField{ctx, write}
-}
-
-// MarshalGQL implements graphql.Marshaler. gqlgen calls it once every resolver of the query has returned.
-func (f *rowsField) MarshalGQL(w io.Writer) {
-	o := &output{request: requestOf(f.ctx), fieldCtx: f.ctx}
-	// Appending to the response's own buffer saves copying every byte.
-	response, direct := w.(*bytes.Buffer)
-	if direct {
-		o.buf = response.Bytes()
-		if o.pooledBytes && !o.loaded {
-			o.buf = append(pooledBuffer(), o.buf...)
-		}
+// write is the third step. It returns a pooled buffer that holds the outline with each field in the place of its mark.
+func (q *Request) write(ctx context.Context, outline []byte) []byte {
+	o := &output{Request: q, ctx: ctx}
+	err := o.grow(len(outline) + base64.StdEncoding.EncodedLen(int(q.inlined))*9/8) // at once, and not by repeated copying
+	for i := 0; i < len(q.fields) && err == nil; i++ {
+		var before []byte
+		before, outline, _ = bytes.Cut(outline, fieldMark)
+		o.buf = append(o.buf, before...)
+		o.counted = len(o.buf) // gqlgen's fields were counted as it resolved them
+		o.writeField(q.fields[i])
+		err = o.checkLimits()
 	}
-	start := len(o.buf)
-	o.counted = start
-	if err := f.writeRecovering(o); err != nil {
+	return append(o.buf, outline...)
+}
+
+func (o *output) writeField(f *Field) {
+	o.place, o.path = f.place, o.path[:0]
+	start, err := len(o.buf), f.rows.err()
+	if err == nil {
+		err = parallel.Guarded(func() error { return f.write(o) })
+	}
+	if err != nil {
 		o.path = o.path[:0]
-		o.report(err)
-		o.buf = append(o.buf[:start], "null"...)
-	}
-	_ = o.settle() // a failure is in the request
-	if direct {
-		*response = *bytes.NewBuffer(o.buf)
-	} else {
-		_, _ = w.Write(o.buf)
+		_ = o.nullFrom(start, err, false) // a failure is in the request
 	}
 }
 
-func (f *rowsField) writeRecovering(o *output) (err error) {
-	defer recoverInto(f.ctx, &err)
-	if !o.loaded {
-		o.load()
-		o.buf = slices.Grow(o.buf, base64.StdEncoding.EncodedLen(int(o.inlined))*9/8) // at once, and not by repeated copying
-	}
-	if o.hasFailed() {
-		return errAbandoned
-	}
-	return f.write(o)
-}
-
-// maxPooledBytes keeps one huge response from staying in memory.
-const maxPooledBytes = 8 << 20
-
-var buffers sync.Pool
-
-func pooledBuffer() []byte {
-	if buffer, ok := buffers.Get().(*[]byte); ok {
-		return (*buffer)[:0]
-	}
-	return nil
-}
-
-func recycle(buffer []byte) {
-	if size := cap(buffer); size >= 4<<10 && size <= maxPooledBytes {
-		buffers.Put(&buffer)
-	}
-}
-
-// output is one rowsField being written.
+// output is the response while it is written.
 type output struct {
-	*request
-	fieldCtx context.Context // where errors are reported
-	buf      []byte
-	path     []step // from the rowsField down to what is being written
-	// The fields written, and the length of buf, since and at the last settle.
+	*Request
+	ctx context.Context
+	buf []byte
+	// reserved is the capacity of buf that the meter knows of.
+	reserved int
+
+	place *graphql.FieldContext // of the Field that is being written
+	path  []step                // from there down to what is being written
+	// The fields written since the limits were last checked, and the length of buf then.
 	uncounted, counted int
 }
 
@@ -104,42 +66,60 @@ type step struct {
 
 // The limits are checked after this much work, and not for every field.
 const (
-	settleFields = 4096
-	settleBytes  = 256 << 10
+	checkFields = 4096
+	checkBytes  = 256 << 10
+	// minRoom is kept free in the buffer, so that small values are appended with no thought for its size.
+	minRoom = 2 << 10
 )
 
-func (o *output) settleIfDue() error {
-	if o.uncounted < settleFields && len(o.buf)-o.counted < settleBytes {
+func (o *output) checkLimitsIfDue() error {
+	if o.uncounted < checkFields && len(o.buf)-o.counted < checkBytes && len(o.buf)+minRoom <= o.reserved {
 		return nil
 	}
-	if err := o.ctx.Err(); err != nil {
-		o.fail(err)
-	}
-	return o.settle()
+	return o.grow(0)
 }
 
-func (o *output) settle() error {
-	written := max(0, len(o.buf)-o.counted)
-	o.spend(o.uncounted, written)
-	o.uncounted, o.counted = 0, len(o.buf)
-	if !o.hasFailed() {
-		if err := o.meter.Reserve(int64(written)); err != nil {
-			o.fail(err)
-		}
-	}
-	if o.hasFailed() {
+func (o *output) checkLimits() error {
+	o.failOn(o.ctx.Err())
+	o.count(o.uncounted, max(0, len(o.buf)-o.counted))
+	if o.uncounted, o.counted = 0, len(o.buf); o.hasFailed() {
 		return errAbandoned
+	}
+	return nil
+}
+
+// grow checks the limits, and reserves room in the buffer for that many bytes more.
+func (o *output) grow(bytes int) error {
+	if len(o.buf) > 0 && int64(bytes) > o.Limits.MaxResponseBytes {
+		o.Fail(o.tooManyBytes())
+	}
+	if err := o.checkLimits(); err != nil {
+		return err
+	}
+	size, needed := cap(o.buf), len(o.buf)+bytes+minRoom
+	if needed > size {
+		size = int(pool.Capacity(int64(max(needed, size+size/4))))
+	}
+	if size > o.reserved {
+		if o.failOn(o.meter.Reserve(int64(size - o.reserved))); o.hasFailed() {
+			return errAbandoned
+		}
+		o.reserved = size
+	}
+	if size > cap(o.buf) {
+		grown := append(pool.Get(size)[:0], o.buf...)
+		pool.Put(o.buf)
+		o.buf = grown
 	}
 	return nil
 }
 
 // report adds an error at the current path.
 func (o *output) report(err error) {
-	if errors.Is(err, errAbandoned) || o.errors.Load() > maxErrors {
+	if errors.Is(err, errAbandoned) || o.errorCount.Load() > maxErrors {
 		return
 	}
-	root := graphql.GetFieldContext(o.fieldCtx)
-	path, field := slices.Grow(root.Path(), len(o.path)), root.Field.Field
+	path, field := slices.Grow(o.place.Path(), len(o.path)), o.place.Field.Field
 	for _, s := range o.path {
 		if s.field == nil {
 			path = append(path, ast.PathIndex(s.index))
@@ -147,7 +127,9 @@ func (o *output) report(err error) {
 			path, field = append(path, ast.PathName(s.field.Alias)), s.field
 		}
 	}
-	graphql.AddError(o.fieldCtx, &gqlerror.Error{Err: err, Path: path, Locations: locationsOf(field)})
+	if shown := PresentError(o.ctx, &gqlerror.Error{Err: err, Path: path, Locations: locationsOf(field)}); shown != nil {
+		o.errors = append(o.errors, shown)
+	}
 }
 
 func locationsOf(field *ast.Field) []gqlerror.Location {
@@ -177,6 +159,8 @@ func (o *output) list(n int, nonNull bool, element writer[int]) (err error) {
 		start := len(o.buf)
 		if err = element(o, i); err != nil {
 			err = o.nullFrom(start, err, nonNull)
+		} else {
+			err = o.checkLimitsIfDue()
 		}
 	}
 	o.path, o.buf = o.path[:depth], append(o.buf, ']')
@@ -189,6 +173,16 @@ func (o *output) null() error            { o.buf = append(o.buf, "null"...); ret
 func (o *output) bool(b bool) error      { o.buf = strconv.AppendBool(o.buf, b); return nil }
 func (o *output) int(n int64) error      { o.buf = strconv.AppendInt(o.buf, n, 10); return nil }
 func (o *output) text(text string) error { o.buf = cell.AppendString(o.buf, text); return nil }
+
+// longText is text for a cell, which may be of any size.
+func (o *output) longText(text string) error {
+	if len(text) > minRoom {
+		if err := o.grow(cell.StringRoom(text)); err != nil {
+			return err
+		}
+	}
+	return o.text(text)
+}
 
 // plainText writes a string that is known to need no escapes.
 func (o *output) plainText(text string) error {

@@ -1,4 +1,13 @@
-package resolvers
+// Package response answers a query in three steps.
+//
+//  1. Compile. gqlgen runs the resolvers. One that yields rows returns a Field, whose selection has been compiled
+//     into a writer and a list of the columns and blobs that it needs. gqlgen writes an outline of the response,
+//     with a mark in the place of each Field.
+//  2. Load. Every key is now known, so the request's dataloaders are dispatched in waves: the rows, and then the
+//     payloads and heads of their blobs.
+//  3. Write. The outline is copied, and at each mark a writer appends its rows. gqlgen would spend microseconds
+//     on each of their fields, so the writers follow its rules for errors and nulls themselves.
+package response
 
 import (
 	"context"
@@ -6,84 +15,167 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/lanceql/lanceql/graph"
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/cost"
+	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
 
-// concurrentScans bounds the memory that one query's scans take. Each already uses every core.
-const concurrentScans = 4
+// Config is what all requests share.
+type Config struct {
+	query.Config
+	Signer *signing.Signer
+	Hooks  cost.Hooks
+}
 
-// request is the state of one response: to a query, or to one event of a subscription.
-type request struct {
+// Client is what a transport knows of the other end.
+type Client struct {
+	// BaseURL is where the client reaches this server. Without one, no URL is issued.
+	BaseURL string
+	// ReplyCopies is how many copies of a reply the transport makes in order to send it.
+	ReplyCopies int
+}
+
+// Request is the state of one response: to a query, or to one event of a subscription.
+type Request struct {
+	// Tx opens the request's tables.
+	Tx *query.Tx
+
 	*Config
-	ctx    context.Context // rows are read and written after their resolver has returned
-	cancel context.CancelFunc
-	meter  *cost.Meter
-	scans  chan struct{}
+	client   Client
+	meter    *cost.Meter
+	deadline time.Time
+	cancel   context.CancelFunc
 
-	fields, bytes, errors atomic.Int64
-	failure               atomic.Pointer[error]
+	fieldCount, byteCount, errorCount atomic.Int64
+	failure                           atomic.Pointer[error]
 
-	mu        sync.Mutex
-	snapshots map[snapshotKey]func() (*snapshot, error)
-	expiries  map[time.Duration]time.Time
-	rowSets   []*rowSet
+	mu       sync.Mutex
+	expiries map[time.Duration]time.Time
 
-	// The rest is used only while the response is written, which one goroutine does.
-	loaded      bool
-	inlined     int64
-	pooledBytes bool // a Delivery will recycle the response's buffer
+	// The rest belongs to the goroutine that called Run, once the resolvers have returned.
+	fields    []*Field // in the order of their marks
+	externals map[blobKey]sizedBlob
+	inlined   int64
+	errors    gqlerror.List
 }
 
 type requestKey struct{}
 
-func requestOf(ctx context.Context) *request {
-	q, _ := ctx.Value(requestKey{}).(*request)
+// RequestOf returns the request whose resolver was given ctx, or nil. gqlgen passes resolvers nothing else.
+func RequestOf(ctx context.Context) *Request {
+	q, _ := ctx.Value(requestKey{}).(*Request)
 	return q
 }
 
-func (r *Root) startRequest(ctx context.Context) (*request, error) {
-	ctx, cancel := context.WithTimeout(expr.WithMaxDepth(ctx, r.config.Limits.MaxDepth), r.config.Limits.QueryTimeout)
-	ctx, meter, err := cost.Start(ctx, r.config.Hooks)
+// Run answers one query, of which compile is the first step. The response's memory stays reserved until
+// the caller has sent it, and calls done.
+func Run(ctx context.Context, config *Config, client Client, compile graphql.ResponseHandler) (_ *graphql.Response, done func()) {
+	q := &Request{Tx: query.Begin(config.Config), Config: config, client: client, deadline: time.Now().Add(config.Limits.QueryTimeout)}
+	ctx, q.cancel = context.WithCancel(ctx)
+	defer q.cancel()
+	// Waiting for a turn, or for memory, ends at the deadline too.
+	limited, cancel := context.WithDeadline(ctx, q.deadline)
+	defer cancel()
+	_, meter, err := cost.Start(limited, config.Hooks)
 	if err != nil {
-		cancel()
-		return nil, err
+		return Refusal(PresentError(ctx, err)), func() {}
 	}
-	q := &request{
-		Config: &r.config, cancel: cancel, meter: meter,
-		scans:     make(chan struct{}, concurrentScans),
-		snapshots: map[snapshotKey]func() (*snapshot, error){},
-		expiries:  map[time.Duration]time.Time{},
+	q.meter = meter
+
+	response, pooled := q.answer(context.WithValue(lance.WithMeter(ctx, meter), requestKey{}, q), compile)
+	replyBytes := int64(max(cap(pooled), len(response.Data)) + client.ReplyCopies*len(response.Data))
+	if err := meter.Refusal(); err != nil && errcode.Of(err) == errcode.Unavailable {
+		q.Fail(err)
 	}
-	q.ctx = context.WithValue(ctx, requestKey{}, q)
-	return q, nil
+	if failure := q.failure.Load(); failure != nil {
+		pool.Put(pooled)
+		response, pooled, replyBytes = Refusal(present(q, &gqlerror.Error{Err: *failure})), nil, 0
+	}
+	response.Extensions = map[string]any{"cost": meter.Report()}
+	meter.Retain(replyBytes)
+	return response, func() {
+		pool.Put(pooled)
+		meter.Finish()
+	}
 }
 
-// fail stops the query. Its response will hold the first such error, and no data.
-func (q *request) fail(err error) {
+// maxLoadGrace bounds the time that loading gets past the deadline. It starts only when the slowest resolver has
+// returned, and the fields that were found in time must not be lost because another timed out.
+const maxLoadGrace = 5 * time.Second
+
+// answer runs the three steps. The response's data is in pooled, if that is not nil.
+func (q *Request) answer(ctx context.Context, compile graphql.ResponseHandler) (response *graphql.Response, pooled []byte) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			q.Fail(Recover(ctx, panicked))
+			response = new(graphql.Response)
+		}
+	}()
+	compileCtx, cancel := context.WithDeadline(ctx, q.deadline)
+	defer cancel()
+	if response = compile(compileCtx); response == nil { // gqlgen does not start once the time is up
+		q.Fail(compileCtx.Err())
+		return new(graphql.Response), nil
+	}
+	if len(q.fields) > 0 && !q.hasFailed() {
+		loadCtx, cancel := context.WithTimeout(ctx, max(time.Until(q.deadline), min(q.Limits.QueryTimeout, maxLoadGrace)))
+		defer cancel()
+		q.load(loadCtx)
+
+		pooled = q.write(ctx, response.Data)
+		response.Data, response.Errors = pooled, append(response.Errors, q.errors...)
+	}
+	if copies := q.client.ReplyCopies; copies > 0 && !q.hasFailed() {
+		q.failOn(q.meter.Reserve(int64(copies * len(response.Data))))
+	}
+	return response, pooled
+}
+
+// Refusal is the response to a query that did not run.
+func Refusal(errs ...*gqlerror.Error) *graphql.Response {
+	return &graphql.Response{Errors: errs, Extensions: map[string]any{"cost": cost.Report{}}}
+}
+
+// Fail stops the query. Its response will hold the first such error, and no data.
+func (q *Request) Fail(err error) {
 	q.failure.CompareAndSwap(nil, &err)
 	q.cancel()
 }
 
-func (q *request) hasFailed() bool { return q.failure.Load() != nil }
-
-// spend counts fields resolved and bytes written, and fails the query if either is past its limit.
-func (q *request) spend(fields, bytes int) {
-	if q.fields.Add(int64(fields)) > q.Limits.MaxFields {
-		q.fail(q.Limits.TooManyFields())
-	}
-	if q.bytes.Add(int64(bytes)) > q.Limits.MaxResponseBytes {
-		q.fail(limits.Exceeded("max-response-bytes",
-			"the response would be more than %d bytes; ask for fewer rows or columns, or use exportUrl", q.Limits.MaxResponseBytes))
+func (q *Request) failOn(err error) {
+	if err != nil {
+		q.Fail(err)
 	}
 }
 
+func (q *Request) hasFailed() bool { return q.failure.Load() != nil }
+
+// count adds fields resolved and bytes written, and fails the query if either is past its limit. It returns the fields so far.
+func (q *Request) count(fields, bytes int) int64 {
+	total := q.fieldCount.Add(int64(fields))
+	if total > q.Limits.MaxFields {
+		q.Fail(q.Limits.TooManyFields())
+	}
+	if q.byteCount.Add(int64(bytes)) > q.Limits.MaxResponseBytes {
+		q.Fail(q.tooManyBytes())
+	}
+	return total
+}
+
+func (q *Request) tooManyBytes() error {
+	return limits.Exceeded("max-response-bytes",
+		"the response would be more than %d bytes; ask for fewer rows or columns, or use exportUrl", q.Limits.MaxResponseBytes)
+}
+
 // inline takes bytes from the response's budget for blobs and binary.
-func (q *request) inline(bytes int64) error {
+func (q *Request) inline(bytes int64) error {
 	if bytes > q.Limits.MaxResponseInlineBytes-q.inlined {
 		return limits.Exceeded("max-response-inline-bytes",
 			"the response would inline more than %d bytes; fetch this value from its url, or ask for fewer rows", q.Limits.MaxResponseInlineBytes)
@@ -92,54 +184,11 @@ func (q *request) inline(bytes int64) error {
 	return nil
 }
 
-// scan runs a job that reads a whole column, when the query has room for another.
-func scan[T any](ctx context.Context, job func() (T, error)) (result T, err error) {
-	q := requestOf(ctx)
-	select {
-	case q.scans <- struct{}{}:
-		defer func() { <-q.scans }()
-		return job()
-	case <-ctx.Done():
-		return result, ctx.Err()
+// BaseURL is what the request's signed URLs start with. Where nothing serves URLs, the error says so.
+func (q *Request) BaseURL() (string, error) {
+	if q.client.BaseURL == "" {
+		return "", errcode.New(errcode.Unsupported,
+			"`lanceql query` serves no URLs: pass the --signing-key and --public-url of a running server, or select base64")
 	}
-}
-
-// snapshot is an open version of a table.
-type snapshot struct {
-	catalog.Snapshot
-	table *lance.Table
-	// cheapColumns is what Row.values holds by default.
-	cheapColumns func() []*lance.Column
-}
-
-type snapshotKey struct {
-	name string
-	at   lance.At
-}
-
-func newSnapshot(name string, t *lance.Table) *snapshot {
-	return &snapshot{catalog.SnapshotOf(name, t), t, sync.OnceValue(func() []*lance.Column { return cheapColumns(t) })}
-}
-
-// open gives one answer for the whole response, so that every field reads one version while a writer commits.
-func (q *request) open(name string, at lance.At) (*snapshot, error) {
-	key := snapshotKey{name, at}
-	q.mu.Lock()
-	opened := q.snapshots[key]
-	if opened == nil {
-		opened = sync.OnceValues(func() (*snapshot, error) {
-			t, err := q.Catalog.Open(q.ctx, name, at)
-			if err != nil {
-				return nil, err
-			}
-			return newSnapshot(name, t), nil
-		})
-		q.snapshots[key] = opened
-	}
-	q.mu.Unlock()
-	return opened()
-}
-
-func open(ctx context.Context, table *graph.Table) (*snapshot, error) {
-	return requestOf(ctx).open(table.Name, table.At)
+	return q.client.BaseURL, nil
 }

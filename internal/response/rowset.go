@@ -1,36 +1,38 @@
-package resolvers
+package response
 
 import (
 	"context"
-	"slices"
 
-	"github.com/99designs/gqlgen/graphql"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // rowSet is the rows of one field, with what its selection needs of them. Its writers take a row's place in keys.
 type rowSet struct {
-	*snapshot
-	request *request
-	field   *graphql.FieldContext
-	kind    keyKind
-	keys    []uint64
+	request *Request
+	view    *query.View
+	table   *lance.Table
+	keys    query.Keys
 
 	// columns is what to read. Once a Row is selected, lance.RowAddress comes first.
 	columns []*lance.Column
 	slots   map[*lance.Column]int
 	blobs   []*blobField
+	// sizedSlots are the columns whose external blobs are written with their sizes.
+	sizedSlots []int
 
-	// rows holds those columns, for this set's rows from start on. Other sets may share it.
-	rows  *takenRows
-	start int
+	// loaded has an entry for each of columns.
+	loaded []loadedColumn
 }
 
-func newRowSet(ctx context.Context, s *snapshot, kind keyKind, keys []uint64) *rowSet {
-	return &rowSet{snapshot: s, request: requestOf(ctx), field: graphql.GetFieldContext(ctx), kind: kind, keys: keys, slots: map[*lance.Column]int{}}
+// addressSlot is the place of lance.RowAddress among a set's columns. It is null for an absent row.
+const addressSlot = 0
+
+func newRowSet(ctx context.Context, view *query.View, keys query.Keys) *rowSet {
+	return &rowSet{request: RequestOf(ctx), view: view, table: view.Lance(), keys: keys, slots: map[*lance.Column]int{}}
 }
 
 // need adds a column to those that are read, and returns its place among them.
@@ -43,24 +45,20 @@ func (s *rowSet) need(column *lance.Column) int {
 	return slot
 }
 
-// answerWith queues the set for the request's loaders, and makes write the value of the field being resolved.
-func (s *rowSet) answerWith(ctx context.Context, write func(*output) error) {
-	if len(s.columns) > 0 && len(s.keys) > 0 {
-		s.request.mu.Lock()
-		s.request.rowSets = append(s.request.rowSets, s)
-		s.request.mu.Unlock()
-	}
-	answerWith(ctx, func(o *output) error {
-		if s.rows != nil && s.rows.err != nil {
-			return s.rows.err
+// err is why the set could not be read at all, such as a store that is down.
+func (s *rowSet) err() error {
+	for _, column := range s.loaded {
+		if column.takenColumn != nil && column.err != nil {
+			return column.err
 		}
-		return write(o)
-	})
+	}
+	return nil
 }
 
 // cell is the array and index that hold one value.
 func (s *rowSet) cell(slot, row int) (arrow.Array, int, error) {
-	return s.rows.columns[slot].at(s.start + row)
+	column := &s.loaded[slot]
+	return column.at(column.start + row)
 }
 
 // systemValue reads lance.RowAddress, RowID or RowOffset. It gives false for an absent or deleted row.
@@ -77,26 +75,4 @@ func (s *rowSet) systemValue(slot, row int) (uint64, bool, error) {
 func (s *rowSet) address(row int) uint64 {
 	address, _, _ := s.systemValue(addressSlot, row)
 	return address
-}
-
-// sortRowSets puts sets, which resolvers queue concurrently, in the order of their fields in the query.
-// The same query then always spends its inline budget on the same values.
-func sortRowSets(sets []*rowSet) {
-	if len(sets) < 2 {
-		return
-	}
-	places := make(map[*rowSet][]int, len(sets))
-	for _, set := range sets {
-		var place []int
-		for field := set.field; field != nil; field = field.Parent {
-			if field.Index != nil {
-				place = append(place, *field.Index)
-			} else if field.Field.Field != nil {
-				place = append(place, field.Field.Position.Start)
-			}
-		}
-		slices.Reverse(place)
-		places[set] = place
-	}
-	slices.SortFunc(sets, func(a, b *rowSet) int { return slices.Compare(places[a], places[b]) })
 }

@@ -1,4 +1,4 @@
-package graph
+package response
 
 import (
 	"encoding/json"

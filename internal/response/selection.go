@@ -1,14 +1,12 @@
-package resolvers
+package response
 
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
@@ -43,13 +41,6 @@ func (f selected) children(types ...string) []selected {
 	return children
 }
 
-// selectsOnly reports whether nothing but the named fields is selected under the field being resolved.
-func selectsOnly(ctx context.Context, names ...string) bool {
-	return !slices.ContainsFunc(graphql.CollectFieldsCtx(ctx, nil), func(f graphql.CollectedField) bool {
-		return !slices.Contains(names, f.Name)
-	})
-}
-
 // arguments reads a field's arguments, which the validator has checked as far as their built-in types go.
 type arguments map[string]any
 
@@ -65,7 +56,7 @@ func (a arguments) count(name string) (*int64, error) {
 	if a[name] == nil {
 		return nil, nil
 	}
-	n, err := graph.UnmarshalLong(a[name])
+	n, err := UnmarshalLong(a[name])
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -102,7 +93,7 @@ func object[T any](f selected, types []string, compile func(selected) (writer[T]
 			if err = m.write(o, value); err != nil {
 				err = o.nullFrom(start, err, m.field.Definition.Type.NonNull)
 			} else {
-				err = o.settleIfDue()
+				err = o.checkLimitsIfDue()
 			}
 		}
 		o.path, o.buf = o.path[:depth], append(o.buf, '}')
@@ -122,4 +113,11 @@ func compileField[T any](f selected, typeName string, compile func(selected) (wr
 		return func(*output, T) error { return err }
 	}
 	return write
+}
+
+func valueOr0(count *int64) int64 {
+	if count == nil {
+		return 0
+	}
+	return *count
 }

@@ -1,4 +1,4 @@
-package resolvers
+package response
 
 import (
 	"cmp"
@@ -9,43 +9,16 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/lance"
 )
-
-type keyKind int
-
-const (
-	byRowID keyKind = iota
-	byAddress
-	byOffset
-)
-
-func (k keyKind) keys(values []uint64) lance.Keys {
-	switch k {
-	case byRowID:
-		return lance.RowIDs(values...)
-	case byAddress:
-		return lance.Addresses(values...)
-	default:
-		return lance.Offsets(values...)
-	}
-}
-
-// addressSlot is the place of lance.RowAddress among the columns of every take. It is null for an absent row.
-const addressSlot = 0
-
-// takenRows is some columns of some rows, or the reason that none could be read.
-type takenRows struct {
-	columns []takenColumn
-	err     error
-	// externals holds the rows' external blobs, once a field has needed the size of one.
-	externals map[lance.Blob]sizedBlob
-}
 
 // takenColumn is one array, or, where damage forced reading in parts, a cell for each row.
 type takenColumn struct {
 	whole arrow.Array
 	cells []takenCell
+	// err is why none of the rows could be read.
+	err error
 }
 
 type takenCell struct {
@@ -64,23 +37,20 @@ func (c *takenColumn) at(row int) (arrow.Array, int, error) {
 
 // take reads everything in one call. If the table's contents make that fail, it reads again in
 // parts, so that a bad column, fragment or cell spoils no other.
-func take(ctx context.Context, t *lance.Table, kind keyKind, keys []uint64, columns []*lance.Column) *takenRows {
-	rows := &takenRows{columns: make([]takenColumn, len(columns))}
-	if len(keys) == 0 {
-		return rows
-	}
-	batch, err := t.Take(ctx, kind.keys(keys), columns...)
-	switch {
-	case err == nil:
-		for i := range columns {
-			rows.columns[i].whole = batch.Column(i)
+func take(ctx context.Context, view *query.View, keys query.Keys, columns []*lance.Column) []takenColumn {
+	taken := make([]takenColumn, len(columns))
+	batch, err := view.Take(ctx, keys, columns...)
+	if err != nil && isLocalFault(err) {
+		if err = salvage(ctx, view, keys, columns, taken); err == nil {
+			return taken
 		}
-	case isLocalFault(err):
-		rows.salvage(ctx, t, kind, keys, columns)
-	default:
-		rows.err = err
 	}
-	return rows
+	for i := range taken {
+		if taken[i].err = err; err == nil {
+			taken[i].whole = batch.Column(i)
+		}
+	}
+	return taken
 }
 
 // isLocalFault tells an error that reading less can avoid from one, such as a store that is down, that it would only repeat.
@@ -98,22 +68,23 @@ const maxSplits = 64
 
 // salvager reads one column in ever smaller parts.
 type salvager struct {
-	table  *lance.Table
+	view   *query.View
 	column *lance.Column
-	kind   keyKind
+	kind   query.KeyKind
 	keys   []uint64
 	cells  []takenCell
 	splits int
 }
 
-func (r *takenRows) salvage(ctx context.Context, t *lance.Table, kind keyKind, keys []uint64, columns []*lance.Column) {
-	addresses := &salvager{table: t, column: lance.RowAddress, kind: kind, keys: keys, cells: make([]takenCell, len(keys))}
+// salvage fills in taken cell by cell. It first finds the rows' addresses, which say what fragment each is in.
+func salvage(ctx context.Context, view *query.View, rows query.Keys, columns []*lance.Column, taken []takenColumn) error {
+	keys := rows.Values
+	addresses := &salvager{view: view, column: lance.RowAddress, kind: rows.Kind, keys: keys, cells: make([]takenCell, len(keys))}
 	all := make([]int, len(keys))
 	for row := range all {
 		all[row] = row
 	}
 	addresses.bisect(ctx, addresses.sorted(all))
-	r.columns[addressSlot].cells = addresses.cells
 
 	var present []int
 	found := make([]uint64, len(keys))
@@ -122,10 +93,12 @@ func (r *takenRows) salvage(ctx context.Context, t *lance.Table, kind keyKind, k
 			present, found[row] = append(present, row), numbers.Value(address.index)
 		}
 	}
-	r.err = inParallel(ctx, len(columns)-1, func(i int) {
-		s := &salvager{table: t, column: columns[i+1], kind: byAddress, keys: found, cells: make([]takenCell, len(keys))}
-		s.byFragment(ctx, s.sorted(present))
-		r.columns[i+1].cells = s.cells
+	return inParallel(ctx, len(columns), func(i int) {
+		// A row that is absent, or cannot be found, keeps the cell of its address.
+		if taken[i].cells = slices.Clone(addresses.cells); columns[i] != lance.RowAddress {
+			s := &salvager{view: view, column: columns[i], kind: query.ByAddress, keys: found, cells: taken[i].cells}
+			s.byFragment(ctx, s.sorted(present))
+		}
 	})
 }
 
@@ -139,7 +112,7 @@ func (s *salvager) read(ctx context.Context, rows []int) error {
 	for i, row := range rows {
 		keys[i] = s.keys[row]
 	}
-	batch, err := s.table.Take(ctx, s.kind.keys(keys), s.column)
+	batch, err := s.view.Take(ctx, query.Keys{Kind: s.kind, Values: keys}, s.column)
 	for i, row := range rows {
 		if s.cells[row] = (takenCell{index: i, err: err}); err == nil {
 			s.cells[row].values = batch.Column(0)

@@ -45,19 +45,20 @@ func (s *Server) mount(signer *signing.Signer) {
 		return newRoute(name, meterStream(newLease, s.metrics.Route(name), handler))
 	}
 
-	graphql := s.withBaseURL(s.reserveBody(s.newAPI(signer)))
+	graphql := s.reserveBody(s.newAPI(signer))
 	values := blobs.Config{Catalog: c.Catalog, Signer: signer, Thumbnailer: picture.NewThumbnailer(c.Thumbnails)}
 	if c.Settings.RedirectBlobs {
 		values.Presigner = c.Presigner
 	}
 	exports := &export.Handler{
-		Catalog: c.Catalog, Signer: signer, BlobURLLifetime: c.Limits.DefaultURLLifetime(), MaxExports: c.Settings.MaxConcurrentExports,
+		Catalog: c.Catalog, Signer: signer, BaseURL: s.baseURL,
+		BlobURLLifetime: c.Limits.DefaultURLLifetime(), MaxExports: c.Settings.MaxConcurrentExports,
 	}
 	s.routes = routes{
 		graphql:      newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
 		subscription: newRoute("subscription", s.subscribe(graphql)),
 		blobs:        streamRoute("blobs", s.account.Download, blobs.NewHandler(values)),
-		exports:      newRoute("exports", s.meterExports(s.metrics.Route("exports"), s.withBaseURL(exports))),
+		exports:      newRoute("exports", s.meterExports(s.metrics.Route("exports"), exports)),
 		health:       newRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:      newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:   newRoute("playground", explorer.Playground()),
@@ -72,7 +73,7 @@ func (rs *routes) find(r *http.Request, path string) *route {
 	case strings.HasPrefix(path, signing.BlobRoute):
 		return rs.blobs
 	case path == "/graphql" || path == "/graphql/":
-		if isWebSocket(r) || strings.HasPrefix(r.Header.Get("Accept"), "text/event-stream") {
+		if api.WantsStream(r) {
 			return rs.subscription
 		}
 		return rs.graphql
@@ -90,15 +91,12 @@ func (rs *routes) find(r *http.Request, path string) *route {
 	return nil
 }
 
-func isWebSocket(r *http.Request) bool {
-	return r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
-}
-
 func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 	c := &s.config
 	series := s.metrics.Route("graphql")
 	return api.New(api.Config{
 		Catalog: c.Catalog, Signer: signer, Limits: c.Limits, Health: c.Health, Version: c.Version,
+		BaseURL:     s.baseURL,
 		Authorize:   s.access.authorize,
 		CheckOrigin: s.access.allowsWebSocket,
 		Hooks: cost.Hooks{
@@ -115,13 +113,6 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 			Batch: s.metrics.Batch,
 			Done:  func(r cost.Report) { series.Read(r.Reads, r.BytesRead) },
 		},
-	})
-}
-
-// withBaseURL tells next how the URLs that it signs begin.
-func (s *Server) withBaseURL(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(signing.WithBaseURL(r.Context(), s.baseURL(r))))
 	})
 }
 
@@ -164,7 +155,7 @@ func (s *Server) subscribe(next http.Handler) http.Handler {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(s.draining, cancel)()
-		if isWebSocket(r) && r.Header.Get("Authorization") == "" {
+		if api.IsWebSocket(r) && r.Header.Get("Authorization") == "" {
 			next.ServeHTTP(w, r.WithContext(ctx))
 		} else {
 			guarded.ServeHTTP(w, r.WithContext(ctx))

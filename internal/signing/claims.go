@@ -8,8 +8,8 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/lance"
 )
 
 // A claim is a run of unsigned varints and of strings that follow their length:

@@ -10,7 +10,6 @@
 package signing
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -139,20 +138,4 @@ func (s *Signer) checkExpiry(expires time.Time) error {
 	}
 	return errcode.New(errcode.Forbidden, "this URL expired at %s; ask the API for a new one",
 		expires.Format(time.RFC3339)).With("reason", "EXPIRED")
-}
-
-type baseURLKey struct{}
-
-// WithBaseURL records where clients reach this server, such as "https://example.com/lance".
-func WithBaseURL(ctx context.Context, base string) context.Context {
-	return context.WithValue(ctx, baseURLKey{}, strings.TrimRight(base, "/"))
-}
-
-// BaseURL is what WithBaseURL recorded, with no trailing slash. Where nothing serves URLs, the error says so.
-func BaseURL(ctx context.Context) (string, error) {
-	if base, _ := ctx.Value(baseURLKey{}).(string); base != "" {
-		return base, nil
-	}
-	return "", errcode.New(errcode.Unsupported,
-		"`lanceql query` serves no URLs: pass the --signing-key and --public-url of a running server, or select base64")
 }

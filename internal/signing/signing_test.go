@@ -1,7 +1,6 @@
 package signing
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"reflect"
@@ -11,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
@@ -155,15 +155,6 @@ func TestExportsAreBounded(t *testing.T) {
 		if _, err := s.ExportURL("", claim); errcode.Of(err) != errcode.LimitExceeded {
 			t.Errorf("a query of %d bytes: %v", len(query), err)
 		}
-	}
-}
-
-func TestBaseURL(t *testing.T) {
-	if base, err := BaseURL(WithBaseURL(context.Background(), "https://example.com/x/")); base != "https://example.com/x" {
-		t.Errorf("got %q, %v", base, err)
-	}
-	if _, err := BaseURL(context.Background()); err == nil || !strings.Contains(err.Error(), "--public-url") {
-		t.Errorf("without one: %v", err)
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"crypto/sha256"
 
 	"github.com/lanceql/lanceql/internal/base/cache"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 

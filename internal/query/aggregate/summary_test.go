@@ -17,10 +17,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -39,7 +40,7 @@ func open(t testing.TB, path string) *lance.Table {
 }
 
 func summaryOf(t testing.TB, table *lance.Table, column, where string) *Summary {
-	return must(NewCache().Describe(t.Context(), table, must(table.Column(column)), must(expr.Compile(table, where, nil))))
+	return must(describeCached(t.Context(), NewCache(), table, must(table.Column(column)), must(expr.Compile(table, where, nil, 64))))
 }
 
 func TestTheJSONDocumentNullIsNoTopValue(t *testing.T) {
@@ -104,7 +105,7 @@ func TestFiguresAgreeWithFiltersForEveryType(t *testing.T) {
 			}
 			expect := func(want int64, filter expr.Filter) {
 				filter[subject] = column.Path
-				if got := must(query.Count(t.Context(), table, must(expr.Compile(table, "", filter)))); got != want {
+				if got := must(scan.Selection{Table: table, Condition: must(expr.Compile(table, "", filter, 64))}.Count(t.Context())); got != want {
 					t.Errorf("%s selects %d rows; the summary says %d", must(json.Marshal(filter)), got, want)
 				}
 			}
@@ -114,7 +115,7 @@ func TestFiguresAgreeWithFiltersForEveryType(t *testing.T) {
 				expect(0, expr.Filter{"lt": s.Min})
 			}
 			cells := map[string]bool{"0": true} // -0 is counted as 0
-			record := must(table.Take(t.Context(), lance.Offsets(must(query.Rows(t.Context(), table, query.PageRequest{First: 1000})).Offsets...), column))
+			record := must(table.Take(t.Context(), lance.Offsets(must(scan.Selection{Table: table}.Page(t.Context(), scan.PageRequest{First: 1000})).Offsets...), column))
 			for row := range int(record.NumRows()) {
 				cells[string(must(cell.AppendJSON(nil, column, record.Column(0), row, nil)))] = true
 			}
@@ -198,7 +199,7 @@ func TestWorkersAddUp(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	table := open(t, "../testdata/steps.lance")
 	for _, l := range []limits{defaultLimits, {500, 500}} {
-		s := must(describe(t.Context(), table, must(table.Column("id")), nil, l))
+		s := must(describe(t.Context(), scan.Selection{Table: table}, must(table.Column("id")), l))
 		const wantSum = 39_999*40_000/2 - (39*40/2*1000 + 40*5)
 		if s.Count != 39_960 || *s.Sum != wantSum || string(s.Max) != "39999" || s.Exact != (l == defaultLimits) {
 			t.Errorf("%v: count %d, sum %v, max %s, exact %t", l, s.Count, *s.Sum, s.Max, s.Exact)
@@ -217,21 +218,21 @@ func TestCache(t *testing.T) {
 	id := must(table.Column("id"))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := cache.Describe(cancelled, table, id, nil); !errors.Is(err, context.Canceled) {
+	if _, err := describeCached(cancelled, cache, table, id, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled pass gave %v", err)
 	}
 	summaries := make([]*Summary, 16)
 	var callers sync.WaitGroup
 	for i := range summaries {
-		callers.Go(func() { summaries[i] = must(cache.Describe(t.Context(), table, id, nil)) })
+		callers.Go(func() { summaries[i] = must(describeCached(t.Context(), cache, table, id, nil)) })
 	}
 	callers.Wait()
 	if n := len(slices.Compact(summaries)); n != 1 {
 		t.Errorf("concurrent callers made %d passes", n)
 	}
 	for _, rows := range []int{3, 4} {
-		cond := must(expr.Compile(table, "id < "+strconv.Itoa(rows), nil))
-		if s := must(cache.Describe(t.Context(), table, id, cond)); s.Count != int64(rows) {
+		cond := must(expr.Compile(table, "id < "+strconv.Itoa(rows), nil, 64))
+		if s := must(describeCached(t.Context(), cache, table, id, cond)); s.Count != int64(rows) {
 			t.Errorf("count = %d; want %d", s.Count, rows)
 		}
 	}
@@ -239,7 +240,7 @@ func TestCache(t *testing.T) {
 	defer func() { _ = reader.Close() }()
 	for version, rows := range map[int64]int64{1: 3, 2: 6} {
 		history := must(reader.Open(t.Context(), testtables.Path(t, "history"), lance.At{Version: version}))
-		if s := must(cache.Describe(t.Context(), history, must(history.Column("id")), nil)); s.Count != rows {
+		if s := must(describeCached(t.Context(), cache, history, must(history.Column("id")), nil)); s.Count != rows {
 			t.Errorf("version %d: count = %d; want %d", version, s.Count, rows)
 		}
 	}
@@ -268,4 +269,8 @@ func BenchmarkCount(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(values)), "ns/row")
 		})
 	}
+}
+
+func describeCached(ctx context.Context, cache *Cache, t *lance.Table, column *lance.Column, cond *expr.Condition) (*Summary, error) {
+	return cache.Describe(ctx, Key{catalog.SnapshotOf("table", t), cond.Key()}, scan.Selection{Table: t, Condition: cond}, column)
 }

@@ -13,8 +13,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
+	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -55,11 +56,11 @@ func idsAt(t testing.TB, table *lance.Table, offsets []uint64) []int64 {
 
 func matchingIDs(t testing.TB, table *lance.Table, where string, filter expr.Filter) ([]int64, error) {
 	t.Helper()
-	cond, err := expr.Compile(table, where, filter)
+	cond, err := expr.Compile(table, where, filter, 64)
 	if err != nil {
 		return nil, err
 	}
-	page, err := query.Rows(t.Context(), table, query.PageRequest{Condition: cond, First: int(table.RowCount())})
+	page, err := scan.Selection{Table: table, Condition: cond}.Page(t.Context(), scan.PageRequest{First: int(table.RowCount())})
 	if err != nil || len(page.Offsets) == 0 {
 		return nil, err
 	}
@@ -117,14 +118,14 @@ func agreeWithPylance(t *testing.T, folder string) {
 	}
 	for _, c := range readCases[struct {
 		Where string
-		Order []query.Order
+		Order []sort.Order
 		IDs   []int64
 	}](t, filepath.Join(folder, "orders.jsonl")) {
-		cond, err := expr.Compile(table, c.Where, nil)
+		cond, err := expr.Compile(table, c.Where, nil, 64)
 		if err != nil {
 			t.Fatal(err)
 		}
-		page, err := query.Rows(t.Context(), table, query.PageRequest{Condition: cond, Order: c.Order, First: int(table.RowCount())})
+		page, err := sort.Page(t.Context(), scan.Selection{Table: table, Condition: cond}, c.Order, scan.PageRequest{First: int(table.RowCount())})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -119,11 +119,11 @@ func TestConditionsSelectTheRowsThatTheFixturesDescribe(t *testing.T) {
 func TestUnusualNames(t *testing.T) {
 	table := fixture(t, "names v1.2 #猫")
 	cond, err := expr.Compile(table, "Name = 'upper' AND name = 'lower' AND only = 1 AND `with space` = 2 AND \"with space\" = 2 "+
-		"AND 名前 = 3 AND outer.`a.b` = 4 AND outer['a.b'] = 4 AND `outer`.inner.leaf = 5 AND `outer.inner.leaf` = 5", nil)
+		"AND 名前 = 3 AND outer.`a.b` = 4 AND outer['a.b'] = 4 AND `outer`.inner.leaf = 5 AND `outer.inner.leaf` = 5", nil, 64)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if n, err := query.Count(t.Context(), table, cond); n != 1 || err != nil {
+	if n, err := (scan.Selection{Table: table, Condition: cond}).Count(t.Context()); n != 1 || err != nil {
 		t.Errorf("count = %d, %v; want 1", n, err)
 	}
 }
@@ -212,7 +212,7 @@ func TestMistakesHaveAPositionAndAHint(t *testing.T) {
 		{"id IN (SELECT 1)", 8, "subquery", true},
 		{"label LIKE text", 7, "constant", true},
 	} {
-		_, err := expr.Compile(table, c.where, nil)
+		_, err := expr.Compile(table, c.where, nil, 64)
 		coded, ok := errors.AsType[*errcode.Error](err)
 		if !ok || coded.Code != errcode.BadInput || coded.Details["position"] != c.position || coded.Details["hint"] == nil ||
 			!strings.Contains(err.Error(), c.says) || expr.IsUnsupported(err) != c.unsupported {
@@ -263,7 +263,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%.80s selects [%s], %v; want [1]", condition, got, err)
 		}
 	}
-	if _, err := expr.CompileContext(expr.WithMaxDepth(t.Context(), 2), table, "(((even)))", nil); errcode.Of(err) != errcode.LimitExceeded {
+	if _, err := expr.Compile(table, "(((even)))", nil, 2); errcode.Of(err) != errcode.LimitExceeded {
 		t.Errorf("a lowered limit gave %v", err)
 	}
 }
@@ -296,16 +296,16 @@ func countOrPanic(table *lance.Table, where string) (err error) {
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
-	cond, err := expr.Compile(table, where, nil)
+	cond, err := expr.Compile(table, where, nil, 64)
 	if err == nil {
-		_, err = query.Count(context.Background(), table, cond)
+		_, err = scan.Selection{Table: table, Condition: cond}.Count(context.Background())
 	}
 	return err
 }
 
 // firstBatch compiles where, and gives a function that evaluates it for the table's first batch.
 func firstBatch(t testing.TB, table *lance.Table, where string) (evaluate func(), rows int) {
-	cond, err := expr.Compile(table, where, nil)
+	cond, err := expr.Compile(table, where, nil, 64)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -315,8 +315,12 @@ func firstBatch(t testing.TB, table *lance.Table, where string) (evaluate func()
 		}
 		record.Retain()
 		var selected []int32
+		every := make([]int32, record.NumRows())
+		for i := range every {
+			every[i] = int32(i)
+		}
 		return func() {
-			if selected, err = cond.Select(t.Context(), record.Columns(), int(record.NumRows()), selected[:0]); err != nil {
+			if selected, err = cond.Select(t.Context(), record.Columns(), every, selected[:0]); err != nil {
 				t.Fatal(err)
 			}
 		}, int(record.NumRows())
@@ -372,11 +376,11 @@ func FuzzWhere(f *testing.F) {
 		f.Add(where)
 	}
 	count := func(where string) (int64, error) {
-		cond, err := expr.Compile(table, where, nil)
+		cond, err := expr.Compile(table, where, nil, 64)
 		if err != nil {
 			return 0, err
 		}
-		return query.Count(context.Background(), table, cond)
+		return scan.Selection{Table: table, Condition: cond}.Count(context.Background())
 	}
 	f.Fuzz(func(t *testing.T, where string) {
 		matching, err := count(where)

@@ -131,7 +131,9 @@ func compared(n, a *node, r Relation, keys func() [][]byte) *node {
 }
 
 // keyOf gives the key of the one constant in v.
-func keyOf(kind columnar.Kind, v columnar.Values) [][]byte { return [][]byte{v.AppendKey(nil, kind, 0)} }
+func keyOf(kind columnar.Kind, v columnar.Values) [][]byte {
+	return [][]byte{v.AppendKey(nil, kind, 0)}
+}
 
 // keys lists the members that are not null.
 func (s *set) keys() (keys [][]byte) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -21,9 +21,9 @@ const (
 type Request struct {
 	Text string
 	// Columns is nil for every string column.
-	Columns   []string
-	First     int
-	After     *rank.Match
+	Columns []string
+	First   int
+	After   *rank.Match
 }
 
 // Search ranks the selected rows that hold any word of the text. Words are weighed over the
@@ -66,7 +66,7 @@ func searchKeeping(ctx context.Context, rows scan.Selection, r Request, keptHits
 
 // search is a checked request. No row can be scored until every row has been counted, so it has two steps.
 type search struct {
-	rows scan.Selection
+	rows       scan.Selection
 	request    Request
 	columns    []*lance.Column
 	vocabulary *vocabulary

@@ -15,13 +15,14 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
 
 func mustSearch(t *testing.T, table *lance.Table, r Request) rank.Page {
 	t.Helper()
-	page, err := Search(t.Context(), table, r)
+	page, err := Search(t.Context(), scan.Selection{Table: table}, r)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,12 +50,16 @@ func checkAnswers(t *testing.T, folder string) {
 	}
 	table := testtables.OpenAt(t, filepath.Join(folder, "texts.lance"))
 	for _, c := range cases {
-		condition, err := expr.Compile(table, c.Where, nil)
+		condition, err := expr.Compile(table, c.Where, nil, 64)
 		if err != nil {
 			t.Fatal(err)
 		}
-		request := Request{Text: c.Text, Columns: []string{"body"}, Condition: condition, First: int(table.RowCount())}
-		page := mustSearch(t, table, request)
+		request := Request{Text: c.Text, Columns: []string{"body"}, First: int(table.RowCount())}
+		rows := scan.Selection{Table: table, Condition: condition}
+		page, err := Search(t.Context(), rows, request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if len(page.Matches) != len(c.Scores) {
 			t.Fatalf("%q: %d matches, want %d", c.Text, len(page.Matches), len(c.Scores))
 		}
@@ -63,7 +68,7 @@ func checkAnswers(t *testing.T, folder string) {
 				t.Fatalf("%q: row %d scores %v, want %v", c.Text, match.Offset, match.Score, want)
 			}
 		}
-		rescanned, err := searchKeeping(t.Context(), table, request, 4)
+		rescanned, err := searchKeeping(t.Context(), rows, request, 4)
 		if err != nil || !slices.Equal(rescanned.Matches, page.Matches) {
 			t.Fatalf("%q: a second scan ranks differently (%v)", c.Text, err)
 		}
@@ -151,7 +156,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{Request{Text: "cat", Columns: []string{"lable"}}, errcode.NotFound, "label"},
 		{Request{Text: many.String()}, errcode.LimitExceeded, "1024"},
 	} {
-		_, err := Search(t.Context(), table, test.request)
+		_, err := Search(t.Context(), scan.Selection{Table: table}, test.request)
 		if err == nil || errcode.Of(err) != test.code || !strings.Contains(err.Error(), test.says) {
 			t.Errorf("got %v, want %s saying %q", err, test.code, test.says)
 		}
@@ -162,7 +167,7 @@ func TestCancellationStopsTheSearch(t *testing.T) {
 	table := testtables.OpenAt(t, testtables.Path(t, "items"))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Search(ctx, table, Request{Text: "cat", First: 1}); !errors.Is(err, context.Canceled) {
+	if _, err := Search(ctx, scan.Selection{Table: table}, Request{Text: "cat", First: 1}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/lancedb"
 	"github.com/lanceql/lanceql/internal/query/nearest"
 	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -36,8 +38,15 @@ func like(name string, number int) nearest.Request {
 
 func find(t testing.TB, table *lance.Table, r nearest.Request, approximate bool) rank.Page {
 	t.Helper()
-	r.Approximate = approximate
-	page, err := nearest.Find(t.Context(), table, r)
+	return findIn(t, scan.Selection{Table: table}, r, approximate)
+}
+
+func findIn(t testing.TB, rows scan.Selection, r nearest.Request, approximate bool) rank.Page {
+	t.Helper()
+	if approximate {
+		r.Candidates = lancedb.Candidates
+	}
+	page, err := nearest.Find(t.Context(), rows, r)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,12 +89,13 @@ func TestConditionsAndPagesThroughAnIndex(t *testing.T) {
 	table := indexed(t, "1000", "16", name)[name]
 	for where, usesIndex := range map[string]bool{"": true, "id % 20 = 0": true, "id >= 1000": true, "id < 5": false} {
 		request := like(name, 1)
-		var err error
-		if request.Condition, err = expr.Compile(table, where, nil); err != nil {
+		condition, err := expr.Compile(table, where, nil, 64)
+		if err != nil {
 			t.Fatal(err)
 		}
+		rows := scan.Selection{Table: table, Condition: condition}
 		for range 3 {
-			exact, rough := find(t, table, request, false), find(t, table, request, true)
+			exact, rough := findIn(t, rows, request, false), findIn(t, rows, request, true)
 			if !slices.Equal(rough.Matches, exact.Matches) || rough.HasMore != exact.HasMore || rough.Exact == usesIndex {
 				t.Fatalf("%q: got %+v, want %+v", where, rough, exact)
 			}

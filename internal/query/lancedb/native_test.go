@@ -20,8 +20,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -46,22 +46,28 @@ func writePeople(t *testing.T, rows int) string {
 
 func offsetsWhere(t *testing.T, table *lance.Table, where string, filter expr.Filter) []uint64 {
 	t.Helper()
-	condition, err := Compile(t.Context(), table, where, filter)
+	condition, err := expr.Compile(table, where, filter, 64)
+	rows := scan.Selection{Table: table, Condition: condition}
+	if expr.IsUnsupported(err) {
+		if rows.Mask, err = Match(t.Context(), table, where); rows.Mask == nil {
+			t.Fatalf("%s: the engine declined: %v", where, err)
+		}
+		rows.Condition, err = expr.Compile(table, "", filter, 64)
+	}
 	if err != nil {
 		t.Fatalf("%s: %v", where, err)
 	}
-	page, err := query.Rows(t.Context(), table, query.PageRequest{Condition: condition, First: 1000})
+	page, err := rows.Page(t.Context(), scan.PageRequest{First: 1000})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return page.Offsets
 }
 
-func wantOwnError(t *testing.T, table *lance.Table, where string) {
+func wantDeclined(t *testing.T, table *lance.Table, where string) {
 	t.Helper()
-	_, own := expr.Compile(table, where, nil)
-	if _, err := Compile(t.Context(), table, where, nil); err == nil || own == nil || err.Error() != own.Error() {
-		t.Errorf("%s on %s: got %v, want %v", where, filepath.Base(table.Location()), err, own)
+	if matches, err := Match(t.Context(), table, where); matches != nil || err != nil {
+		t.Errorf("%.80s: got %v, %v; want the engine to decline", where, matches, err)
 	}
 }
 
@@ -92,7 +98,7 @@ func TestSQLThatWeLack(t *testing.T) {
 		"gcd(n, 2) = 3":                         "n < 0",
 		"gcd(n, 2) = 2 AND kind = 0 AND n < 50": "kind = 0 AND n < 50",
 	} {
-		if _, err := expr.Compile(table, theirs, nil); !expr.IsUnsupported(err) {
+		if _, err := expr.Compile(table, theirs, nil, 64); !expr.IsUnsupported(err) {
 			t.Fatalf("%s no longer needs the engine: %v", theirs, err)
 		}
 		for _, f := range []expr.Filter{nil, filter} {
@@ -102,7 +108,7 @@ func TestSQLThatWeLack(t *testing.T) {
 		}
 	}
 	for _, where := range []string{"no_such_function(n) = 1", "gcd(m, 2) = 2", `reverse("name") = 'eman'`, "gcd(n, 2) = 2 LIMIT 1"} {
-		wantOwnError(t, table, where)
+		wantDeclined(t, table, where)
 	}
 	if !maps.Equal(listFiles(t, database), before) {
 		t.Error("the engine wrote to the database")
@@ -115,12 +121,12 @@ func TestTheDeepestSQLAllowedIsSurvived(t *testing.T) {
 	if got := offsetsWhere(t, table, fmt.Sprintf("gcd(n, 0)%s = %d", strings.Repeat("+1", depth), depth+2), nil); !slices.Equal(got, []uint64{2}) {
 		t.Errorf("got %v", got)
 	}
-	wantOwnError(t, table, "gcd(n, 0)"+strings.Repeat("+1", 500)+" = 0")
+	wantDeclined(t, table, "gcd(n, 0)"+strings.Repeat("+1", 500)+" = 0")
 }
 
 func TestTooManyMatches(t *testing.T) {
 	table := testtables.OpenAt(t, filepath.Join(writePeople(t, maxMatches*6/5), "plain.lance"))
-	if _, err := Compile(t.Context(), table, "gcd(n, 1) = 1", nil); errcode.Of(err) != errcode.LimitExceeded {
+	if _, err := Match(t.Context(), table, "gcd(n, 1) = 1"); errcode.Of(err) != errcode.LimitExceeded {
 		t.Errorf("got %v", err)
 	}
 }
@@ -132,7 +138,7 @@ import sys, lance, pyarrow as pa
 table = pa.table({"id": [2**53, 2**53 + 1], "label": ["same", "same"], "x": pa.array([1, 2], pa.int8())})
 lance.write_dataset(table, sys.argv[1] + "/t.lance", data_storage_version="2.0")`, database)
 	table := testtables.OpenAt(t, filepath.Join(database, "t.lance"))
-	wantOwnError(t, table, "gcd(x, 2) = 2")
+	wantDeclined(t, table, "gcd(x, 2) = 2")
 	if got := offsetsWhere(t, table, "gcd(x, 1) = 1", nil); len(got) != 2 {
 		t.Errorf("got %v", got)
 	}
@@ -158,7 +164,7 @@ func TestAnswersBelongToTheVersionBeingRead(t *testing.T) {
 	before := offsetsWhere(t, opened, where, nil)
 	latest := commit("n = 4")
 
-	wantOwnError(t, neverOpened, where)
+	wantDeclined(t, neverOpened, where)
 	if after := offsetsWhere(t, opened, where, nil); len(before) != 7 || !slices.Equal(after, before) {
 		t.Errorf("one version gave %v, then %v", before, after)
 	}
@@ -170,7 +176,7 @@ func TestAnswersBelongToTheVersionBeingRead(t *testing.T) {
 	if err := errors.Join(os.RemoveAll(location), os.Rename(filepath.Join(writePeople(t, 60), "plain.lance"), location)); err != nil {
 		t.Fatal(err)
 	}
-	wantOwnError(t, neverOpened, where)
+	wantDeclined(t, neverOpened, where)
 	if got := offsetsWhere(t, testtables.OpenAt(t, location), where, nil); len(got) != 15 {
 		t.Errorf("the new table gave %v", got)
 	}
@@ -179,7 +185,7 @@ func TestAnswersBelongToTheVersionBeingRead(t *testing.T) {
 func TestNewerTablesNeverReachTheEngine(t *testing.T) {
 	for _, name := range []string{"types_21", "types_22", "blobs_v2"} {
 		table := testtables.OpenAt(t, testtables.Path(t, name))
-		wantOwnError(t, table, "gcd(id, 2) = 2")
+		wantDeclined(t, table, "gcd(id, 2) = 2")
 		if _, opened := handles.GetIfPresent(snapshot{table.Location(), table.Fingerprint()}); opened {
 			t.Errorf("the engine opened %s", name)
 		}
@@ -189,7 +195,7 @@ func TestNewerTablesNeverReachTheEngine(t *testing.T) {
 func TestCancellationIsNotMistakenForBadSQL(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Compile(ctx, testtables.OpenAt(t, testtables.Path(t, "types_20")), "gcd(id, 2) = 2", nil); !errors.Is(err, context.Canceled) {
+	if _, err := Match(ctx, testtables.OpenAt(t, testtables.Path(t, "types_20")), "gcd(id, 2) = 2"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

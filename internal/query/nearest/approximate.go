@@ -3,8 +3,8 @@ package nearest
 import (
 	"context"
 
-	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 

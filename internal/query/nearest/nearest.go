@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -33,8 +33,8 @@ type Request struct {
 	Metric    Metric
 	// Candidates, if set, chooses the rows that are measured.
 	Candidates CandidateSource
-	First       int
-	After       *rank.Match
+	First      int
+	After      *rank.Match
 }
 
 // Find ranks the selected rows. It leaves out those that have no finite distance.
@@ -80,7 +80,7 @@ func checkMetric(column vectorColumn, metric Metric) error {
 // search is a checked request.
 type search struct {
 	target
-	rows scan.Selection
+	rows    scan.Selection
 	column  vectorColumn
 	request Request
 }

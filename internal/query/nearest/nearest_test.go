@@ -16,13 +16,19 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
 
 func mustFind(t testing.TB, table *lance.Table, r Request) rank.Page {
 	t.Helper()
-	page, err := Find(t.Context(), table, r)
+	return mustFindIn(t, scan.Selection{Table: table}, r)
+}
+
+func mustFindIn(t testing.TB, rows scan.Selection, r Request) rank.Page {
+	t.Helper()
+	page, err := Find(t.Context(), rows, r)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,11 +60,11 @@ func checkAnswers(t *testing.T, folder string, first int) {
 	}
 	table := testtables.OpenAt(t, filepath.Join(folder, "vectors.lance"))
 	for _, c := range cases {
-		condition, err := expr.Compile(table, c.Where, nil)
+		condition, err := expr.Compile(table, c.Where, nil, 64)
 		if err != nil {
 			t.Fatal(err)
 		}
-		page := mustFind(t, table, Request{Column: c.Column, Vector: c.Vector, Metric: c.Metric, Condition: condition, First: first})
+		page := mustFindIn(t, scan.Selection{Table: table, Condition: condition}, Request{Column: c.Column, Vector: c.Vector, Metric: c.Metric, First: first})
 		if len(page.Matches) != min(first, len(c.RowIDs)) || page.HasMore != (len(c.RowIDs) > first) || !page.Exact {
 			t.Fatalf("%s by %s: %+v, but pylance has %d rows", c.Column, c.Metric, page, len(c.RowIDs))
 		}
@@ -168,7 +174,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"not one of":                 {Column: "f32", Metric: "L1", Vector: filled(1)},
 		"negative":                   {Column: "f32", Metric: L2, Vector: filled(1), First: -1},
 	} {
-		if _, err := Find(t.Context(), table, request); err == nil || errcode.Of(err) != errcode.BadInput || !strings.Contains(err.Error(), says) {
+		if _, err := Find(t.Context(), scan.Selection{Table: table}, request); err == nil || errcode.Of(err) != errcode.BadInput || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want BAD_INPUT saying %q", err, says)
 		}
 	}
@@ -176,7 +182,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"a deleted row":     {Column: "f32", Metric: L2, LikeRowID: new(uint64(10))},
 		"an unknown column": {Column: "f33", Metric: L2, Vector: filled(1)},
 	} {
-		if _, err := Find(t.Context(), table, request); errcode.Of(err) != errcode.NotFound {
+		if _, err := Find(t.Context(), scan.Selection{Table: table}, request); errcode.Of(err) != errcode.NotFound {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -186,7 +192,7 @@ func TestCancellationStopsTheSearch(t *testing.T) {
 	table := testtables.OpenAt(t, "testdata/vectors.lance")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Find(ctx, table, Request{Column: "f32", Metric: L2, Vector: make([]float64, 11), First: 1}); !errors.Is(err, context.Canceled) {
+	if _, err := Find(ctx, scan.Selection{Table: table}, Request{Column: "f32", Metric: L2, Vector: make([]float64, 11), First: 1}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

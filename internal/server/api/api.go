@@ -18,6 +18,9 @@ import (
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/aggregate"
+	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/resolvers"
 )
@@ -38,6 +41,8 @@ type Config struct {
 	// Version is what Server.version reports.
 	Version string
 	Hooks   cost.Hooks
+	// BaseURL says where the client of an HTTP request reaches this server. Signed URLs start with it.
+	BaseURL func(*http.Request) string
 	// Authorize checks the Authorization that a WebSocket gives in its upgrade request, or else in
 	// connection_init. nil admits everyone. Other requests are the caller's to check.
 	Authorize func(header string) error
@@ -45,7 +50,7 @@ type Config struct {
 	CheckOrigin func(*http.Request) bool
 }
 
-// Handler serves /graphql. Signed URLs start with the signing.BaseURL of the request's context.
+// Handler serves /graphql.
 type Handler struct {
 	config   Config
 	executor *executor.Executor
@@ -57,15 +62,18 @@ func New(config Config) *Handler {
 		config.Health = health.New(config.Catalog.Reader().Store(), health.Options{})
 	}
 	root := resolvers.New(resolvers.Config{
-		Catalog: config.Catalog, Signer: config.Signer, Health: config.Health,
-		Limits: config.Limits, Version: config.Version, Hooks: config.Hooks,
+		Config: response.Config{
+			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, Statistics: aggregate.NewCache()},
+			Signer: config.Signer, Hooks: config.Hooks,
+		},
+		Health: config.Health, Version: config.Version,
 	})
 	documents := newTextCache(documentCacheBytes, func(query string, _ *ast.QueryDocument) int { return len(query) * astBytesPerByte })
 	persisted := newTextCache(persistedCacheBytes, func(hash, query string) int { return len(hash) + len(query) })
 
 	e := executor.New(graph.NewExecutableSchema(graph.Config{Resolvers: root, Schema: schemaWithoutDefer()}))
-	e.SetErrorPresenter(resolvers.PresentError)
-	e.SetRecoverFunc(resolvers.Recover)
+	e.SetErrorPresenter(response.PresentError)
+	e.SetRecoverFunc(response.Recover)
 	e.SetQueryCache(documents)
 	e.Use(extension.Introspection{})
 	e.Use(extension.AutomaticPersistedQuery{Cache: persisted})
@@ -83,11 +91,21 @@ func schemaWithoutDefer() *ast.Schema {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		h.serveWebSocket(w, r)
-		return
+	client, serve := response.Client{BaseURL: h.config.BaseURL(r)}, h.serveRequest
+	if IsWebSocket(r) {
+		client.ReplyCopies, serve = socketReplyCopies, h.serveWebSocket
 	}
-	h.serveRequest(w, r)
+	serve(w, r.WithContext(resolvers.WithClient(r.Context(), client)))
+}
+
+// IsWebSocket reports whether r asks for a WebSocket.
+func IsWebSocket(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+}
+
+// WantsStream reports whether r will be answered over a WebSocket or with server-sent events.
+func WantsStream(r *http.Request) bool {
+	return IsWebSocket(r) || negotiate(r.Header.Get("Accept")) == eventStream
 }
 
 // Request is one query. Numbers in Variables are json.Number, int64 or float64.
@@ -95,6 +113,8 @@ type Request struct {
 	Query         string
 	OperationName string
 	Variables     map[string]any
+	// BaseURL is a server that would honour signed URLs. Without one, none is issued.
+	BaseURL string `json:"-"`
 }
 
 // Response is the answer to a Request.
@@ -107,9 +127,11 @@ type Response struct {
 // Execute answers one query without HTTP.
 func (h *Handler) Execute(ctx context.Context, request Request) Response {
 	params := &graphql.RawParams{Query: request.Query, OperationName: request.OperationName, Variables: request.Variables}
-	operation, response := h.prepare(ctx, params)
-	if response == nil {
-		response = h.answer(ctx, operation)
-	}
-	return Response{bytes.Join(encode(response), nil), len(response.Errors) > 0}
+	ctx = resolvers.WithClient(ctx, response.Client{BaseURL: strings.TrimRight(request.BaseURL, "/")})
+	var result Response
+	operation, refusal := h.prepare(ctx, params)
+	h.answer(ctx, operation, refusal, func(reply *graphql.Response) {
+		result = Response{bytes.Join(encode(reply), nil), len(reply.Errors) > 0}
+	})
+	return result
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
@@ -60,9 +59,8 @@ func BenchmarkRequest(b *testing.B) {
 		s.send(http.MethodPost, s.url, bodies[0]).succeeds()
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
-			ctx := signing.WithBaseURL(b.Context(), "http://127.0.0.1:8080")
 			for i := 0; b.Loop(); i++ {
-				request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/graphql", strings.NewReader(bodies[i%len(bodies)]))
+				request := httptest.NewRequestWithContext(b.Context(), http.MethodPost, "/graphql", strings.NewReader(bodies[i%len(bodies)]))
 				request.Header.Set("Content-Type", "application/json")
 				s.handler.ServeHTTP(discardedResponse{http.Header{}}, request)
 			}

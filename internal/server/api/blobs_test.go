@@ -91,7 +91,7 @@ func TestNeighbouringPayloadsAreOneRead(t *testing.T) {
 	}
 	equal(t, "blobBytesRead covers the payloads", r.cost().BlobBytesRead >= total, true)
 	equal(t, "reads of side files", store.sideFileReads.Load(), 1)
-	equal(t, "batches", r.cost().Batches, 1)
+	equal(t, "batches of rows and of payloads", r.cost().Batches, 2)
 }
 
 func TestHeadsAreReadOnce(t *testing.T) {

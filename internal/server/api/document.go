@@ -8,9 +8,10 @@ import (
 	"github.com/vektah/gqlparser/v2/lexer"
 	"github.com/vektah/gqlparser/v2/parser"
 
-	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/response"
 )
 
 // checkText refuses a query that would be costly just to parse or validate. It takes time linear in
@@ -61,7 +62,7 @@ func checkTokens(l Limits, source *ast.Source) error {
 			open--
 		case lexer.Int:
 			if f, _ := strconv.ParseFloat(token.Value, 64); math.Abs(f) > cell.MaxSafeInteger {
-				return graph.UnsafeInteger(token.Value)
+				return response.UnsafeInteger(token.Value)
 			}
 		case lexer.Float:
 			if _, err := strconv.ParseFloat(token.Value, 64); err != nil {

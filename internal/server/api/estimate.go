@@ -4,7 +4,8 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/lanceql/lanceql/graph"
+	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/response"
 )
 
 // checkOperation estimates the work of a valid operation from its arguments, with every alias and
@@ -121,7 +122,7 @@ func isScan(field string, arguments map[string]any) bool {
 
 // length is 0 for an argument out of range: its field fails, with the name of the limit that it is past.
 func length(argument any, most int) int64 {
-	n, err := graph.UnmarshalLong(argument)
+	n, err := response.UnmarshalLong(argument)
 	if err != nil || n < 0 || n > int64(most) {
 		return 0
 	}

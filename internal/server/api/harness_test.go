@@ -44,15 +44,14 @@ func serveFixtures(t testing.TB, adjust ...func(*api.Config)) *server {
 func serveCatalog(t testing.TB, tables *catalog.Catalog, adjust ...func(*api.Config)) *server {
 	t.Helper()
 	config := api.Config{Catalog: tables, Signer: must(signing.New()), Limits: api.DefaultLimits(), Version: "test"}
+	config.BaseURL = func(r *http.Request) string { return "http://" + r.Host }
 	for _, change := range adjust {
 		change(&config)
 	}
 	s := &server{TB: t, handler: api.New(config)}
 	mux := http.NewServeMux()
 	mux.Handle(signing.BlobRoute, blobs.NewHandler(blobs.Config{Catalog: tables, Signer: config.Signer, Thumbnailer: picture.NewThumbnailer(picture.DefaultSettings())}))
-	mux.HandleFunc("/graphql", func(w http.ResponseWriter, r *http.Request) {
-		s.handler.ServeHTTP(w, r.WithContext(signing.WithBaseURL(r.Context(), "http://"+r.Host)))
-	})
+	mux.Handle("/graphql", s.handler)
 	listening := httptest.NewServer(mux)
 	t.Cleanup(func() {
 		listening.Close()

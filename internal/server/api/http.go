@@ -7,14 +7,15 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/99designs/gqlgen/graphql"
+	"github.com/munnerz/goautoneg"
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
-	"github.com/lanceql/lanceql/resolvers"
 )
 
 // This file follows https://graphql.github.io/graphql-over-http/draft/.
@@ -32,36 +33,22 @@ func (h *Handler) serveRequest(w http.ResponseWriter, r *http.Request) {
 		send(w, status, mediaType, refuse(r.Context(), err))
 		return
 	}
-	operation, response := h.prepare(r.Context(), params)
+	operation, refusal := h.prepare(r.Context(), params)
 	if mediaType == eventStream {
-		h.serveEvents(w, r, operation, response)
+		h.serveEvents(w, r, operation, refusal)
 		return
 	}
-	if response == nil {
-		ctx, delivery := resolvers.WithDelivery(r.Context())
-		defer delivery.Done()
-		response = h.answer(ctx, operation)
-	}
-	send(w, statusOf(response, mediaType), mediaType, response)
+	h.answer(r.Context(), operation, refusal, func(reply *graphql.Response) { send(w, statusOf(reply, mediaType), mediaType, reply) })
 }
 
 // negotiate picks the most preferred type that we have, and plain JSON if the client names none of them.
 func negotiate(accept string) string {
-	best, bestQuality := plainJSON, 0.0
-	for part := range strings.SplitSeq(accept, ",") {
-		mediaType, parameters, err := mime.ParseMediaType(part)
-		if err != nil || mediaType != plainJSON && mediaType != graphqlJSON && mediaType != eventStream {
-			continue
-		}
-		quality, err := strconv.ParseFloat(parameters["q"], 64)
-		if err != nil {
-			quality = 1
-		}
-		if quality > bestQuality {
-			best, bestQuality = mediaType, quality
+	for _, wanted := range goautoneg.ParseAccept(strings.ToLower(accept)) { // the most preferred first
+		if mediaType := wanted.Type + "/" + wanted.SubType; wanted.Q > 0 && slices.Contains([]string{plainJSON, graphqlJSON, eventStream}, mediaType) {
+			return mediaType
 		}
 	}
-	return best
+	return plainJSON
 }
 
 // readParams returns, with an error, the status to answer with.

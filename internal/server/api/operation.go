@@ -10,7 +10,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/resolvers"
+	"github.com/lanceql/lanceql/internal/response"
 )
 
 // maxRequestErrors bounds a refusal, since the validator can find a fault in every pair of fields.
@@ -30,28 +30,33 @@ func (h *Handler) prepare(ctx context.Context, params *graphql.RawParams) (_ *gr
 	errs = errs[:min(len(errs), maxRequestErrors)]
 	for i, err := range errs {
 		clarify(err, params.Query)
-		errs[i] = resolvers.PresentError(ctx, err)
+		errs[i] = response.PresentError(ctx, err)
 	}
-	return nil, resolvers.Refusal(errs...)
+	return nil, response.Refusal(errs...)
 }
 
-// answer runs a query.
-func (h *Handler) answer(ctx context.Context, operation *graphql.OperationContext) (response *graphql.Response) {
-	defer recoverInto(ctx, &response)
-	if operation.Operation.Operation == ast.Subscription {
-		return refuse(ctx, errcode.New(errcode.BadInput, "a subscription needs a WebSocket, or a request with Accept: text/event-stream"))
+// answer runs a query, unless it was refused, and passes deliver its one response. That is valid until deliver returns.
+func (h *Handler) answer(ctx context.Context, operation *graphql.OperationContext, refusal *graphql.Response, deliver func(*graphql.Response)) {
+	if refusal == nil && operation.Operation.Operation == ast.Subscription {
+		refusal = refuse(ctx, errcode.New(errcode.BadInput, "a subscription needs a WebSocket, or a request with Accept: text/event-stream"))
+	}
+	if refusal != nil {
+		deliver(refusal)
+		return
 	}
 	next, ctx := h.executor.DispatchOperation(ctx, operation)
-	return next(ctx)
+	reply := next(ctx)
+	defer next(ctx) // this releases the reply's memory
+	deliver(reply)
 }
 
 func refuse(ctx context.Context, err error) *graphql.Response {
-	return resolvers.Refusal(resolvers.PresentError(ctx, err))
+	return response.Refusal(response.PresentError(ctx, err))
 }
 
-func recoverInto(ctx context.Context, response **graphql.Response) {
+func recoverInto(ctx context.Context, reply **graphql.Response) {
 	if panicked := recover(); panicked != nil {
-		*response = refuse(ctx, resolvers.Recover(ctx, panicked))
+		*reply = refuse(ctx, response.Recover(ctx, panicked))
 	}
 }
 
@@ -103,7 +108,7 @@ func presented(ctx context.Context, err error) *gqlerror.Error {
 	if err == nil {
 		return nil
 	}
-	return resolvers.PresentError(ctx, err)
+	return response.PresentError(ctx, err)
 }
 
 const (

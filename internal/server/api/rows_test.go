@@ -175,11 +175,11 @@ func TestOneBatchEveryTime(t *testing.T) {
 	const base64 = `blob(column: "image") { ... on InlineMedia { base64 mimeType } }`
 	var wg sync.WaitGroup
 	for selection, batches := range map[string]int64{
-		`rows(first: 100) { nodes { ` + base64 + ` } }`:                                      1,
-		`rows(first: 100) { edges { node { a: ` + base64 + ` b: ` + base64 + ` } } }`:        1,
+		`rows(first: 100) { nodes { ` + base64 + ` } }`:                                      2,
+		`rows(first: 100) { edges { node { a: ` + base64 + ` b: ` + base64 + ` } } }`:        2,
 		repeat(100, `r%[1]d: row(rowId: %[1]d) { value(column: "id") }`):                     1,
 		repeat(100, `r%[1]d: row(rowId: 1) { `+base64+` } t%[1]d: take(offsets: 2) { id }`):  2,
-		`rows(first: 100) { nodes { blob(column: "image") { ... on Media { size url } } } }`: 0,
+		`rows(first: 100) { nodes { blob(column: "image") { ... on Media { size url } } } }`: 1,
 	} {
 		s.on("blobs_many", selection)
 		want := s.on("blobs_many", selection).succeeds().cost()

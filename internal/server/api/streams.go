@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
+	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +23,8 @@ const (
 	keepAliveInterval = 15 * time.Second
 	// stallTimeout is how long a client may take to accept one event, or to send connection_init.
 	stallTimeout = 30 * time.Second
+	// socketReplyCopies is how many copies of a reply gqlgen's WebSocket transport holds while it sends it.
+	socketReplyCopies = 3
 	// closeForbidden is graphql-transport-ws's close code for a refused connection_init.
 	closeForbidden = 4403
 )
@@ -43,35 +45,48 @@ func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, operation 
 
 	var mu sync.Mutex
 	controller := http.NewResponseController(w)
-	write := func(text string) {
+	write := func(pieces ...[]byte) {
 		mu.Lock()
 		defer mu.Unlock()
 		_ = controller.SetWriteDeadline(time.Now().Add(stallTimeout)) // not every writer has one
-		if _, err := fmt.Fprint(w, text); err != nil || controller.Flush() != nil {
+		if _, err := (*net.Buffers)(&pieces).WriteTo(w); err != nil || controller.Flush() != nil {
 			cancel()
 		}
 	}
 	w.Header().Set("Content-Type", eventStream+"; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
-	write(":\n\n")
+	write([]byte(":\n\n"))
 	keepingAlive.Go(func() {
 		for {
 			select {
 			case <-time.After(keepAliveInterval):
-				write(":\n\n")
+				write([]byte(":\n\n"))
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
 
-	for response := next(ctx); response != nil; response = next(ctx) {
-		// Marshalling removes any line break in a JSON cell, which would end the event.
-		write("event: next\ndata: " + string(appendJSON(nil, json.RawMessage(bytes.Join(encode(response), nil)))) + "\n\n")
+	for reply := next(ctx); reply != nil; reply = next(ctx) {
+		blankLineBreaks(reply.Data)
+		write(slices.Concat([][]byte{[]byte("event: next\ndata: ")}, encode(reply), [][]byte{[]byte("\n\n")})...)
 	}
 	if ctx.Err() == nil { // on shutdown the client should reconnect, not take the stream for finished
-		write("event: complete\ndata:\n\n")
+		write([]byte("event: complete\ndata:\n\n"))
+	}
+}
+
+// blankLineBreaks removes those of a JSON cell, which would end an event. In JSON they can only be white space.
+func blankLineBreaks(data []byte) {
+	for _, lineBreak := range []byte("\r\n") {
+		for rest := data; ; {
+			i := bytes.IndexByte(rest, lineBreak)
+			if i < 0 {
+				break
+			}
+			rest[i], rest = ' ', rest[i+1:]
+		}
 	}
 }
 

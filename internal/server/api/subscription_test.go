@@ -175,7 +175,7 @@ func TestWebSocket(t *testing.T) {
 	must(exchange(conn, `{"type": "connection_init", "payload": {"Authorization": "Bearer secret"}}`))
 	_ = conn.Write(ctx, websocket.MessageText, []byte(`{"type": "subscribe", "id": "1", "payload": `+requestBody(watchHistory)+`}`))
 	// Each operation starts on a goroutine of its own, so one answered after it does not show that it has.
-	for stacks := make([]byte, 1<<20); !strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "awaitCommit") && ctx.Err() == nil; {
+	for stacks := make([]byte, 1<<20); !strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "(*Watch).Next") && ctx.Err() == nil; {
 		time.Sleep(5 * time.Millisecond)
 	}
 	parseReply(t, must(exchange(conn, `{"type": "subscribe", "id": "2", "payload": {"query": "{ tables { version } }"}}`))).has("tables.0.version", "1")

@@ -11,8 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -74,14 +76,14 @@ func (v *value) open(ctx context.Context, part byteRange) (io.ReadCloser, error)
 
 // locate opens the snapshot every time, so that a cached cell of a version that has gone is never served.
 func (h *Handler) locate(ctx context.Context, claim signing.BlobClaim) (*value, error) {
-	t, err := h.catalog.OpenSnapshot(ctx, claim.Snapshot)
+	view, err := query.Begin(query.Config{Catalog: h.catalog}).OpenSnapshot(ctx, claim.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	key := keyOf(claim)
+	t, key := view.Lance(), keyOf(claim)
 	found, ok := h.cells.Get(key)
 	if !ok || found.location != t.Location() {
-		if found, err = readCell(ctx, t, key); err != nil {
+		if found, err = readCell(ctx, view, key); err != nil {
 			return nil, err
 		}
 		h.cells.Set(key, found)
@@ -142,12 +144,13 @@ func entityTag(parts ...any) string {
 	return `"` + base64.RawURLEncoding.EncodeToString(sum[:15]) + `"`
 }
 
-func readCell(ctx context.Context, t *lance.Table, key valueKey) (*storedCell, error) {
+func readCell(ctx context.Context, view *query.View, key valueKey) (*storedCell, error) {
+	t := view.Lance()
 	column, err := t.Column(key.column)
 	if err != nil {
 		return nil, err
 	}
-	row, err := t.Take(ctx, lance.Addresses(key.address), lance.RowID, column.AsBlob())
+	row, err := view.Take(ctx, query.Keys{Kind: query.ByAddress, Values: []uint64{key.address}}, lance.RowID, column.AsBlob())
 	if err != nil {
 		return nil, err
 	}

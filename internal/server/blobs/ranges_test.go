@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/media"
 	"github.com/lanceql/lanceql/internal/signing"
 )

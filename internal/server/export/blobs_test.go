@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 )

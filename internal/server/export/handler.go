@@ -17,7 +17,8 @@ import (
 
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/server/httperror"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
@@ -111,7 +112,7 @@ func (h *Handler) open(ctx context.Context, urlPath, baseURL string) (*exporter,
 	}
 	return &exporter{
 		Export: export, table: view.Lance(), fields: describe(export.Columns, export.Blobs),
-limits: cmp.Or(h.limits, defaultLimits), signer: h.Signer, baseURL: baseURL,
+		limits: cmp.Or(h.limits, defaultLimits), signer: h.Signer, baseURL: baseURL,
 		claim: signing.BlobClaim{Snapshot: claim.Snapshot, Expires: h.Signer.Expiry(h.BlobURLLifetime)},
 	}, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 

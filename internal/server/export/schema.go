@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -26,7 +27,7 @@ var blobLinkType = arrow.StructOf(
 )
 
 type describer struct {
-	blobs        Blobs
+	blobs        query.BlobForm
 	dictionaries int64
 }
 
@@ -125,11 +126,11 @@ func withChildren(nested arrow.DataType, children []arrow.Field) arrow.DataType 
 	}
 }
 
-func (j *job) schema() *arrow.Schema {
-	fields := make([]arrow.Field, len(j.fields))
-	for i, f := range j.fields {
+func (e *exporter) schema() *arrow.Schema {
+	fields := make([]arrow.Field, len(e.fields))
+	for i, f := range e.fields {
 		fields[i] = f.Field
 	}
-	metadata := arrow.MetadataFrom(j.table.Metadata())
+	metadata := arrow.MetadataFrom(e.table.Metadata())
 	return arrow.NewSchema(fields, &metadata)
 }

@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -46,13 +49,14 @@ func serve(t testing.TB, database string, l batchLimits) *server {
 			default:
 			}
 		}()
-		s.ServeHTTP(w, r.WithContext(signing.WithBaseURL(r.Context(), "http://"+r.Host)))
+		s.ServeHTTP(w, r)
 	}))
 	t.Cleanup(func() {
 		listening.Close()
 		must(t, tables.Close())
 	})
 	s.base = listening.URL
+	s.BaseURL = func(*http.Request) string { return s.base }
 	return s
 }
 
@@ -72,8 +76,14 @@ func (s *server) table(t testing.TB, name string) *lance.Table {
 
 func (s *server) sign(t testing.TB, name string, r query.ExportRequest, expires time.Time) (string, error) {
 	t.Helper()
-	table := s.table(t, name)
-	return URL(signing.WithBaseURL(t.Context(), s.base), s.Signer, catalog.SnapshotOf(name, table), table, r, expires)
+	view, err := query.Begin(query.Config{Catalog: s.Catalog, Limits: limits.Default()}).Open(t.Context(), name, lance.At{})
+	must(t, err)
+	if _, err := view.Export(t.Context(), r); err != nil {
+		return "", err
+	}
+	encoded, err := json.Marshal(r)
+	must(t, err)
+	return s.Signer.ExportURL(s.base, signing.ExportClaim{Snapshot: view.Snapshot, Query: encoded, Expires: expires})
 }
 
 func (s *server) url(t testing.TB, name string, r query.ExportRequest) string {

@@ -1,0 +1,97 @@
+package response
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/lanceql/lanceql/lance"
+)
+
+type sizedBlob struct {
+	blob lance.Blob
+	err  error
+}
+
+// sized returns one of the set's blobs with its size known, or the reason that it may not be read.
+func (s *rowSet) sized(blob lance.Blob) (lance.Blob, error) {
+	if blob.Placement != lance.External {
+		return blob, nil
+	}
+	found := s.request.externals[blobKey{s.table, blob}]
+	return found.blob, found.err
+}
+
+// sizeExternals looks at the external blobs whose size is selected, all at once, since each takes a request to its store.
+func (q *Request) sizeExternals(ctx context.Context, sets []*rowSet) error {
+	var keys []blobKey
+	for _, set := range sets {
+		for _, slot := range set.sizedSlots {
+			set.eachExternal(slot, func(blob lance.Blob) { keys = append(keys, blobKey{set.table, blob}) })
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	distinct := groupBy(len(keys), func(i int) blobKey { return keys[i] })
+	sizes := make([]sizedBlob, len(distinct))
+	err := inParallel(ctx, len(distinct), func(i int) {
+		key := keys[distinct[i][0]]
+		sizes[i].blob, sizes[i].err = key.table.SizeBlob(ctx, key.blob)
+	})
+	q.externals = make(map[blobKey]sizedBlob, len(distinct))
+	for i, size := range sizes {
+		q.externals[keys[distinct[i][0]]] = size
+	}
+	return err
+}
+
+// eachExternal visits the external blobs in one of the set's columns.
+func (s *rowSet) eachExternal(slot int, visit func(lance.Blob)) {
+	column := s.columns[slot]
+	if !holds(column, func(c *lance.Column) bool { return c.Blob == lance.BlobV2 }) {
+		return
+	}
+	for row := range s.keys.Values {
+		values, i, err := s.cell(slot, row)
+		if err != nil || values.IsNull(i) {
+			continue
+		}
+		eachDescriptor(column, column.ListDepth, values, i, i+1, func(descriptors *array.Struct, i int) {
+			if kinds := descriptors.Field(0).(*array.Uint8); lance.Placement(kinds.Value(i)) != lance.External {
+				return
+			}
+			if blob, err := s.table.Blob(descriptors, i); err == nil {
+				visit(blob)
+			}
+		})
+	}
+}
+
+// eachDescriptor visits the non-null blobs, at any depth, of values[from:to], which have the type of column
+// wrapped in that many lists.
+func eachDescriptor(column *lance.Column, lists int, values arrow.Array, from, to int, visit func(descriptors *array.Struct, i int)) {
+	list, isList := values.(array.ListLike)
+	fields, isStruct := values.(*array.Struct)
+	switch {
+	case from == to:
+	case isList && (lists > 0 || len(column.Children) == 1):
+		if lists == 0 {
+			column = column.Children[0]
+		}
+		start, _ := list.ValueOffsets(from)
+		_, end := list.ValueOffsets(to - 1)
+		eachDescriptor(column, max(0, lists-1), list.ListValues(), int(start), int(end), visit)
+	case column.Blob != lance.NotBlob:
+		for i := from; i < to; i++ {
+			if values.IsValid(i) {
+				visit(fields, i)
+			}
+		}
+	case isStruct:
+		for k, child := range column.Children {
+			eachDescriptor(child, 0, fields.Field(k), from, to, visit)
+		}
+	}
+}
