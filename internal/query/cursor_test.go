@@ -31,7 +31,7 @@ func TestDamagedAndForeignCursors(t *testing.T) {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}
-	if _, err := NewScope("items", "", "rows", "id > 5", []sort.Order{{"score", false}}).Parse(pinnedCursor); errcode.Of(err) != errcode.BadInput {
+	if _, err := NewScope("items", "", "rows", "id > 5", []sort.Order{{Column: "score"}}).Parse(pinnedCursor); errcode.Of(err) != errcode.BadInput {
 		t.Errorf("another order gave %v", err)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
+
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/server/api"
@@ -160,3 +162,77 @@ func TestAPanicIsInternalAndHangsNothing(t *testing.T) {
 	s := serveFixtures(t, func(c *api.Config) { c.Signer = nil })
 	s.on("png_v2", `rowCount exportUrl rows { nodes { value(column: "image") } }`).fails("INTERNAL", "log").has("", `{"rowCount": 4, "exportUrl": null, "rows": null}`)
 }
+
+func TestATimeoutKeepsTheFieldsThatWereFound(t *testing.T) {
+	stall := func(ctx context.Context, location string) error {
+		if strings.Contains(location, "items.lance/data/") {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+	s, _ := serveBucket(t, testtables.Dir(t), stall, func(c *api.Config) { c.Limits.QueryTimeout = time.Second })
+	const row = `{ value(column: "id") blob(column: "image") { ... on InlineMedia { base64 } } }`
+	const found = `found: table(name: "blobs_many") { rows(first: 100) { nodes ` + row + ` } ` +
+		`filtered: rows(where: "id > 5") { totalCount nodes ` + row + ` } row(rowId: 3) ` + row + ` ` +
+		`many: rows(first: 1000) { nodes { ` + "%s" + ` } } }`
+	query := fmt.Sprintf(found, repeat(100, `v%[1]d: value(column: "id")`))
+	want := serveFixtures(t).ask("{" + query + "}").succeeds().raw("found")
+	s.ask(`{ slow: table(name: "items") { search(text: "garden") { nodes { score } } } `+query+`}`).
+		fails("TIMEOUT", "--query-timeout").errorPaths("[[slow search]]").has("found", string(want))
+}
+
+func TestScansAreCountedAsTheyRun(t *testing.T) {
+	s := serve(t, testtables.Copy(t, "items", "history", "blobs_many"), func(c *api.Config) { c.Limits.MaxScans = 2 })
+	for _, query := range []string{
+		`{ tables { rows(where: "id > 1") { nodes { id } } } }`,
+		`{ tables { rows(where: "id > 1") { totalCount } } }`,
+		`{ tables { rows(orderBy: {column: "id"}) { nodes { id } } } }`,
+		`{ table(name: "items") { columns { statistics { count } } } }`,
+	} {
+		if r := s.ask(query).exceeds("max-scans"); r.Data != nil {
+			t.Errorf("%s was not refused whole", query)
+		}
+	}
+	s.ask(`{ tables { rows { totalCount nodes { id } } findings { code } } }`).succeeds()
+	s.on("items", repeat(2, `r%[1]d: rows(first: 1, where: "id > %[1]d") { totalCount nodes { id } }`)).succeeds()
+}
+
+func TestARequestGivesBackItsMemoryOnEveryTransport(t *testing.T) {
+	var held, heldAtTheEnd atomic.Int64
+	finished := make(chan struct{}, 1)
+	s := serveFixtures(t, func(c *api.Config) {
+		c.Hooks.Admit = func(context.Context) (cost.Lease, error) { return replyLease{&held, &heldAtTheEnd}, nil }
+		c.Hooks.Done = func(cost.Report) { finished <- struct{}{} }
+	})
+	const query = `{ table(name: "blobs_many") { rows(first: 100) { nodes { blob(column: "image") { ... on InlineMedia { base64 } } } } } }`
+	size := int64(len(s.ask(query).succeeds().Data))
+	check := func(transport string, copies int64) {
+		t.Helper()
+		if <-finished; heldAtTheEnd.Load() < copies*size || held.Load() != 0 {
+			t.Errorf("%s: %d bytes were reserved while a reply of %d was sent, and %d still are", transport, heldAtTheEnd.Load(), size, held.Load())
+		}
+	}
+	check("HTTP", 1)
+
+	next, hangUp := s.events(query)
+	defer hangUp()
+	equal(t, "the size of an event", int64(len(next().succeeds().Data)), size)
+	check("server-sent events", 1)
+
+	conn, _, err := websocket.Dial(t.Context(), s.url, &websocket.DialOptions{Subprotocols: []string{"graphql-transport-ws"}}) //nolint:bodyclose // Dial does
+	defer must(conn, err).CloseNow()                                                                                           //nolint:errcheck // the test is over
+	conn.SetReadLimit(-1)
+	for _, message := range []string{`{"type": "connection_init"}`, `{"type": "subscribe", "id": "1", "payload": ` + requestBody(query) + `}`} {
+		_ = conn.Write(t.Context(), websocket.MessageText, []byte(message))
+		_, _, _ = conn.Read(t.Context())
+	}
+	check("WebSocket", 4)
+}
+
+// replyLease records what a query holds, and what it held when it was closed.
+type replyLease struct{ held, heldAtTheEnd *atomic.Int64 }
+
+func (l replyLease) Reserve(_ context.Context, bytes int64) error { l.held.Add(bytes); return nil }
+func (l replyLease) Release(bytes int64)                          { l.held.Add(-bytes) }
+func (l replyLease) Retain(bytes int64)                           { l.held.Store(min(bytes, l.held.Load())) }
+func (l replyLease) Close()                                       { l.heldAtTheEnd.Store(l.held.Swap(0)) }

@@ -68,7 +68,7 @@ func awaitNoSubscription(t *testing.T) {
 	stacks := make([]byte, 1<<20)
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		running := string(stacks[:runtime.Stack(stacks, true)])
-		if !strings.Contains(running, "lanceql/resolvers.") && !strings.Contains(running, "api.(*Handler)") && !strings.Contains(running, "gqlgen/") {
+		if !strings.Contains(running, "lanceql/resolvers.") && !strings.Contains(running, "(*poller)") && !strings.Contains(running, "api.(*Handler)") && !strings.Contains(running, "gqlgen/") {
 			return
 		}
 		if time.Now().After(deadline) {
@@ -182,5 +182,26 @@ func TestWebSocket(t *testing.T) {
 	commit()
 	parseReply(t, must(exchange(conn, ""))).has("tableChanged.version", "2")
 	_ = conn.CloseNow()
+	awaitNoSubscription(t)
+}
+
+func TestSubscribersOfOneTableShareAPoller(t *testing.T) {
+	database, commit := withheld(t)
+	s := serve(t, database)
+	var nexts []func() *reply
+	var hangUps []func()
+	for range 20 {
+		next, hangUp := s.events(watchHistory)
+		nexts, hangUps = append(nexts, next), append(hangUps, hangUp)
+	}
+	commit()
+	for _, next := range nexts {
+		next().has("tableChanged.version", "2")
+	}
+	stacks := make([]byte, 4<<20)
+	equal(t, "pollers", strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "(*poller).run("), 1)
+	for _, hangUp := range hangUps {
+		hangUp()
+	}
 	awaitNoSubscription(t)
 }
