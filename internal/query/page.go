@@ -4,10 +4,6 @@ import (
 	"context"
 
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/fulltext"
-	"github.com/lanceql/lanceql/internal/query/lancedb"
-	"github.com/lanceql/lanceql/internal/query/nearest"
-	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/sort"
 )
@@ -68,68 +64,3 @@ func (v *View) Rows(ctx context.Context, order []sort.Order, r Range, skip int64
 
 // CheckOrder reports, without reading, whether the rows can be sorted that way.
 func (v *View) CheckOrder(order []sort.Order) error { return sort.Check(v.table, order) }
-
-// VectorSearch asks for the rows nearest to Vector, or to the row LikeRowID.
-type VectorSearch struct {
-	Column string
-	// Vector may hold several vectors, end to end, for a multivector column.
-	Vector    []float64
-	LikeRowID *uint64
-	Metric    nearest.Metric
-	// Approximate lets a vector index choose the candidates.
-	Approximate bool
-}
-
-// Nearest ranks the rows by their distance. The row that they are to be like need not meet the condition of Where.
-func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, error) {
-	request := nearest.Request{Column: s.Column, Vector: s.Vector, LikeRowID: s.LikeRowID, Metric: s.Metric, First: r.First, After: r.afterMatch()}
-	if s.Approximate {
-		request.Candidates = lancedb.Candidates
-	}
-	if s.LikeRowID != nil && v.restricted {
-		allowed := v
-		for allowed.wider != nil {
-			allowed = allowed.wider
-		}
-		keys, err := allowed.visibleKeys(ctx, Keys{ByRowID, []uint64{*s.LikeRowID}})
-		if err != nil {
-			return Page{}, err
-		}
-		if keys.Values[0] == absentKey {
-			return Page{}, nearest.NoSuchRow(v.table, *s.LikeRowID)
-		}
-	}
-	return v.ranked(ctx, r, func(rows scan.Selection) (rank.Page, error) { return nearest.Find(ctx, rows, request) })
-}
-
-// TextSearch asks for the rows that best match some words.
-type TextSearch struct {
-	Text string
-	// Columns is nil for every string column.
-	Columns []string
-}
-
-// Search ranks the rows by BM25.
-func (v *View) Search(ctx context.Context, s TextSearch, r Range) (Page, error) {
-	request := fulltext.Request{Text: s.Text, Columns: s.Columns, First: r.First, After: r.afterMatch()}
-	return v.ranked(ctx, r, func(rows scan.Selection) (rank.Page, error) { return fulltext.Search(ctx, rows, request) })
-}
-
-func (r Range) afterMatch() *rank.Match {
-	if r.After == nil {
-		return nil
-	}
-	return &rank.Match{Offset: int64(r.After.Offset), Score: r.After.Score}
-}
-
-func (v *View) ranked(ctx context.Context, r Range, find func(scan.Selection) (rank.Page, error)) (Page, error) {
-	if err := v.tx.config.Limits.CheckFirst(r.First); err != nil {
-		return Page{}, err
-	}
-	found, err := scanning(ctx, v, find)
-	page := Page{Page: scan.Page{HasNext: found.HasMore, HasPrevious: r.After != nil, Total: -1}, Exact: found.Exact}
-	for _, match := range found.Matches {
-		page.Offsets, page.Scores = append(page.Offsets, uint64(match.Offset)), append(page.Scores, match.Score)
-	}
-	return page, err
-}

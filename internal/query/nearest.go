@@ -1,0 +1,43 @@
+package query
+
+import (
+	"context"
+
+	"github.com/lanceql/lanceql/internal/query/lancedb"
+	"github.com/lanceql/lanceql/internal/query/nearest"
+	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
+)
+
+// VectorSearch asks for the rows nearest to Vector, or to the row LikeRowID.
+type VectorSearch struct {
+	Column string
+	// Vector may hold several vectors, end to end, for a multivector column.
+	Vector    []float64
+	LikeRowID *uint64
+	Metric    nearest.Metric
+	// Approximate lets a vector index choose the candidates.
+	Approximate bool
+}
+
+// Nearest ranks the rows by their distance. The row that they are to be like need not meet the condition of Where.
+func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, error) {
+	request := nearest.Request{Column: s.Column, Vector: s.Vector, LikeRowID: s.LikeRowID, Metric: s.Metric, First: r.First, After: r.afterMatch()}
+	if s.Approximate {
+		request.Candidates = lancedb.Candidates
+	}
+	if s.LikeRowID != nil && v.restricted {
+		allowed := v
+		for allowed.wider != nil {
+			allowed = allowed.wider
+		}
+		keys, err := allowed.visibleKeys(ctx, Keys{ByRowID, []uint64{*s.LikeRowID}})
+		if err != nil {
+			return Page{}, err
+		}
+		if keys.Values[0] == absentKey {
+			return Page{}, nearest.NoSuchRow(v.table, *s.LikeRowID)
+		}
+	}
+	return v.ranked(ctx, r, func(rows scan.Selection) (rank.Page, error) { return nearest.Find(ctx, rows, request) })
+}
