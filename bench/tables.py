@@ -1,5 +1,7 @@
 """The benchmark's tables, seeded and written by the official writer."""
 
+import itertools
+import math
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ from pathlib import Path
 import lance
 import numpy as np
 import pyarrow as pa
+import synthetic
 
 SCALARS = ["id", "label", "caption", "score"]
 LABELS = ["cat", "dog", "bird", "fish", "horse", "boat", "tree", "house", "car", "cloud"]
@@ -17,6 +20,23 @@ THUMBNAIL_BYTES = 8 << 10
 FRAGMENTS = 10
 BATCH_ROWS = 2000
 
+INDEXED_LABELS = [f"label-{i:03}" for i in range(200)]
+ARTICLE_WORDS = 690  # about 5 KB
+PICTURE_BYTES = (4_000, 200_000)
+
+# Each table's rows, as a multiple of its size's.
+ROWS = {
+    "photos": 1,
+    "photos_10x": 10,
+    "indexed": 10,
+    "articles": 1,
+    "articles_few": 0.05,
+    "articles_few_10x": 0.05,
+    "pictures": 0.5,
+    "pictures_few": 0.01,
+    "pictures_few_10x": 0.01,
+}
+
 
 @dataclass(frozen=True)
 class Size:
@@ -25,16 +45,22 @@ class Size:
     rows: int
     segments: int
     segment_bytes: int
+    partitions: int
 
     def rows_of(self, table: str) -> int:
-        return self.rows * (10 if table == "photos_10x" else 1)
+        return self.segments if table == "segments" else round(self.rows * ROWS[table])
+
+    @property
+    def clusters(self) -> int:
+        """How many clusters the indexed table's vectors form."""
+        return 2 * self.partitions
 
 
 # Even the tiny segments are above the 4 MiB at which a blob gets the side file that nginx serves.
 SIZES = {
-    "full": Size(100_000, 16, 16 << 20),
-    "small": Size(10_000, 4, 16 << 20),
-    "tiny": Size(500, 2, 5 << 20),
+    "full": Size(100_000, 16, 16 << 20, 512),
+    "small": Size(10_000, 4, 16 << 20, 128),
+    "tiny": Size(500, 2, 5 << 20, 8),
 }
 
 PHOTOS = pa.schema(
@@ -78,6 +104,86 @@ def segments(size: Size) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch([pa.array([i]), video], schema=SEGMENTS)
 
 
+def key_of(row: int) -> str:
+    """The indexed table's keys are unique, and in no order: an odd factor permutes the 64-bit numbers."""
+    return f"{(row + 1) * 0x9E3779B97F4A7C15 % 2**64:016x}"
+
+
+def batches_of(rows: int) -> Iterator[range]:
+    return (range(start, min(start + BATCH_ROWS, rows)) for start in range(0, rows, BATCH_ROWS))
+
+
+def indexed(rows: int, clusters: int) -> Iterator[pa.RecordBatch]:
+    random = np.random.default_rng(rows)
+    labels = pa.array(INDEXED_LABELS)
+    for ids in batches_of(rows):
+        components = synthetic.embeddings(random, len(ids), clusters).ravel()
+        yield pa.record_batch(
+            {
+                "id": pa.array(ids),
+                "key": pa.array([key_of(i) for i in ids]),
+                "label": labels.take(random.integers(len(labels), size=len(ids))),
+                "text": synthetic.prose(random, len(ids), 24),
+                "vector": pa.FixedSizeListArray.from_arrays(components, synthetic.EMBEDDING_DIMENSION),
+            }
+        )
+
+
+def create_indices(dataset: lance.LanceDataset, size: Size) -> None:
+    dataset.create_scalar_index("key", "BTREE")
+    dataset.create_scalar_index("label", "BITMAP")
+    dataset.create_scalar_index("text", "INVERTED")
+    # Training on a quarter of the usual sample, in fewer steps, saves minutes.
+    training = {"sample_rate": 64, "max_iters": min(15, size.partitions // 4)}
+    dataset.create_index("vector", "IVF_PQ", num_partitions=size.partitions, num_sub_vectors=32, **training)
+
+
+def articles(rows: int, scale: int) -> Iterator[pa.RecordBatch]:
+    random = np.random.default_rng(rows)
+    for ids in batches_of(rows):
+        yield pa.record_batch(
+            {
+                "id": pa.array(ids),
+                "title": synthetic.prose(random, len(ids), 6),
+                "text": synthetic.prose(random, len(ids), ARTICLE_WORDS * scale),
+            }
+        )
+
+
+def pictures(rows: int, scale: int) -> Iterator[pa.RecordBatch]:
+    """Random bytes after a JPEG's signature. Sizes are log-normal around 16 KB, and one row in 50 has none."""
+    random = np.random.default_rng(rows)
+    signature = b"\xff\xd8\xff\xe0"
+    for ids in batches_of(rows):
+        sizes = np.random.default_rng(ids.start).lognormal(math.log(16_000), 0.8, len(ids)).clip(*PICTURE_BYTES)
+        images = [
+            None if i % 50 == 25 else signature + random.bytes(int(size) * scale - len(signature))
+            for i, size in zip(ids, sizes, strict=True)
+        ]
+        yield pa.record_batch(
+            {
+                "id": pa.array(ids),
+                "caption": synthetic.prose(random, len(ids), 10),
+                "image": pa.array(images, pa.binary()),
+            }
+        )
+
+
+def contents(table: str, size: Size) -> Iterator[pa.RecordBatch]:
+    rows, scale = size.rows_of(table), 10 if table.endswith("_10x") else 1
+    match table.partition("_")[0]:
+        case "photos":
+            return photos(rows)
+        case "segments":
+            return segments(size)
+        case "indexed":
+            return indexed(rows, size.clusters)
+        case "articles":
+            return articles(rows, scale)
+        case _:
+            return pictures(rows, scale)
+
+
 def ensure(database: Path, table: str, size: Size, log: Callable[[str], None]) -> None:
     """Write a table, unless an earlier run left it whole."""
     location = database / f"{table}.lance"
@@ -86,17 +192,18 @@ def ensure(database: Path, table: str, size: Size, log: Callable[[str], None]) -
     log(f"writing {table}")
     partial = database / f".{table}.partial"
     shutil.rmtree(partial, ignore_errors=True)
-    if table == "segments":
-        lance.write_dataset(segments(size), partial, SEGMENTS, data_storage_version="2.2")
-    else:
-        rows = size.rows_of(table)
-        lance.write_dataset(
-            photos(rows),
-            partial,
-            PHOTOS,
-            max_rows_per_file=rows // FRAGMENTS,
-            data_storage_version="2.2",
-        )
+    batches = contents(table, size)
+    first = next(batches)
+    rows = size.rows_of(table)
+    dataset = lance.write_dataset(
+        itertools.chain([first], batches),
+        partial,
+        first.schema,
+        max_rows_per_file=rows if table == "segments" else math.ceil(rows / FRAGMENTS),
+        data_storage_version="2.2",
+    )
+    if table == "indexed":
+        create_indices(dataset, size)
     partial.rename(location)
 
 
