@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 	"github.com/lanceql/lanceql/lance/internal/testing/damage"
@@ -24,6 +25,16 @@ func FuzzDamagedTable(f *testing.F) {
 		table := tables[int(which)%len(tables)]
 		exercise(t, table, spares.Apply(table.Read, edits))
 	})
+}
+
+// The corpus's cells are small, so only tiny thresholds take its damage down the paths of large ones.
+func TestDamageAcrossEveryThreshold(t *testing.T) {
+	t.Cleanup(threshold.Shrink())
+	tables := damage.Corpus(t, testtables.Testdata(t))
+	spares, random := damage.NewSpares(tables), rand.New(rand.NewPCG(3, 4))
+	for _, table := range tables {
+		exercise(t, table, spares.Apply(table.Read, damage.Seed(random)))
+	}
 }
 
 // editedReader finds a table in its bucket, with edited files in the place of its own.
