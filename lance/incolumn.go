@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"math"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -53,17 +52,25 @@ var errNoValue = fault.New(ErrInvalid, "the blob is no part of a value of this t
 // needsDecoding says that the bytes do not lie in a file as they are.
 func (b Blob) needsDecoding() bool { return b.value.form != builder.InFile }
 
+func (b Blob) isWithinValue() bool {
+	return b.Offset >= 0 && b.Size >= 0 && b.Size <= b.value.size-b.Offset
+}
+
 // openValue streams a blob that needs decoding. A stream that is lasting keeps its own hold on a local file.
 func (t *Table) openValue(ctx context.Context, b Blob, budget *builder.Budget, lasting bool) (_ io.ReadCloser, err error) {
 	defer fault.Recover(&err)
-	if b.Offset < 0 || b.Size < 0 || b.Size > b.value.size-b.Offset || int(b.value.file) >= len(t.files) {
+	if !b.isWithinValue() {
 		return nil, errNoValue
 	}
 	switch b.value.form {
 	case builder.Carried:
 		return io.NopCloser(strings.NewReader(b.value.carried[b.Offset:][:b.Size])), nil
 	case builder.InRow:
-		return t.openInRow(ctx, b, budget)
+		parts, err := t.copyFromRow(ctx, []Blob{b}, budget.Reservation.Use)
+		if err != nil {
+			return nil, err
+		}
+		return io.NopCloser(bytes.NewReader(parts[0])), nil
 	default:
 		var stream io.ReadCloser
 		err := t.withPayloadFile(ctx, b.Location, func(file *store.File) (err error) {
@@ -75,46 +82,62 @@ func (t *Table) openValue(ctx context.Context, b Blob, budget *builder.Budget, l
 	}
 }
 
-// openInRow decodes the value's row, and holds the wanted part of the value.
-func (t *Table) openInRow(ctx context.Context, b Blob, budget *builder.Budget) (io.ReadCloser, error) {
+// rowKey is the same for the blobs that are decoded with one row of one field.
+type rowKey struct{ file, field, row uint32 }
+
+func (v columnValue) rowKey() rowKey { return rowKey{v.file, v.id, uint32(v.position >> 32)} }
+
+// copyFromRow decodes the row that blobs share, and copies out their bytes. charge is told of each copy first.
+func (t *Table) copyFromRow(ctx context.Context, blobs []Blob, charge func(int64) error) (parts [][]byte, err error) {
+	defer fault.Recover(&err)
+	key := blobs[0].value.rowKey()
 	var column *Column
 	t.walk(func(c *Column) {
-		if uint32(c.field.ID) == b.value.id && c.field.Kind == schema.Bytes {
+		if uint32(c.field.ID) == key.field && c.field.Kind == schema.Bytes {
 			column = c
 		}
 	})
-	f, row, index := t.files[b.value.file].fragment, b.value.position>>32&math.MaxUint32, int(b.value.position&math.MaxUint32)
-	if column == nil || row >= f.rows {
+	if column == nil || int(key.file) >= len(t.files) || int64(key.row) >= t.files[key.file].fragment.rows {
 		return nil, errNoValue
 	}
-	whole := t.newScratchBudget(ctx)
-	defer whole.Reservation.Release()
-	values, err := t.readColumn(ctx, f, column, builder.AddSpan(nil, row, row+1), whole)
+	budget := t.newScratchBudget(ctx)
+	defer budget.Reservation.Release()
+	values, err := t.readColumn(ctx, t.files[key.file].fragment, column, builder.AddSpan(nil, int64(key.row), int64(key.row)+1), budget)
 	if err != nil {
 		return nil, err
 	}
 	for range column.depth {
 		values = &values.Children[0]
 	}
-	if index >= values.Len || int64(len(values.Value(index))) != b.value.size {
-		return nil, fault.Corrupt("a value does not have the size that its page gave")
+	for _, b := range blobs {
+		index := int(uint32(b.value.position))
+		if index >= values.Len || int64(len(values.Value(index))) != b.value.size {
+			return nil, fault.Corrupt("a value does not have the size that its page gave")
+		}
+		if !b.isWithinValue() {
+			return nil, errNoValue
+		}
+		if err := charge(b.Size); err != nil {
+			return nil, err
+		}
+		parts = append(parts, bytes.Clone(values.Value(index)[b.Offset:][:b.Size]))
 	}
-	if err := budget.Reservation.Use(b.Size); err != nil {
-		return nil, err
-	}
-	part := bytes.Clone(values.Value(index)[b.Offset:][:b.Size])
-	return &heldValue{bytes.NewReader(part), budget.Reservation}, nil
+	return parts, nil
 }
 
-type heldValue struct {
-	*bytes.Reader
-	reservation *builder.Reservation
-}
-
-func (v *heldValue) Close() error {
-	v.reservation.Free(v.Size())
-	v.Reset(nil)
-	return nil
+// readRow is read for blobs that are decoded with one row.
+func (r *payloadReading) readRow(ctx context.Context, read payloadRead) {
+	blobs := make([]Blob, len(read.blobs))
+	for at, i := range read.blobs {
+		blobs[at] = r.blobs[i]
+	}
+	parts, err := r.table.copyFromRow(ctx, blobs, r.budget.Charge)
+	for at, i := range read.blobs {
+		if r.errs[i] = r.table.inBlob(ctx, blobs[at], err); err == nil {
+			r.payloads[i] = parts[at]
+			r.kept.Add(blobs[at].Size)
+		}
+	}
 }
 
 // valueStream is what OpenBlob returns for a blob that needs decoding.

@@ -139,10 +139,17 @@ type payloadRead struct {
 }
 
 func (r *payloadReading) plan() (reads []payloadRead) {
-	order := make([]int, 0, len(r.blobs))
+	order, readOfRow := make([]int, 0, len(r.blobs)), map[rowKey]int{}
 	for i, b := range r.blobs {
 		switch {
 		case r.errs[i] != nil || b.Size == 0:
+		case b.value.form == builder.InRow:
+			at, planned := readOfRow[b.value.rowKey()]
+			if !planned {
+				at, reads = len(reads), append(reads, payloadRead{})
+				readOfRow[b.value.rowKey()] = at
+			}
+			reads[at].Length, reads[at].blobs = reads[at].Length+b.Size, append(reads[at].blobs, i)
 		case b.needsDecoding():
 			reads = append(reads, payloadRead{r.rangeOf(i), []int{i}})
 		default:
@@ -176,6 +183,10 @@ func (r *payloadReading) rangeOf(i int) store.Range {
 
 func (r *payloadReading) read(ctx context.Context, read payloadRead) {
 	first := r.blobs[read.blobs[0]]
+	if first.value.form == builder.InRow {
+		r.readRow(ctx, read)
+		return
+	}
 	data, err := r.fetch(ctx, first, read.Range)
 	if errors.Is(err, ErrCorrupt) && len(read.blobs) > 1 { // a short file may still hold some of them
 		for _, i := range read.blobs {

@@ -57,7 +57,26 @@ func TestGenerated(t *testing.T) {
 		t.Log(testtables.Python(t, "generator/generate.py", folder, "--count", "60"))
 	}
 	t.Run("real thresholds", func(t *testing.T) { checkCases(t, folder, nil) })
+	if *casesFlag == "" { // tiny thresholds are slow on tables of this size
+		for _, entry := range mustList(t, folder)[shrunkCases:] {
+			if err := os.RemoveAll(filepath.Join(folder, entry.Name())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
 	t.Run("across every threshold", func(t *testing.T) { checkShrunk(t, folder) })
+}
+
+// shrunkCases is how many of the quick set are read again with tiny thresholds.
+const shrunkCases = 10
+
+func mustList(t *testing.T, folder string) []os.DirEntry {
+	t.Helper()
+	entries, err := os.ReadDir(folder)
+	if err != nil || len(entries) == 0 {
+		t.Fatalf("no cases in %s: %v", folder, err)
+	}
+	return entries
 }
 
 // checkCases checks each case in the folder. With a remote store, it reads the tables from there.
@@ -67,11 +86,7 @@ func checkCases(t *testing.T, folder string, remote lance.Store) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	entries, err := os.ReadDir(folder)
-	if err != nil || len(entries) == 0 {
-		t.Fatalf("no cases in %s: %v", folder, err)
-	}
-	for _, entry := range entries {
+	for _, entry := range mustList(t, folder) {
 		t.Run(entry.Name(), func(t *testing.T) {
 			t.Parallel()
 			checkCase(t, folder+"/"+entry.Name(), remote)
