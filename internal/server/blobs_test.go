@@ -14,10 +14,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
@@ -389,5 +391,17 @@ lance.write_dataset(pa.table({"c": pa.array([row], pa.list_(pairs))}), sys.argv[
 	answer := start(t, database).query(`{ table(name: "t") { take(offsets: [0]) { blobs(column: "c.raw") { ... on Media { url } } } } }`)
 	for i, want := range []string{"A", "B", "C", "D"} {
 		get(t, answer.at(fmt.Sprintf("data.table.take.0.blobs.%d.url", 2+i))).want(t, http.StatusOK).wantBody(t, []byte(want))
+	}
+}
+
+func TestURLsInAnExportLastNoLongerThanTheMaximum(t *testing.T) {
+	s := start(t, testtables.Dir(t), func(s *setup) { s.Limits.MaxURLLifetime = time.Minute })
+	export := get(t, s.query(`{ table(name: "png_v2") { exportUrl(first: 1) } }`).at("data.table.exportUrl")).want(t, http.StatusOK)
+	// The URL is in the Arrow stream as plain text, and padded with zeros.
+	url := regexp.MustCompile(`http://[^/]+/blobs/[\w./-]+`).Find(export.body)
+	caching := get(t, string(url)).want(t, http.StatusOK).header.Get("Cache-Control")
+	seconds, err := strconv.Atoi(regexp.MustCompile(`\d+`).FindString(caching))
+	if err != nil || seconds > 120 {
+		t.Errorf("a URL under a maximum of one minute has Cache-Control: %s", caching)
 	}
 }

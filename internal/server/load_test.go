@@ -23,6 +23,11 @@ import (
 func fillMemory(s *running) (release func()) {
 	s.t.Helper()
 	s.awaitIdle()
+	return takeMemory(s)
+}
+
+func takeMemory(s *running) (release func()) {
+	s.t.Helper()
 	first, second := s.account.Download(), s.account.Download()
 	must(s.t, first.Reserve(s.t.Context(), s.config.Settings.MaxMemoryBytes/2))
 	must(s.t, second.Reserve(s.t.Context(), s.config.Settings.MaxMemoryBytes))
