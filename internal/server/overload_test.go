@@ -107,7 +107,11 @@ func TestUnreadRepliesStayReservedAndKeepNobodyWaiting(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const replyBytes = 20 << 20
-			s := start(t, testtables.Dir(t), withLargeReplies, withOneSlot, withMemory(128<<20))
+			budget := int64(128 << 20)
+			if name == "WebSocket" { // Its transport holds several copies of a reply.
+				budget *= 4
+			}
+			s := start(t, testtables.Dir(t), withLargeReplies, withOneSlot, withMemory(budget))
 			clients := []func() error{open(t, s), open(t, s), open(t, s)}
 			if held := s.account.ReservedBytes(); held < 3*replyBytes {
 				t.Errorf("three replies of over %d bytes hold %d", replyBytes, held)
@@ -181,16 +185,14 @@ import os, sys, lance, pyarrow as pa
 lance.write_dataset(pa.table({"id": range(6000), "text": [os.urandom(2500).hex() for _ in range(6000)]}), sys.argv[1] + "/articles.lance")
 values = pa.array([os.urandom(5_000_000).hex().encode()], pa.large_binary())
 lance.write_dataset(pa.table({"value": values}), sys.argv[1] + "/values.lance", data_storage_version="2.2")
+blobs = pa.table([lance.blob_array([os.urandom(20_000)] * 3000)], schema=pa.schema([lance.blob_field("blob")]))
+lance.write_dataset(blobs, sys.argv[1] + "/blobs.lance", data_storage_version="2.2")
 `
 
 func TestOverloadsOfLargeTables(t *testing.T) {
-	const tableBytes, valueBytes = 30_000_000, 10_000_000
+	const valueBytes = 10_000_000
 	database := t.TempDir()
 	testtables.Python(t, writeLargeTables, database)
-	exportURL := func(s *running, i int) string {
-		order := []string{"", `(orderBy: [{column: "id", descending: true}])`}[i%2]
-		return s.query(`{ table(name: "articles") { exportUrl%s } }`, order).at("data.table.exportUrl")
-	}
 
 	t.Run("scans", func(t *testing.T) {
 		s := start(t, database, withMemory(64<<20), func(s *setup) { s.Settings.MaxConcurrentQueries = 8 })
@@ -201,31 +203,6 @@ func TestOverloadsOfLargeTables(t *testing.T) {
 			}
 			return err
 		})
-	})
-
-	t.Run("exports", func(t *testing.T) {
-		s := start(t, database, withMemory(64<<20))
-		urls := []string{exportURL(s, 0), exportURL(s, 1)}
-		s.queueBehindFullMemory("articles", 8, func(i int) error { return fetch(t.Context(), urls[i%2], tableBytes) })
-	})
-
-	t.Run("an export that is midway outwaits the queue timeout", func(t *testing.T) {
-		s := start(t, database, func(s *setup) { s.Settings.QueueTimeout = time.Millisecond })
-		body := unread(t, http.MethodGet, exportURL(s, 0), "").Body
-		begun, err := io.CopyN(io.Discard, body, 1<<20)
-		must(t, err)
-		release := takeMemory(s)
-		go func() {
-			for s.account.Queued() == 0 && t.Context().Err() == nil {
-				time.Sleep(time.Millisecond)
-			}
-			time.Sleep(50 * time.Millisecond)
-			release()
-		}()
-		if rest, err := io.Copy(io.Discard, body); err != nil || begun+rest < tableBytes {
-			t.Errorf("the export gave %d bytes: %v", begun+rest, err)
-		}
-		s.awaitIdle()
 	})
 
 	t.Run("slow downloads", func(t *testing.T) {

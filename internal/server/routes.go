@@ -4,9 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/lanceql/lanceql/explorer"
@@ -100,39 +98,12 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 		Authorize:   s.access.authorize,
 		CheckOrigin: s.access.allowsWebSocket,
 		Hooks: cost.Hooks{
-			Admit: func(ctx context.Context) (cost.Lease, error) {
-				share, err := s.account.Query(ctx)
-				if err != nil {
-					return nil, err
-				}
-				if w, ok := ctx.Value(answerKey{}).(*answer); ok {
-					w.share.Store(share)
-				}
-				return share, nil
-			},
+			Admit: func(ctx context.Context) (cost.Lease, error) { return s.account.Query(ctx) },
 			Batch: s.metrics.Batch,
 			Done:  func(r cost.Report) { series.Read(r.Reads, r.BytesRead) },
 		},
 	})
 }
-
-// answer ends a query's turn when its reply starts, so that clients which do not read keep nobody else waiting.
-type answer struct {
-	http.ResponseWriter
-	share atomic.Pointer[admission.Lease]
-}
-
-type answerKey struct{}
-
-func (w *answer) WriteHeader(status int) {
-	if share := w.share.Load(); share != nil {
-		bytes, _ := strconv.ParseInt(w.Header().Get("Content-Length"), 10, 64)
-		share.Retain(bytes)
-	}
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *answer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // limitReplyTime ends a reply that is read in a trickle. Unlike a download, it is held in memory until it has gone.
 func (s *Server) limitReplyTime(next http.Handler) http.Handler {
@@ -140,8 +111,7 @@ func (s *Server) limitReplyTime(next http.Handler) http.Handler {
 	allowed := c.Settings.QueueTimeout + c.Limits.QueryTimeout + 4*c.Settings.ClientTimeout
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(allowed))
-		tracked := &answer{ResponseWriter: w}
-		next.ServeHTTP(tracked, r.WithContext(context.WithValue(r.Context(), answerKey{}, tracked)))
+		next.ServeHTTP(w, r)
 	})
 }
 
