@@ -58,7 +58,7 @@ func withCached[V any](ctx context.Context, t *Table, key cache.Key, open func()
 // withDataFile calls use with the open file, and a second time if the file was replaced meanwhile.
 func (t *Table) withDataFile(ctx context.Context, d *dataFile, use func(*datafile.File) error) error {
 	open := func() (*datafile.File, int, error) {
-		file, err := t.openDataFile(ctx, d.location, int64(d.message.GetSize()))
+		file, err := openFile(ctx, t, d.location, int64(d.message.GetSize()), datafile.Open)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -68,15 +68,15 @@ func (t *Table) withDataFile(ctx context.Context, d *dataFile, use func(*datafil
 	return t.inFile(ctx, d.location, err)
 }
 
-// openDataFile takes the size that the manifest lists as a hint, which saves a remote file a round
+// openFile takes the size that the manifest lists as a hint, which saves a remote file a round
 // trip. Old writers left it out, or got it wrong.
-func (t *Table) openDataFile(ctx context.Context, location string, listed int64) (*datafile.File, error) {
-	open := func(size int64) (*datafile.File, error) {
+func openFile[F any](ctx context.Context, t *Table, location string, listed int64, parse func(context.Context, *store.File) (*F, error)) (*F, error) {
+	open := func(size int64) (*F, error) {
 		bytes, err := t.reader.fs.File(location, size)
 		if err != nil {
 			return nil, err
 		}
-		return datafile.Open(ctx, bytes)
+		return parse(ctx, bytes)
 	}
 	if listed > 0 {
 		if file, err := open(listed); !errors.Is(err, ErrCorrupt) {

@@ -10,8 +10,8 @@ import (
 	"github.com/lanceql/lanceql/lance/internal/pb"
 )
 
-// Index describes an index, which this package does not itself use. Entries that share a name are
-// the segments of one index.
+// Index describes an index. Entries that share a name are the segments of one index, which
+// [Table.IndexSegments] opens.
 type Index struct {
 	Name, UUID string
 	// Type is "BTree", "Bitmap", "LabelList", "Inverted", "Vector" and so on, or "" if it was not recorded.
@@ -32,7 +32,7 @@ func (t *Table) Indices(context.Context) ([]Index, error) {
 	byID, room := map[int32]*Column{}, maxIndexedFragments
 	t.walk(func(c *Column) { byID[c.field.ID] = c })
 	for i := 0; i < len(described) && err == nil; i++ {
-		if !strings.HasPrefix(described[i].GetName(), "__") {
+		if !isSystemIndex(described[i]) {
 			var index Index
 			index, err = newIndex(described[i], byID, room)
 			indices, room = append(indices, index), room-len(index.Fragments)
@@ -45,14 +45,7 @@ func (t *Table) Indices(context.Context) ([]Index, error) {
 }
 
 func newIndex(message *pb.Index, byID map[int32]*Column, room int) (Index, error) {
-	details := message.GetDetails().GetTypeUrl() // such as "/lance.table.BTreeIndexDetails"
-	index := Index{
-		Name: message.GetName(), FormatVersion: int(message.GetFormatVersion()),
-		Type: strings.TrimSuffix(details[strings.LastIndexAny(details, "./")+1:], "IndexDetails"),
-	}
-	if id := message.GetUuid().GetValue(); len(id) == 16 {
-		index.UUID = fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-	}
+	index := Index{Name: message.GetName(), UUID: uuidOf(message), Type: typeOf(message), FormatVersion: int(message.GetFormatVersion())}
 	for _, id := range message.GetFieldIds() {
 		if c := byID[id]; c != nil && !slices.Contains(index.Columns, c) {
 			index.Columns = append(index.Columns, c)
@@ -67,4 +60,20 @@ func newIndex(message *pb.Index, byID map[int32]*Column, room int) (Index, error
 		index.Fragments[i] = uint64(id)
 	}
 	return index, err
+}
+
+func isSystemIndex(message *pb.Index) bool { return strings.HasPrefix(message.GetName(), "__") }
+
+// typeOf cuts "BTree" out of "/lance.table.BTreeIndexDetails".
+func typeOf(message *pb.Index) string {
+	url := message.GetDetails().GetTypeUrl()
+	return strings.TrimSuffix(url[strings.LastIndexAny(url, "./")+1:], "IndexDetails")
+}
+
+func uuidOf(message *pb.Index) string {
+	id := message.GetUuid().GetValue()
+	if len(id) != 16 {
+		return ""
+	}
+	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }

@@ -127,11 +127,18 @@ func (t *Table) readPages(ctx context.Context, f *fragment, field *schema.Field,
 			return nil, err
 		}
 	}
+	return readPieces(ctx, rows, cuts, t.workers(), func(piece []builder.Span) (*builder.Array, error) {
+		return t.readField(ctx, f, field, piece, budget)
+	})
+}
+
+// readPieces reads the rows between each two cuts concurrently, and joins them.
+func readPieces(ctx context.Context, rows []builder.Span, cuts []int64, workers int, read func([]builder.Span) (*builder.Array, error)) (*builder.Array, error) {
 	slices.Sort(cuts)
 	pieces := cutSpans(rows, cuts)
 	parts := make([]*builder.Array, len(pieces))
-	err := fault.InParallel(ctx, len(pieces), t.workers(), func(_ context.Context, i int) (err error) {
-		parts[i], err = t.readField(ctx, f, field, pieces[i], budget)
+	err := fault.InParallel(ctx, len(pieces), workers, func(_ context.Context, i int) (err error) {
+		parts[i], err = read(pieces[i])
 		return err
 	})
 	for i := 1; i < len(parts) && err == nil; i++ {

@@ -8,6 +8,23 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
+// meterKey finds the query's own Meter, which lance.MeterOf may return wrapped.
+type meterKey struct{}
+
+// UsedIndex notes that an index answered a part of the query.
+func UsedIndex(ctx context.Context, name string) {
+	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
+		m.indices.Store(name, nil)
+	}
+}
+
+// ScannedRows adds to Report.RowsScanned.
+func ScannedRows(ctx context.Context, rows int64) {
+	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
+		m.rowsScanned.Add(rows)
+	}
+}
+
 // Reserve charges memory that a job is about to take to the context's meter. It may wait for room.
 func Reserve(ctx context.Context, bytes int64) error { return lance.MeterOf(ctx).Reserve(bytes) }
 

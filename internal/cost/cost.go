@@ -3,6 +3,8 @@ package cost
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/lanceql/lanceql/lance"
@@ -18,6 +20,10 @@ type Report struct {
 	HeadBytesRead int64 `json:"headBytesRead"`
 	// Batches counts calls to dataloader batch functions.
 	Batches int64 `json:"batches"`
+	// RowsScanned counts the rows whose columns were read for a condition, an order, a search or statistics.
+	RowsScanned int64 `json:"rowsScanned"`
+	// Indices are the sorted names of the indices that answered. It is never nil.
+	Indices []string `json:"indices"`
 }
 
 // Lease is one query's share of the server's memory.
@@ -50,7 +56,9 @@ type Meter struct {
 	lease   Lease
 	refusal atomic.Pointer[error]
 
-	reads, bytes, blobBytes, headBytes, batches atomic.Int64
+	reads, bytes, blobBytes, headBytes, batches, rowsScanned atomic.Int64
+
+	indices sync.Map // whose keys are names
 }
 
 // Start admits a query, and returns a context whose reads its Meter counts. The caller must call Finish.
@@ -64,7 +72,7 @@ func Start(ctx context.Context, hooks Hooks) (context.Context, *Meter, error) {
 		m.lease = lease
 		m.reserve = func(bytes int64) error { return lease.Reserve(ctx, bytes) }
 	}
-	return lance.WithMeter(ctx, m), m, nil
+	return lance.WithMeter(context.WithValue(ctx, meterKey{}, m), m), m, nil
 }
 
 // Read implements lance.Meter.
@@ -142,7 +150,12 @@ func (m *Meter) Batch(loader string, keys int) {
 
 // Report is the cost so far.
 func (m *Meter) Report() Report {
-	return Report{m.reads.Load(), m.bytes.Load(), m.blobBytes.Load(), m.headBytes.Load(), m.batches.Load()}
+	indices := []string{}
+	for name := range m.indices.Range {
+		indices = append(indices, name.(string))
+	}
+	slices.Sort(indices)
+	return Report{m.reads.Load(), m.bytes.Load(), m.blobBytes.Load(), m.headBytes.Load(), m.batches.Load(), m.rowsScanned.Load(), indices}
 }
 
 // Finish gives the query's memory back and reports its cost to the hooks.

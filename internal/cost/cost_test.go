@@ -2,6 +2,7 @@ package cost_test
 
 import (
 	"context"
+	"reflect"
 	"testing"
 
 	"github.com/lanceql/lanceql/internal/cost"
@@ -40,7 +41,11 @@ func TestAScopeReleasesWhatIsLeftUnderItAndNothingElse(t *testing.T) {
 	want("after a late release", 1000)
 
 	lance.MeterOf(payloads).Read(7)
-	if got := meter.Report(); got != (cost.Report{Reads: 1, BytesRead: 7, BlobBytesRead: 7}) {
+	cost.ScannedRows(payloads, 3)
+	for _, name := range []string{"b", "a", "b"} {
+		cost.UsedIndex(scoped, name)
+	}
+	if got := meter.Report(); !reflect.DeepEqual(got, cost.Report{Reads: 1, BytesRead: 7, BlobBytesRead: 7, RowsScanned: 3, Indices: []string{"a", "b"}}) {
 		t.Errorf("the report is %+v", got)
 	}
 }

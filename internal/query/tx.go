@@ -17,6 +17,8 @@ type Config struct {
 	Limits  limits.Limits
 	// Statistics is needed only by View.Statistics.
 	Statistics *aggregate.Cache
+	// NoIndices answers everything by scanning.
+	NoIndices bool
 }
 
 // concurrentScans bounds the scans that one transaction runs at once. Each already uses every core.

@@ -140,7 +140,7 @@ func (q *Request) answer(ctx context.Context, compile graphql.ResponseHandler) (
 
 // Refusal is the response to a query that did not run.
 func Refusal(errs ...*gqlerror.Error) *graphql.Response {
-	return &graphql.Response{Errors: errs, Extensions: map[string]any{"cost": cost.Report{}}}
+	return &graphql.Response{Errors: errs, Extensions: map[string]any{"cost": cost.Report{Indices: []string{}}}}
 }
 
 // Fail stops the query. Its response will hold the first such error, and no data.

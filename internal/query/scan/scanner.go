@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -123,6 +124,7 @@ func (s *scanner) readRange(ctx context.Context, first uint64, count int64, colu
 		if err := ctx.Err(); err != nil {
 			return err
 		}
+		cost.ScannedRows(ctx, record.NumRows())
 		s.batch = Batch{Columns: record.Columns(), Rows: everyRow()[:record.NumRows()], first: first}
 		if first += uint64(record.NumRows()); record.NumRows() == 0 {
 			continue

@@ -54,6 +54,7 @@ func (t *Taker) Next(ctx context.Context, offsets []uint64, visit func(arrow.Rec
 		if err != nil {
 			return 0, err
 		}
+		cost.ScannedRows(ctx, int64(rows))
 		var bytes int64
 		for _, column := range record.Columns() {
 			bytes += int64(column.Data().SizeInBytes())

@@ -46,7 +46,7 @@ func TestQueriesPastALimitAreRefusedBeforeAnyRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := (&server{TB: t, url: s.url}).ask(c.query, c.variables).exceeds(c.flag)
-			equal(t, "cost", r.cost(), cost.Report{})
+			equal(t, "cost", fmt.Sprint(r.cost()), fmt.Sprint(cost.Report{}))
 			equal(t, "data", string(r.Data), "")
 		})
 	}

@@ -30,6 +30,10 @@ const (
 	Deletions
 	RowIDs
 	Bytes
+	IndexSegments
+	IndexFile
+	IndexData
+	RowIDMap
 )
 
 // Key identifies a value. What is derived from a file or a table has that object's NewOwner number,

@@ -82,6 +82,11 @@ func (s *Standalone) Read(ctx context.Context, field *schema.Field, rows []build
 	return out, out.Complete(builder.Count(rows))
 }
 
+// PageStarts lists the rows at which a page of a top-level field starts.
+func (s *Standalone) PageStarts(ctx context.Context, field *schema.Field) ([]int64, error) {
+	return s.file.PageStarts(ctx, &s.contents, field)
+}
+
 // GlobalBuffers counts the buffers that belong to no column. The first holds the schema, and
 // format 0.1 has none.
 func (s *Standalone) GlobalBuffers() int { return len(s.file.globalTable) / 16 }

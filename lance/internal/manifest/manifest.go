@@ -73,6 +73,18 @@ func (m *Manifest) Indices() ([]*pb.Index, error) {
 	return section.GetIndices(), err
 }
 
+// KeyFields lists the fields that an index is searched by. Without flagSeparateCarriedFields, those that it
+// only carries follow them in the same list.
+func (m *Manifest) KeyFields(index *pb.Index) []int32 {
+	fields := index.GetFieldIds()
+	if m.GetReaderFlags()&flagSeparateCarriedFields != 0 {
+		return fields
+	}
+	return fields[:max(0, len(fields)-len(index.GetCarriedFieldIds()))]
+}
+
+const flagSeparateCarriedFields = 1 << 13
+
 // CreatedAt is zero if the writer did not record it.
 func (m *Manifest) CreatedAt() time.Time {
 	at := m.GetTimestamp()
@@ -96,12 +108,13 @@ const readableFlags = 1<<0 | // deletion files
 	1<<8 | // data files of several versions
 	1<<9 | 1<<10 | // fragment reuse indices
 	1<<11 | // row ids in data files
+	flagSeparateCarriedFields |
 	1<<14 | // managed blobs
 	1<<16 | // statistics in data files, from which zone maps are built
 	1<<19 // deletions in the manifest
 
 var flagNames = map[int]string{
-	6: "data overlay files", 12: "fragment trees", 13: "independent covering fields", 20: "explicit deletion file paths",
+	6: "data overlay files", 12: "fragment trees", 20: "explicit deletion file paths",
 }
 
 // CheckReadable refuses a table that needs something that this reader lacks.

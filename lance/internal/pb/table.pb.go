@@ -803,11 +803,17 @@ type Index struct {
 	Uuid           *Index_Uuid            `protobuf:"bytes,1,opt,name=uuid,proto3" json:"uuid,omitempty"`
 	FieldIds       []int32                `protobuf:"varint,2,rep,packed,name=field_ids,json=fieldIds,proto3" json:"field_ids,omitempty"`
 	Name           string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	TableVersion   uint64                 `protobuf:"varint,4,opt,name=table_version,json=tableVersion,proto3" json:"table_version,omitempty"`
 	FragmentBitmap []byte                 `protobuf:"bytes,5,opt,name=fragment_bitmap,json=fragmentBitmap,proto3" json:"fragment_bitmap,omitempty"`
 	Details        *Typed                 `protobuf:"bytes,6,opt,name=details,proto3" json:"details,omitempty"`
 	FormatVersion  int32                  `protobuf:"varint,7,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	BaseId         *uint32                `protobuf:"varint,9,opt,name=base_id,json=baseId,proto3,oneof" json:"base_id,omitempty"`
+	// Empty where the writer did not list them.
+	Files []*Index_File `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
+	// Columns whose values the index carries, and is not searched by.
+	CarriedFieldIds []int32 `protobuf:"varint,11,rep,packed,name=carried_field_ids,json=carriedFieldIds,proto3" json:"carried_field_ids,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Index) Reset() {
@@ -861,6 +867,13 @@ func (x *Index) GetName() string {
 	return ""
 }
 
+func (x *Index) GetTableVersion() uint64 {
+	if x != nil {
+		return x.TableVersion
+	}
+	return 0
+}
+
 func (x *Index) GetFragmentBitmap() []byte {
 	if x != nil {
 		return x.FragmentBitmap
@@ -882,6 +895,80 @@ func (x *Index) GetFormatVersion() int32 {
 	return 0
 }
 
+func (x *Index) GetBaseId() uint32 {
+	if x != nil && x.BaseId != nil {
+		return *x.BaseId
+	}
+	return 0
+}
+
+func (x *Index) GetFiles() []*Index_File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Index) GetCarriedFieldIds() []int32 {
+	if x != nil {
+		return x.CarriedFieldIds
+	}
+	return nil
+}
+
+// The details of the fragment reuse index: where compactions moved rows that indices still name.
+type FragmentReuse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inline        *FragmentReuse_History `protobuf:"bytes,1,opt,name=inline,proto3" json:"inline,omitempty"`
+	External      *FragmentReuse_Slice   `protobuf:"bytes,2,opt,name=external,proto3" json:"external,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse) Reset() {
+	*x = FragmentReuse{}
+	mi := &file_table_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse) ProtoMessage() {}
+
+func (x *FragmentReuse) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse.ProtoReflect.Descriptor instead.
+func (*FragmentReuse) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FragmentReuse) GetInline() *FragmentReuse_History {
+	if x != nil {
+		return x.Inline
+	}
+	return nil
+}
+
+func (x *FragmentReuse) GetExternal() *FragmentReuse_Slice {
+	if x != nil {
+		return x.External
+	}
+	return nil
+}
+
 // Wire-compatible with google.protobuf.Any.
 type Typed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -893,7 +980,7 @@ type Typed struct {
 
 func (x *Typed) Reset() {
 	*x = Typed{}
-	mi := &file_table_proto_msgTypes[11]
+	mi := &file_table_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +992,7 @@ func (x *Typed) String() string {
 func (*Typed) ProtoMessage() {}
 
 func (x *Typed) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[11]
+	mi := &file_table_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1005,7 @@ func (x *Typed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Typed.ProtoReflect.Descriptor instead.
 func (*Typed) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{11}
+	return file_table_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Typed) GetTypeUrl() string {
@@ -944,7 +1031,7 @@ type RowIdSequence struct {
 
 func (x *RowIdSequence) Reset() {
 	*x = RowIdSequence{}
-	mi := &file_table_proto_msgTypes[12]
+	mi := &file_table_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1043,7 @@ func (x *RowIdSequence) String() string {
 func (*RowIdSequence) ProtoMessage() {}
 
 func (x *RowIdSequence) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[12]
+	mi := &file_table_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1056,7 @@ func (x *RowIdSequence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSequence.ProtoReflect.Descriptor instead.
 func (*RowIdSequence) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{12}
+	return file_table_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RowIdSequence) GetSegments() []*RowIdSegment {
@@ -995,7 +1082,7 @@ type RowIdSegment struct {
 
 func (x *RowIdSegment) Reset() {
 	*x = RowIdSegment{}
-	mi := &file_table_proto_msgTypes[13]
+	mi := &file_table_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1094,7 @@ func (x *RowIdSegment) String() string {
 func (*RowIdSegment) ProtoMessage() {}
 
 func (x *RowIdSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[13]
+	mi := &file_table_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1107,7 @@ func (x *RowIdSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment.ProtoReflect.Descriptor instead.
 func (*RowIdSegment) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{13}
+	return file_table_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RowIdSegment) GetKind() isRowIdSegment_Kind {
@@ -1124,7 +1211,7 @@ type IdArray struct {
 
 func (x *IdArray) Reset() {
 	*x = IdArray{}
-	mi := &file_table_proto_msgTypes[14]
+	mi := &file_table_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1223,7 @@ func (x *IdArray) String() string {
 func (*IdArray) ProtoMessage() {}
 
 func (x *IdArray) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[14]
+	mi := &file_table_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1236,7 @@ func (x *IdArray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdArray.ProtoReflect.Descriptor instead.
 func (*IdArray) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{14}
+	return file_table_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *IdArray) GetWidth() isIdArray_Width {
@@ -1217,7 +1304,7 @@ type Index_Uuid struct {
 
 func (x *Index_Uuid) Reset() {
 	*x = Index_Uuid{}
-	mi := &file_table_proto_msgTypes[17]
+	mi := &file_table_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1316,7 @@ func (x *Index_Uuid) String() string {
 func (*Index_Uuid) ProtoMessage() {}
 
 func (x *Index_Uuid) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[17]
+	mi := &file_table_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,6 +1339,433 @@ func (x *Index_Uuid) GetValue() []byte {
 	return nil
 }
 
+type Index_File struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Size          uint64                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Index_File) Reset() {
+	*x = Index_File{}
+	mi := &file_table_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Index_File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Index_File) ProtoMessage() {}
+
+func (x *Index_File) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Index_File.ProtoReflect.Descriptor instead.
+func (*Index_File) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{10, 1}
+}
+
+func (x *Index_File) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Index_File) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+type FragmentReuse_History struct {
+	state       protoimpl.MessageState      `protogen:"open.v1"`
+	Compactions []*FragmentReuse_Compaction `protobuf:"bytes,1,rep,name=compactions,proto3" json:"compactions,omitempty"`
+	// Only in version 1 of the index.
+	Transitions   []*FragmentReuse_Transition `protobuf:"bytes,2,rep,name=transitions,proto3" json:"transitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_History) Reset() {
+	*x = FragmentReuse_History{}
+	mi := &file_table_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_History) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_History) ProtoMessage() {}
+
+func (x *FragmentReuse_History) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_History.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_History) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *FragmentReuse_History) GetCompactions() []*FragmentReuse_Compaction {
+	if x != nil {
+		return x.Compactions
+	}
+	return nil
+}
+
+func (x *FragmentReuse_History) GetTransitions() []*FragmentReuse_Transition {
+	if x != nil {
+		return x.Transitions
+	}
+	return nil
+}
+
+type FragmentReuse_Slice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Offset        uint64                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Size          uint64                 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_Slice) Reset() {
+	*x = FragmentReuse_Slice{}
+	mi := &file_table_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_Slice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_Slice) ProtoMessage() {}
+
+func (x *FragmentReuse_Slice) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_Slice.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_Slice) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 1}
+}
+
+func (x *FragmentReuse_Slice) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FragmentReuse_Slice) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *FragmentReuse_Slice) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+type FragmentReuse_Compaction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Groups        []*FragmentReuse_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_Compaction) Reset() {
+	*x = FragmentReuse_Compaction{}
+	mi := &file_table_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_Compaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_Compaction) ProtoMessage() {}
+
+func (x *FragmentReuse_Compaction) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_Compaction.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_Compaction) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 2}
+}
+
+func (x *FragmentReuse_Compaction) GetGroups() []*FragmentReuse_Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+type FragmentReuse_Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A 64-bit Roaring bitmap of the old addresses of the rows that were kept.
+	Kept          []byte                  `protobuf:"bytes,1,opt,name=kept,proto3" json:"kept,omitempty"`
+	Sources       []*FragmentReuse_Digest `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	Destinations  []*FragmentReuse_Digest `protobuf:"bytes,3,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_Group) Reset() {
+	*x = FragmentReuse_Group{}
+	mi := &file_table_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_Group) ProtoMessage() {}
+
+func (x *FragmentReuse_Group) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_Group.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_Group) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 3}
+}
+
+func (x *FragmentReuse_Group) GetKept() []byte {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *FragmentReuse_Group) GetSources() []*FragmentReuse_Digest {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *FragmentReuse_Group) GetDestinations() []*FragmentReuse_Digest {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+type FragmentReuse_Transition struct {
+	state        protoimpl.MessageState  `protogen:"open.v1"`
+	Sources      []*FragmentReuse_Digest `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
+	Destinations []*FragmentReuse_Digest `protobuf:"bytes,2,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	// Absent if the rows did not stay in their order.
+	Ordered       *FragmentReuse_Transition_Ordered `protobuf:"bytes,3,opt,name=ordered,proto3" json:"ordered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_Transition) Reset() {
+	*x = FragmentReuse_Transition{}
+	mi := &file_table_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_Transition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_Transition) ProtoMessage() {}
+
+func (x *FragmentReuse_Transition) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_Transition.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_Transition) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 4}
+}
+
+func (x *FragmentReuse_Transition) GetSources() []*FragmentReuse_Digest {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *FragmentReuse_Transition) GetDestinations() []*FragmentReuse_Digest {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *FragmentReuse_Transition) GetOrdered() *FragmentReuse_Transition_Ordered {
+	if x != nil {
+		return x.Ordered
+	}
+	return nil
+}
+
+type FragmentReuse_Digest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	PhysicalRows  uint64                 `protobuf:"varint,2,opt,name=physical_rows,json=physicalRows,proto3" json:"physical_rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_Digest) Reset() {
+	*x = FragmentReuse_Digest{}
+	mi := &file_table_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_Digest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_Digest) ProtoMessage() {}
+
+func (x *FragmentReuse_Digest) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_Digest.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_Digest) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 5}
+}
+
+func (x *FragmentReuse_Digest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *FragmentReuse_Digest) GetPhysicalRows() uint64 {
+	if x != nil {
+		return x.PhysicalRows
+	}
+	return 0
+}
+
+type FragmentReuse_Transition_Ordered struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kept          []byte                 `protobuf:"bytes,1,opt,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FragmentReuse_Transition_Ordered) Reset() {
+	*x = FragmentReuse_Transition_Ordered{}
+	mi := &file_table_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FragmentReuse_Transition_Ordered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FragmentReuse_Transition_Ordered) ProtoMessage() {}
+
+func (x *FragmentReuse_Transition_Ordered) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FragmentReuse_Transition_Ordered.ProtoReflect.Descriptor instead.
+func (*FragmentReuse_Transition_Ordered) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{11, 4, 0}
+}
+
+func (x *FragmentReuse_Transition_Ordered) GetKept() []byte {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 type RowIdSegment_Range struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Start         uint64                 `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
@@ -1262,7 +1776,7 @@ type RowIdSegment_Range struct {
 
 func (x *RowIdSegment_Range) Reset() {
 	*x = RowIdSegment_Range{}
-	mi := &file_table_proto_msgTypes[18]
+	mi := &file_table_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1788,7 @@ func (x *RowIdSegment_Range) String() string {
 func (*RowIdSegment_Range) ProtoMessage() {}
 
 func (x *RowIdSegment_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[18]
+	mi := &file_table_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1801,7 @@ func (x *RowIdSegment_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment_Range.ProtoReflect.Descriptor instead.
 func (*RowIdSegment_Range) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{13, 0}
+	return file_table_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *RowIdSegment_Range) GetStart() uint64 {
@@ -1315,7 +1829,7 @@ type RowIdSegment_RangeWithHoles struct {
 
 func (x *RowIdSegment_RangeWithHoles) Reset() {
 	*x = RowIdSegment_RangeWithHoles{}
-	mi := &file_table_proto_msgTypes[19]
+	mi := &file_table_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1841,7 @@ func (x *RowIdSegment_RangeWithHoles) String() string {
 func (*RowIdSegment_RangeWithHoles) ProtoMessage() {}
 
 func (x *RowIdSegment_RangeWithHoles) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[19]
+	mi := &file_table_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1854,7 @@ func (x *RowIdSegment_RangeWithHoles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment_RangeWithHoles.ProtoReflect.Descriptor instead.
 func (*RowIdSegment_RangeWithHoles) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{13, 1}
+	return file_table_proto_rawDescGZIP(), []int{14, 1}
 }
 
 func (x *RowIdSegment_RangeWithHoles) GetStart() uint64 {
@@ -1375,7 +1889,7 @@ type RowIdSegment_RangeWithBitmap struct {
 
 func (x *RowIdSegment_RangeWithBitmap) Reset() {
 	*x = RowIdSegment_RangeWithBitmap{}
-	mi := &file_table_proto_msgTypes[20]
+	mi := &file_table_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1901,7 @@ func (x *RowIdSegment_RangeWithBitmap) String() string {
 func (*RowIdSegment_RangeWithBitmap) ProtoMessage() {}
 
 func (x *RowIdSegment_RangeWithBitmap) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[20]
+	mi := &file_table_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1914,7 @@ func (x *RowIdSegment_RangeWithBitmap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment_RangeWithBitmap.ProtoReflect.Descriptor instead.
 func (*RowIdSegment_RangeWithBitmap) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{13, 2}
+	return file_table_proto_rawDescGZIP(), []int{14, 2}
 }
 
 func (x *RowIdSegment_RangeWithBitmap) GetStart() uint64 {
@@ -1434,7 +1948,7 @@ type IdArray_Deltas struct {
 
 func (x *IdArray_Deltas) Reset() {
 	*x = IdArray_Deltas{}
-	mi := &file_table_proto_msgTypes[21]
+	mi := &file_table_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1960,7 @@ func (x *IdArray_Deltas) String() string {
 func (*IdArray_Deltas) ProtoMessage() {}
 
 func (x *IdArray_Deltas) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[21]
+	mi := &file_table_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1973,7 @@ func (x *IdArray_Deltas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdArray_Deltas.ProtoReflect.Descriptor instead.
 func (*IdArray_Deltas) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{14, 0}
+	return file_table_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *IdArray_Deltas) GetBase() uint64 {
@@ -1562,16 +2076,53 @@ const file_table_proto_rawDesc = "" +
 	"\b_base_idB\t\n" +
 	"\a_inline\"?\n" +
 	"\fIndexSection\x12/\n" +
-	"\aindices\x18\x01 \x03(\v2\x15.lanceql.format.IndexR\aindices\"\x87\x02\n" +
+	"\aindices\x18\x01 \x03(\v2\x15.lanceql.format.IndexR\aindices\"\xe4\x03\n" +
 	"\x05Index\x12.\n" +
 	"\x04uuid\x18\x01 \x01(\v2\x1a.lanceql.format.Index.UuidR\x04uuid\x12\x1b\n" +
 	"\tfield_ids\x18\x02 \x03(\x05R\bfieldIds\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\x12'\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12#\n" +
+	"\rtable_version\x18\x04 \x01(\x04R\ftableVersion\x12'\n" +
 	"\x0ffragment_bitmap\x18\x05 \x01(\fR\x0efragmentBitmap\x12/\n" +
 	"\adetails\x18\x06 \x01(\v2\x15.lanceql.format.TypedR\adetails\x12%\n" +
-	"\x0eformat_version\x18\a \x01(\x05R\rformatVersion\x1a\x1c\n" +
+	"\x0eformat_version\x18\a \x01(\x05R\rformatVersion\x12\x1c\n" +
+	"\abase_id\x18\t \x01(\rH\x00R\x06baseId\x88\x01\x01\x120\n" +
+	"\x05files\x18\n" +
+	" \x03(\v2\x1a.lanceql.format.Index.FileR\x05files\x12*\n" +
+	"\x11carried_field_ids\x18\v \x03(\x05R\x0fcarriedFieldIds\x1a\x1c\n" +
 	"\x04Uuid\x12\x14\n" +
-	"\x05value\x18\x01 \x01(\fR\x05value\"8\n" +
+	"\x05value\x18\x01 \x01(\fR\x05value\x1a.\n" +
+	"\x04File\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04sizeB\n" +
+	"\n" +
+	"\b_base_id\"\xb2\a\n" +
+	"\rFragmentReuse\x12=\n" +
+	"\x06inline\x18\x01 \x01(\v2%.lanceql.format.FragmentReuse.HistoryR\x06inline\x12?\n" +
+	"\bexternal\x18\x02 \x01(\v2#.lanceql.format.FragmentReuse.SliceR\bexternal\x1a\xa1\x01\n" +
+	"\aHistory\x12J\n" +
+	"\vcompactions\x18\x01 \x03(\v2(.lanceql.format.FragmentReuse.CompactionR\vcompactions\x12J\n" +
+	"\vtransitions\x18\x02 \x03(\v2(.lanceql.format.FragmentReuse.TransitionR\vtransitions\x1aG\n" +
+	"\x05Slice\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x04R\x04size\x1aI\n" +
+	"\n" +
+	"Compaction\x12;\n" +
+	"\x06groups\x18\x03 \x03(\v2#.lanceql.format.FragmentReuse.GroupR\x06groups\x1a\xa5\x01\n" +
+	"\x05Group\x12\x12\n" +
+	"\x04kept\x18\x01 \x01(\fR\x04kept\x12>\n" +
+	"\asources\x18\x02 \x03(\v2$.lanceql.format.FragmentReuse.DigestR\asources\x12H\n" +
+	"\fdestinations\x18\x03 \x03(\v2$.lanceql.format.FragmentReuse.DigestR\fdestinations\x1a\x81\x02\n" +
+	"\n" +
+	"Transition\x12>\n" +
+	"\asources\x18\x01 \x03(\v2$.lanceql.format.FragmentReuse.DigestR\asources\x12H\n" +
+	"\fdestinations\x18\x02 \x03(\v2$.lanceql.format.FragmentReuse.DigestR\fdestinations\x12J\n" +
+	"\aordered\x18\x03 \x01(\v20.lanceql.format.FragmentReuse.Transition.OrderedR\aordered\x1a\x1d\n" +
+	"\aOrdered\x12\x12\n" +
+	"\x04kept\x18\x01 \x01(\fR\x04kept\x1a=\n" +
+	"\x06Digest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
+	"\rphysical_rows\x18\x02 \x01(\x04R\fphysicalRows\"8\n" +
 	"\x05Typed\x12\x19\n" +
 	"\btype_url\x18\x01 \x01(\tR\atypeUrl\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"I\n" +
@@ -1616,61 +2167,81 @@ func file_table_proto_rawDescGZIP() []byte {
 	return file_table_proto_rawDescData
 }
 
-var file_table_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_table_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_table_proto_goTypes = []any{
-	(*Manifest)(nil),                     // 0: lanceql.format.Manifest
-	(*Instant)(nil),                      // 1: lanceql.format.Instant
-	(*NameAndVersion)(nil),               // 2: lanceql.format.NameAndVersion
-	(*Field)(nil),                        // 3: lanceql.format.Field
-	(*DictionaryPosition)(nil),           // 4: lanceql.format.DictionaryPosition
-	(*BasePath)(nil),                     // 5: lanceql.format.BasePath
-	(*Fragment)(nil),                     // 6: lanceql.format.Fragment
-	(*DataFile)(nil),                     // 7: lanceql.format.DataFile
-	(*DeletionFile)(nil),                 // 8: lanceql.format.DeletionFile
-	(*IndexSection)(nil),                 // 9: lanceql.format.IndexSection
-	(*Index)(nil),                        // 10: lanceql.format.Index
-	(*Typed)(nil),                        // 11: lanceql.format.Typed
-	(*RowIdSequence)(nil),                // 12: lanceql.format.RowIdSequence
-	(*RowIdSegment)(nil),                 // 13: lanceql.format.RowIdSegment
-	(*IdArray)(nil),                      // 14: lanceql.format.IdArray
-	nil,                                  // 15: lanceql.format.Manifest.SchemaMetadataEntry
-	nil,                                  // 16: lanceql.format.Field.MetadataEntry
-	(*Index_Uuid)(nil),                   // 17: lanceql.format.Index.Uuid
-	(*RowIdSegment_Range)(nil),           // 18: lanceql.format.RowIdSegment.Range
-	(*RowIdSegment_RangeWithHoles)(nil),  // 19: lanceql.format.RowIdSegment.RangeWithHoles
-	(*RowIdSegment_RangeWithBitmap)(nil), // 20: lanceql.format.RowIdSegment.RangeWithBitmap
-	(*IdArray_Deltas)(nil),               // 21: lanceql.format.IdArray.Deltas
+	(*Manifest)(nil),                         // 0: lanceql.format.Manifest
+	(*Instant)(nil),                          // 1: lanceql.format.Instant
+	(*NameAndVersion)(nil),                   // 2: lanceql.format.NameAndVersion
+	(*Field)(nil),                            // 3: lanceql.format.Field
+	(*DictionaryPosition)(nil),               // 4: lanceql.format.DictionaryPosition
+	(*BasePath)(nil),                         // 5: lanceql.format.BasePath
+	(*Fragment)(nil),                         // 6: lanceql.format.Fragment
+	(*DataFile)(nil),                         // 7: lanceql.format.DataFile
+	(*DeletionFile)(nil),                     // 8: lanceql.format.DeletionFile
+	(*IndexSection)(nil),                     // 9: lanceql.format.IndexSection
+	(*Index)(nil),                            // 10: lanceql.format.Index
+	(*FragmentReuse)(nil),                    // 11: lanceql.format.FragmentReuse
+	(*Typed)(nil),                            // 12: lanceql.format.Typed
+	(*RowIdSequence)(nil),                    // 13: lanceql.format.RowIdSequence
+	(*RowIdSegment)(nil),                     // 14: lanceql.format.RowIdSegment
+	(*IdArray)(nil),                          // 15: lanceql.format.IdArray
+	nil,                                      // 16: lanceql.format.Manifest.SchemaMetadataEntry
+	nil,                                      // 17: lanceql.format.Field.MetadataEntry
+	(*Index_Uuid)(nil),                       // 18: lanceql.format.Index.Uuid
+	(*Index_File)(nil),                       // 19: lanceql.format.Index.File
+	(*FragmentReuse_History)(nil),            // 20: lanceql.format.FragmentReuse.History
+	(*FragmentReuse_Slice)(nil),              // 21: lanceql.format.FragmentReuse.Slice
+	(*FragmentReuse_Compaction)(nil),         // 22: lanceql.format.FragmentReuse.Compaction
+	(*FragmentReuse_Group)(nil),              // 23: lanceql.format.FragmentReuse.Group
+	(*FragmentReuse_Transition)(nil),         // 24: lanceql.format.FragmentReuse.Transition
+	(*FragmentReuse_Digest)(nil),             // 25: lanceql.format.FragmentReuse.Digest
+	(*FragmentReuse_Transition_Ordered)(nil), // 26: lanceql.format.FragmentReuse.Transition.Ordered
+	(*RowIdSegment_Range)(nil),               // 27: lanceql.format.RowIdSegment.Range
+	(*RowIdSegment_RangeWithHoles)(nil),      // 28: lanceql.format.RowIdSegment.RangeWithHoles
+	(*RowIdSegment_RangeWithBitmap)(nil),     // 29: lanceql.format.RowIdSegment.RangeWithBitmap
+	(*IdArray_Deltas)(nil),                   // 30: lanceql.format.IdArray.Deltas
 }
 var file_table_proto_depIdxs = []int32{
 	3,  // 0: lanceql.format.Manifest.fields:type_name -> lanceql.format.Field
 	6,  // 1: lanceql.format.Manifest.fragments:type_name -> lanceql.format.Fragment
-	15, // 2: lanceql.format.Manifest.schema_metadata:type_name -> lanceql.format.Manifest.SchemaMetadataEntry
+	16, // 2: lanceql.format.Manifest.schema_metadata:type_name -> lanceql.format.Manifest.SchemaMetadataEntry
 	1,  // 3: lanceql.format.Manifest.timestamp:type_name -> lanceql.format.Instant
 	2,  // 4: lanceql.format.Manifest.writer:type_name -> lanceql.format.NameAndVersion
 	2,  // 5: lanceql.format.Manifest.data_format:type_name -> lanceql.format.NameAndVersion
 	5,  // 6: lanceql.format.Manifest.base_paths:type_name -> lanceql.format.BasePath
 	4,  // 7: lanceql.format.Field.dictionary:type_name -> lanceql.format.DictionaryPosition
-	16, // 8: lanceql.format.Field.metadata:type_name -> lanceql.format.Field.MetadataEntry
+	17, // 8: lanceql.format.Field.metadata:type_name -> lanceql.format.Field.MetadataEntry
 	7,  // 9: lanceql.format.Fragment.files:type_name -> lanceql.format.DataFile
 	8,  // 10: lanceql.format.Fragment.deletion_file:type_name -> lanceql.format.DeletionFile
 	10, // 11: lanceql.format.IndexSection.indices:type_name -> lanceql.format.Index
-	17, // 12: lanceql.format.Index.uuid:type_name -> lanceql.format.Index.Uuid
-	11, // 13: lanceql.format.Index.details:type_name -> lanceql.format.Typed
-	13, // 14: lanceql.format.RowIdSequence.segments:type_name -> lanceql.format.RowIdSegment
-	18, // 15: lanceql.format.RowIdSegment.range:type_name -> lanceql.format.RowIdSegment.Range
-	19, // 16: lanceql.format.RowIdSegment.range_with_holes:type_name -> lanceql.format.RowIdSegment.RangeWithHoles
-	20, // 17: lanceql.format.RowIdSegment.range_with_bitmap:type_name -> lanceql.format.RowIdSegment.RangeWithBitmap
-	14, // 18: lanceql.format.RowIdSegment.sorted_array:type_name -> lanceql.format.IdArray
-	14, // 19: lanceql.format.RowIdSegment.array:type_name -> lanceql.format.IdArray
-	21, // 20: lanceql.format.IdArray.u16:type_name -> lanceql.format.IdArray.Deltas
-	21, // 21: lanceql.format.IdArray.u32:type_name -> lanceql.format.IdArray.Deltas
-	21, // 22: lanceql.format.IdArray.u64:type_name -> lanceql.format.IdArray.Deltas
-	14, // 23: lanceql.format.RowIdSegment.RangeWithHoles.holes:type_name -> lanceql.format.IdArray
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	18, // 12: lanceql.format.Index.uuid:type_name -> lanceql.format.Index.Uuid
+	12, // 13: lanceql.format.Index.details:type_name -> lanceql.format.Typed
+	19, // 14: lanceql.format.Index.files:type_name -> lanceql.format.Index.File
+	20, // 15: lanceql.format.FragmentReuse.inline:type_name -> lanceql.format.FragmentReuse.History
+	21, // 16: lanceql.format.FragmentReuse.external:type_name -> lanceql.format.FragmentReuse.Slice
+	14, // 17: lanceql.format.RowIdSequence.segments:type_name -> lanceql.format.RowIdSegment
+	27, // 18: lanceql.format.RowIdSegment.range:type_name -> lanceql.format.RowIdSegment.Range
+	28, // 19: lanceql.format.RowIdSegment.range_with_holes:type_name -> lanceql.format.RowIdSegment.RangeWithHoles
+	29, // 20: lanceql.format.RowIdSegment.range_with_bitmap:type_name -> lanceql.format.RowIdSegment.RangeWithBitmap
+	15, // 21: lanceql.format.RowIdSegment.sorted_array:type_name -> lanceql.format.IdArray
+	15, // 22: lanceql.format.RowIdSegment.array:type_name -> lanceql.format.IdArray
+	30, // 23: lanceql.format.IdArray.u16:type_name -> lanceql.format.IdArray.Deltas
+	30, // 24: lanceql.format.IdArray.u32:type_name -> lanceql.format.IdArray.Deltas
+	30, // 25: lanceql.format.IdArray.u64:type_name -> lanceql.format.IdArray.Deltas
+	22, // 26: lanceql.format.FragmentReuse.History.compactions:type_name -> lanceql.format.FragmentReuse.Compaction
+	24, // 27: lanceql.format.FragmentReuse.History.transitions:type_name -> lanceql.format.FragmentReuse.Transition
+	23, // 28: lanceql.format.FragmentReuse.Compaction.groups:type_name -> lanceql.format.FragmentReuse.Group
+	25, // 29: lanceql.format.FragmentReuse.Group.sources:type_name -> lanceql.format.FragmentReuse.Digest
+	25, // 30: lanceql.format.FragmentReuse.Group.destinations:type_name -> lanceql.format.FragmentReuse.Digest
+	25, // 31: lanceql.format.FragmentReuse.Transition.sources:type_name -> lanceql.format.FragmentReuse.Digest
+	25, // 32: lanceql.format.FragmentReuse.Transition.destinations:type_name -> lanceql.format.FragmentReuse.Digest
+	26, // 33: lanceql.format.FragmentReuse.Transition.ordered:type_name -> lanceql.format.FragmentReuse.Transition.Ordered
+	15, // 34: lanceql.format.RowIdSegment.RangeWithHoles.holes:type_name -> lanceql.format.IdArray
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_table_proto_init() }
@@ -1682,14 +2253,15 @@ func file_table_proto_init() {
 	file_table_proto_msgTypes[6].OneofWrappers = []any{}
 	file_table_proto_msgTypes[7].OneofWrappers = []any{}
 	file_table_proto_msgTypes[8].OneofWrappers = []any{}
-	file_table_proto_msgTypes[13].OneofWrappers = []any{
+	file_table_proto_msgTypes[10].OneofWrappers = []any{}
+	file_table_proto_msgTypes[14].OneofWrappers = []any{
 		(*RowIdSegment_Range_)(nil),
 		(*RowIdSegment_RangeWithHoles_)(nil),
 		(*RowIdSegment_RangeWithBitmap_)(nil),
 		(*RowIdSegment_SortedArray)(nil),
 		(*RowIdSegment_Array)(nil),
 	}
-	file_table_proto_msgTypes[14].OneofWrappers = []any{
+	file_table_proto_msgTypes[15].OneofWrappers = []any{
 		(*IdArray_U16)(nil),
 		(*IdArray_U32)(nil),
 		(*IdArray_U64)(nil),
@@ -1700,7 +2272,7 @@ func file_table_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_table_proto_rawDesc), len(file_table_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -151,6 +151,15 @@ func (s *Sequence) Fill(ids []uint64, position uint32) {
 	}
 }
 
+// Runs yields each run's first id, with the positions of its rows.
+func (s *Sequence) Runs(yield func(firstID uint64, positions [2]uint32) bool) {
+	for run, id := range s.firstIDs {
+		if !yield(id, [2]uint32{s.starts[run], s.starts[run+1]}) {
+			return
+		}
+	}
+}
+
 // Position finds the row that has an id.
 func (s *Sequence) Position(id uint64) (position uint32, found bool) {
 	runAt := func(rank int) int {

@@ -1,0 +1,191 @@
+// Package bitmap reads portable Roaring bitmaps that may be damaged. The library trusts what it parses, and
+// its own check takes quadratic time on runs, so the bytes are checked here, in one pass.
+//
+// https://github.com/RoaringBitmap/RoaringFormatSpec
+package bitmap
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/bits"
+)
+
+// ErrMalformed is bytes that are not a bitmap.
+var ErrMalformed = errors.New("it is not a valid Roaring bitmap")
+
+// Bitmap is a set of 32-bit numbers, read in place. The zero value is empty.
+type Bitmap struct{ containers []container }
+
+// container holds the numbers that share their high 16 bits. data is u16 values, 1024 u64 words, or
+// pairs of a u16 start and a u16 length less one.
+type container struct {
+	base   uint64
+	count  int
+	isRuns bool
+	data   []byte
+}
+
+const (
+	cookie, cookieWithRuns = 12346, 12347
+	maxArray               = 4096
+)
+
+var le = binary.LittleEndian
+
+// Parse reads the bitmap at the start of data, and returns what follows it. The layout is
+//
+//	u32 cookie | u32 containers,  or  u16 cookie | u16 containers less one | a bit for each that holds runs
+//	u16 high bits | u16 count less one, for each container
+//	u32 position of each, unless there are runs and under four containers
+//	the containers
+func Parse(data []byte) (b Bitmap, rest []byte, err error) {
+	short := false
+	take := func(n int) (part []byte) {
+		if short = short || n > len(data); short {
+			return make([]byte, min(n, 4))
+		}
+		part, data = data[:n], data[n:]
+		return part
+	}
+	var count int
+	var hasRuns []byte
+	switch head := le.Uint32(take(4)); {
+	case head == cookie:
+		count = int(min(le.Uint32(take(4)), 1<<17))
+	case uint16(head) == cookieWithRuns:
+		count = int(head>>16) + 1
+		hasRuns = take((count + 7) / 8)
+	default:
+		return b, nil, ErrMalformed
+	}
+	headers := take(4 * count)
+	if hasRuns == nil || count >= 4 {
+		take(4 * count)
+	}
+	if short {
+		return b, nil, ErrMalformed
+	}
+	b.containers = make([]container, count)
+	for i := range b.containers {
+		c := &b.containers[i]
+		c.base, c.count = uint64(le.Uint16(headers[4*i:]))<<16, int(le.Uint16(headers[4*i+2:]))+1
+		if c.isRuns = hasRuns != nil && hasRuns[i/8]>>(i%8)&1 != 0; c.isRuns {
+			c.data = take(4 * int(le.Uint16(take(2))))
+		} else {
+			c.data = take(2 * min(c.count, maxArray))
+		}
+		if short || i > 0 && c.base <= b.containers[i-1].base || !c.isValid() {
+			return Bitmap{}, nil, ErrMalformed
+		}
+	}
+	return b, data, nil
+}
+
+func (c *container) isWords() bool { return !c.isRuns && c.count > maxArray }
+
+func (c *container) isValid() bool {
+	count, reached := 0, 0
+	switch {
+	case c.isWords():
+		for at := 0; at < len(c.data); at += 8 {
+			count += bits.OnesCount64(le.Uint64(c.data[at:]))
+		}
+	default:
+		for start, end := range c.listed {
+			if start < reached {
+				return false
+			}
+			count, reached = count+end-start, end
+		}
+	}
+	return count == c.count && reached <= 1<<16
+}
+
+// listed yields the runs, or each value as a run of one.
+func (c *container) listed(yield func(start, end int) bool) {
+	for at := 0; at < len(c.data); at += 2 {
+		start, length := int(le.Uint16(c.data[at:])), 1
+		if c.isRuns {
+			at += 2
+			length += int(le.Uint16(c.data[at:]))
+		}
+		if !yield(start, start+length) {
+			return
+		}
+	}
+}
+
+// Count is the number of members.
+func (b Bitmap) Count() (count int64) {
+	for i := range b.containers {
+		count += int64(b.containers[i].count)
+	}
+	return count
+}
+
+// Words yields, ascending, the members as bits of words, each with the number of its lowest bit, a multiple
+// of 64. No word is zero, and a number may come again with further bits.
+func (b Bitmap) Words(yield func(first, word uint64) bool) {
+	for i := range b.containers {
+		c := &b.containers[i]
+		if c.isWords() {
+			for at := 0; at < len(c.data); at += 8 {
+				if word := le.Uint64(c.data[at:]); word != 0 && !yield(c.base+8*uint64(at), word) {
+					return
+				}
+			}
+			continue
+		}
+		for start, end := range c.listed {
+			for start < end {
+				n := min(end-start, 64-start%64)
+				if !yield(c.base+uint64(start&^63), ^uint64(0)>>(64-n)<<(start%64)) {
+					return
+				}
+				start += n
+			}
+		}
+	}
+}
+
+// Runs yields, ascending, each longest run of members, from start up to end.
+func (b Bitmap) Runs(yield func(start, end uint64) bool) {
+	var start, end uint64
+	for first, word := range b.Words {
+		for word != 0 {
+			low := bits.TrailingZeros64(word)
+			length := bits.TrailingZeros64(^(word >> low))
+			if at := first + uint64(low); at != end {
+				if end > start && !yield(start, end) {
+					return
+				}
+				start, end = at, at
+			}
+			end += uint64(length)
+			word &^= ^uint64(0) >> (64 - length) << low
+		}
+	}
+	if end > start {
+		yield(start, end)
+	}
+}
+
+// ParseTree reads a set of 64-bit numbers, by their high halves: a u64 count of bitmaps, each after its u32 high half.
+func ParseTree(data []byte) (map[uint64]Bitmap, error) {
+	if len(data) < 8 {
+		return nil, ErrMalformed
+	}
+	tree, count, data := map[uint64]Bitmap{}, le.Uint64(data), data[8:]
+	for range count {
+		if len(data) < 4 {
+			return nil, ErrMalformed
+		}
+		high := uint64(le.Uint32(data))
+		b, rest, err := Parse(data[4:])
+		if err != nil {
+			return nil, err
+		}
+		tree[high], data = b, rest
+	}
+	return tree, nil
+}
