@@ -16,7 +16,7 @@ for (const table of ["png_binary", "png_v2", "png_legacy"]) {
     const images = await cells(page, "image");
     assert.deepEqual(await decoded(images.first().locator("img")), [16, 16]);
     await expectColumn(page, "image", ["PNG208 B", "null", "empty"]);
-    assert.equal(await page.locator("thead").getByText("costly").count(), table === "png_binary" ? 1 : 0);
+    assert.equal(await page.locator("thead").getByText("costly").count(), 0);
   });
 }
 

@@ -37,7 +37,7 @@ pageTest("a broken table shows its error, and the others work", { base }, async 
 pageTest("the schema gives kinds and sizes, and a histogram on request", { base }, async ({ page, visit }) => {
   await visit({ table: "videos", view: "schema" });
   await expectText(page.getByRole("row", { name: /^video/ }), /blob v2[^]*\d B/);
-  await expectText(page.getByRole("row", { name: /^poster/ }), /binary\s*costly/);
+  await expectText(page.getByRole("row", { name: /^poster/ }), /binary(?![^]*costly)/);
   await visit({ table: "items", view: "schema" });
   await page.getByRole("button", { name: "Histogram of id" }).click();
   await page.locator(".bar").first().waitFor();

@@ -71,3 +71,25 @@ func (s *scope) Release(bytes int64) {
 }
 
 func (s *scope) releaseAll() { s.Release(math.MaxInt64) }
+
+// Reservation follows a buffer that only grows. The zero value holds nothing. It is for one goroutine.
+type Reservation struct{ bytes int64 }
+
+// Raise makes sure that at least this many bytes are reserved.
+func (r *Reservation) Raise(ctx context.Context, bytes int64) error {
+	if bytes <= r.bytes {
+		return nil
+	}
+	if err := Reserve(ctx, bytes-r.bytes); err != nil {
+		return err
+	}
+	r.bytes = bytes
+	return nil
+}
+
+// Release gives all of it back, and returns how much that was.
+func (r *Reservation) Release(ctx context.Context) (bytes int64) {
+	bytes, r.bytes = r.bytes, 0
+	Release(ctx, bytes)
+	return bytes
+}

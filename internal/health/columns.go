@@ -68,10 +68,11 @@ func (e *examination) heavyBinaryColumns(ctx context.Context) error {
 		if pageBytes(stored[i]) < e.HeavyPageBytes || ratio(with, without) < e.HeavyPageRatio {
 			continue
 		}
-		e.report(HeavyBinaryColumn, Warning, Evidence{
+		e.report(HeavyBinaryColumn, Info, Evidence{
 			"column": c.Path, "storedBytes": stored[i], "bytesPerRow": stored[i] / e.total.physicalRows,
 			"pageRows": rows, "pageBytesWith": with, "pageBytesWithout": without, "ratio": ratio(with, without),
-		}, "Column %s is ordinary binary, so selecting it reads its bytes: a page of %s costs about %s with it and %s without. As a blob column it would be safe to select.",
+		}, "Column %s is ordinary binary, so a reader that selects it gets its bytes: a page of %s costs about %s with it and %s without. "+
+			"Here that holds for value and exports, and not for blob, which reads only what is asked of each value. As a blob column it would be safe to select everywhere.",
 			quoted(c.Path), counted(rows, "row"), inUnits(with), inUnits(without))
 	}
 	return nil

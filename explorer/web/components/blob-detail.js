@@ -1,6 +1,7 @@
 /** @import { Field } from "../lib/fields.js" */
 /** @import { Media } from "../lib/types.js" */
 import { fill, h } from "../lib/dom.js";
+import { isBinaryField } from "../lib/fields.js";
 import { formatBytes, formatCount, formatInstant } from "../lib/format.js";
 import { nearby, onRenewal } from "../lib/urls.js";
 import { button, copyButton, facts } from "./controls.js";
@@ -28,7 +29,7 @@ export function blobDetail(media, { field, label, autoplay, signal }) {
   const drawExpiry = () => fill(expiry, media.urlExpiresAt && formatInstant(media.urlExpiresAt));
   drawExpiry();
   onRenewal(media, drawExpiry);
-  const placement = media.placement ?? (field.costly ? "COLUMN" : media.__typename === "LegacyBlob" ? "DATA_FILE" : undefined);
+  const placement = media.placement ?? (isBinaryField(field) ? "COLUMN" : media.__typename === "LegacyBlob" ? "DATA_FILE" : undefined);
 
   return h(
     "section",

@@ -85,7 +85,7 @@ export function select(label, options, chosen, onChoose) {
 export const badge = (text, tone = "", title) => h("span", { class: `badge ${tone}`, title }, text);
 
 export const costlyBadge = () =>
-  badge("costly", "warning", "Ordinary binary: selecting this column reads its bytes. A blob column reads only descriptors.");
+  badge("costly", "warning", "It holds binary that can only be had whole, so showing it reads every byte.");
 
 /**
  * Pairs of a name and a value. Those without a value are left out.

@@ -10,7 +10,7 @@
  * @property {"value" | "vector" | "media" | "mediaList"} role
  * @property {string} alias Its key in a row, unless it is among `values`.
  * @property {boolean} inList
- * @property {boolean} costly Selecting it reads ordinary binary.
+ * @property {boolean} costly It holds binary that can only be had whole, as in a map.
  * @property {boolean} shownByDefault
  */
 
@@ -43,9 +43,9 @@ export function fieldsOf(columns) {
 
     const vectorRole = column.kind === "VECTOR" && !inList ? "vector" : "value";
     const role = isMedia(column) ? (inList ? "mediaList" : "media") : vectorRole;
-    const costly = holds(column, (c) => c.kind === "BINARY");
+    const costly = role === "value" && holds(column, (c) => c.kind === "BINARY");
     // Lists of vectors, and maps of binary, can only be had whole.
-    const shownByDefault = role !== "value" || !(hasVector || costly);
+    const shownByDefault = !costly && (role !== "value" || !hasVector);
     fields.push({ path, column, role, alias: role === "value" ? "" : claimAlias(path, aliases), inList, costly, shownByDefault });
   };
   for (const column of columns) visit(column, column.path, false);
@@ -66,6 +66,9 @@ function claimAlias(path, taken) {
 
 /** @param {Field} field */
 export const isMediaField = (field) => field.role === "media" || field.role === "mediaList";
+
+/** @param {Field} field */
+export const isBinaryField = (field) => field.column.kind === "BINARY";
 
 /**
  * A field's type in few words. The Schema view has the Arrow type in full.

@@ -4,6 +4,7 @@
 /** @import { Route } from "./route.js" */
 /** @import { Reply, Table } from "./types.js" */
 import { need, request } from "./api.js";
+import { isBinaryField } from "./fields.js";
 import { positiveInteger } from "./route.js";
 
 /** @typedef {string | false | undefined} Line */
@@ -96,7 +97,7 @@ export const summary = (thumbnailSize) => ({
   vector: `dimension values(first: ${SPARKLINE_COMPONENTS})`,
   media: (field) => [
     `... on Media { size mimeType url thumbnailUrl(size: ${thumbnailSize}) }`,
-    field.costly && "... on InlineMedia { base64 }",
+    isBinaryField(field) && "... on InlineMedia { base64 }",
   ],
 });
 
@@ -114,7 +115,7 @@ export const FULL_DETAIL = {
     ),
     "... on BlobRef { placement position blobId externalUri }",
     field.column.blobEncoding === "LEGACY" && "... on LegacyBlob { position }",
-    field.costly && "... on InlineMedia { base64 }",
+    isBinaryField(field) && "... on InlineMedia { base64 }",
   ],
 };
 
@@ -128,7 +129,7 @@ export function rowSelection(fields, detail) {
   const aliased = fields.map((field) => {
     if (field.role === "value") return undefined;
     if (field.role === "vector") return block(`${field.alias}: ${call("vector", { column: field.path })}`, detail.vector);
-    const args = { column: field.path, inlineMaxBytes: field.costly ? HEX_MAX_BYTES : 0 };
+    const args = { column: field.path, inlineMaxBytes: isBinaryField(field) ? HEX_MAX_BYTES : 0 };
     return block(`${field.alias}: ${call(field.role === "media" ? "blob" : "blobs", args)}`, detail.media(field));
   });
   return ["rowId offset", columns.length > 0 && call("values", { columns }), ...aliased];

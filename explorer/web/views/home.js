@@ -8,7 +8,7 @@ import { emptyState, loadingState, messageOf } from "../components/states.js";
 import { request } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { fill, h, whenVisible } from "../lib/dom.js";
-import { fieldsOf, isMediaField, mediaOf } from "../lib/fields.js";
+import { fieldsOf, isBinaryField, isMediaField, mediaOf } from "../lib/fields.js";
 import { formatBytes, plural } from "../lib/format.js";
 import { block, openTable, rowSelection, summary, tableQuery } from "../lib/queries.js";
 import { href } from "../lib/route.js";
@@ -111,8 +111,8 @@ function tableCard(name, account, signal) {
  * @param {AbortSignal} signal
  */
 async function sample(table, fields, account, signal) {
-  // Ordinary binary is read whole, so it is sampled only where there is no blob column.
-  const blobs = fields.filter((field) => isMediaField(field) && !field.costly);
+  // Ordinary binary is often hashes or keys, so it is sampled only where there is no blob column.
+  const blobs = fields.filter((field) => isMediaField(field) && !isBinaryField(field));
   const sampled = (blobs.length > 0 ? blobs : fields.filter(isMediaField)).slice(0, FIELDS_SAMPLED);
   if (sampled.length === 0) return { tiles: [] };
   const reply = await request(

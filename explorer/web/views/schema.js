@@ -1,6 +1,6 @@
 /** @import { Column, Reply, Report, Table, View } from "../lib/types.js" */
 import { shareBar } from "../components/charts.js";
-import { badge, button, costlyBadge, panel } from "../components/controls.js";
+import { badge, button, panel } from "../components/controls.js";
 import { loadingState, messageOf, notice, partialErrors } from "../components/states.js";
 import { hasStatistics, statisticsPanel, statisticsSelection } from "../components/statistics.js";
 import { valueTree } from "../components/value.js";
@@ -114,7 +114,7 @@ function indexRow({ name, type, columns, unindexedRowCount }) {
 function kindBadges({ kind, blobEncoding }) {
   if (kind === "BLOB")
     return badge(blobEncoding === "LEGACY" ? "legacy blob" : "blob v2", "accent", "Selecting it reads only descriptors");
-  return [badge(kind.toLowerCase(), kind === "VECTOR" ? "good" : ""), kind === "BINARY" && costlyBadge()];
+  return badge(kind.toLowerCase(), kind === "VECTOR" ? "good" : "");
 }
 
 /**

@@ -34,6 +34,7 @@ type counter struct {
 	slots        []uint32 // open addressing: an index into tallies, plus 1
 	arena, spare []byte
 	floor        int64
+	longest      int
 }
 
 // counted is a value with a count. Its text may point into a counter.
@@ -51,6 +52,12 @@ func hashOf(v value) uint64 {
 }
 
 func (c *counter) text(t *tally) string { return columnar.View(c.arena[t.start : t.start+t.length]) }
+
+// size is the counter's memory, with the copies that a summary makes of its longest text.
+func (c *counter) size() int64 {
+	const tallyBytes, copies = 40, 6
+	return int64(tallyBytes*cap(c.tallies) + 4*cap(c.slots) + cap(c.arena) + cap(c.spare) + copies*c.longest)
+}
 
 func (c *counter) add(v value, count int64) {
 	if 2*len(c.tallies) >= len(c.slots) {
@@ -70,7 +77,7 @@ func (c *counter) add(v value, count int64) {
 		return
 	}
 	c.tallies = append(c.tallies, tally{hash, v.rank, uint32(len(c.arena)), uint32(len(v.text)), count, c.floor})
-	c.arena = append(c.arena, v.text...)
+	c.arena, c.longest = append(c.arena, v.text...), max(c.longest, len(v.text))
 	c.slots[slot] = uint32(len(c.tallies))
 }
 

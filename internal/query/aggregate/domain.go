@@ -33,8 +33,8 @@ type domain struct {
 	columnar.Type
 	dataType  arrow.DataType
 	extension string
-	// sizeOf is Blob or Binary when the values are sizes.
-	sizeOf columnar.Kind
+	// bySize is true when the values are the sizes of blobs or binary.
+	bySize bool
 }
 
 func domainOf(column *lance.Column) domain {
@@ -43,7 +43,7 @@ func domainOf(column *lance.Column) domain {
 		d.Type = *d.Item
 	}
 	if d.Kind == columnar.Blob || d.Kind == columnar.Binary {
-		return domain{Type: columnar.Type{Kind: columnar.Int}, dataType: arrow.PrimitiveTypes.Int64, sizeOf: d.Kind}
+		return domain{Type: columnar.Type{Kind: columnar.Int}, dataType: arrow.PrimitiveTypes.Int64, bySize: true}
 	}
 	return d
 }

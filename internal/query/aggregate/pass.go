@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
@@ -25,15 +26,25 @@ func describe(ctx context.Context, rows scan.Selection, column *lance.Column, l 
 		workers[i] = &worker{domain: all.domain, counter: counter{limits: l, evict: all.evicted}}
 	}
 	read := column
-	if all.Kind == columnar.Opaque {
-		read = columnar.CheapestPart(column)
+	switch {
+	case all.bySize:
+		read = column.AsBlob()
+	case !all.isScalar():
+		read = columnar.PresenceOf(column)
 	}
+	ctx, release := cost.Scope(ctx)
+	defer release()
 	err := rows.Each(ctx, []*lance.Column{read}, func(i int, b *scan.Batch) error {
 		w := workers[i%len(workers)]
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
+		if column.ListDepth > 0 {
+			if err := w.forItems.Raise(ctx, columnar.ItemBytes(b.Columns[0], 0, b.Columns[0].Len())); err != nil {
+				return err
+			}
+		}
 		w.addRows(b.Columns[0], b.Rows, column.ListDepth)
-		return nil
+		return w.forCounter.Raise(ctx, w.size())
 	})
 	if err != nil {
 		return nil, err
@@ -52,8 +63,9 @@ func describe(ctx context.Context, rows scan.Selection, column *lance.Column, l 
 type worker struct {
 	domain
 	counter
-	mutex        sync.Mutex
-	count, nulls int64
+	mutex                sync.Mutex
+	count, nulls         int64
+	forItems, forCounter cost.Reservation
 
 	values columnar.Values
 	items  [][]int32 // by list depth
@@ -88,9 +100,7 @@ func (w *worker) addRows(a arrow.Array, rows []int32, depth int) {
 func (w *worker) addValues(a arrow.Array, rows []int32) {
 	v, first, end := &w.values, rows[0], int(rows[len(rows)-1])+1
 	switch {
-	case w.sizeOf != columnar.Null:
-		v.Load(&columnar.Type{Kind: w.sizeOf}, a, int(first), end)
-	case w.isScalar():
+	case w.isScalar() && !w.bySize:
 		v.Load(&w.Type, a, int(first), end)
 	default:
 		v.LoadValid(a, int(first), end)
@@ -103,8 +113,8 @@ func (w *worker) addValues(a arrow.Array, rows []int32) {
 	if !w.isScalar() {
 		return
 	}
-	if w.sizeOf != columnar.Null {
-		v.ToSizes(w.sizeOf)
+	if w.bySize { // only now, since a blob of unknown size still counts as a value
+		v.LoadSizes(a, int(first), end)
 	}
 	for _, row := range rows {
 		if i := int(row - first); v.Valid[i] != 0 {

@@ -100,7 +100,7 @@ func TestFiguresAgreeWithFiltersForEveryType(t *testing.T) {
 		for _, column := range table.Columns() {
 			s := summaryOf(t, table, column.Path, "")
 			subject := "column"
-			if s.domain.sizeOf != 0 {
+			if s.domain.bySize {
 				subject = "sizeOf"
 			}
 			expect := func(want int64, filter expr.Filter) {

@@ -142,12 +142,17 @@ func (t Type) String() string {
 	}[t.Kind]
 }
 
-// CheapestPart cuts a struct down to one small field, if it has one. That is enough to tell whether it is null.
-func CheapestPart(column *lance.Column) *lance.Column {
-	for _, kept := range column.Children {
-		if t := typeOf(kept.Type, kept.Extension); t.IsOrdered() && t.Kind != Binary && t.Kind != Null {
-			return column.Without(func(c *lance.Column) bool { return c.Parent == column && c != kept })
+// PresenceOf returns the cheapest column that is null where this one is. For a struct that is one small field, if it has one.
+func PresenceOf(column *lance.Column) *lance.Column {
+	var kept *lance.Column
+	for _, child := range column.Children {
+		t := typeOf(child.Type, child.Extension)
+		if column.Type.ID() == arrow.STRUCT && t.IsOrdered() && t.Kind != Binary && t.Kind != Null && (kept == nil || t.Kind != Text) {
+			kept = child
 		}
 	}
-	return column
+	if kept == nil {
+		return column.Validity()
+	}
+	return column.Without(func(c *lance.Column) bool { return c.Parent == column && c != kept })
 }

@@ -248,12 +248,37 @@ func (v *Values) loadBlobSizes(descriptors *array.Struct, start, end int) {
 	}
 }
 
-// ToSizes turns Blob or Binary values into the Ints of its sizes. A size that is not known is null.
-func (v *Values) ToSizes(kind Kind) {
-	for i := range Resize(&v.Ints, len(v.Valid)) {
-		if kind == Binary {
+// LoadSizes reads the sizes in bytes of blobs or binary values into Ints. A size that is not known is null.
+// a is descriptors, or else values that have none, being of one width.
+func (v *Values) LoadSizes(a arrow.Array, start, end int) {
+	if _, described := a.(*array.Struct); !described {
+		v.Load(&Type{Kind: Binary}, a, start, end)
+		for i := range Resize(&v.Ints, end-start) {
 			v.Ints[i] = int64(len(v.Strings[i]))
 		}
+		return
+	}
+	v.Load(&Type{Kind: Blob}, a, start, end)
+	for i := range v.Valid {
 		v.Valid[i] &= Bit(v.Ints[i] >= 0)
 	}
+}
+
+// ItemBytes is about the memory that Load takes for the items of lists and maps, of which a few rows can have any number.
+func ItemBytes(a arrow.Array, start, end int) (bytes int64) {
+	const bytesPerItem = 1 + 16 // its validity, and a string or a span
+	for start < end {
+		lists, ok := a.(array.ListLike)
+		if !ok {
+			break
+		}
+		first, _ := lists.ValueOffsets(start)
+		_, last := lists.ValueOffsets(end - 1)
+		a, start, end = lists.ListValues(), int(first), int(last)
+		if entries, isMap := a.(*array.Struct); isMap && lists.DataType().ID() == arrow.MAP {
+			a, bytes = entries.Field(1), bytes+bytesPerItem*(last-first)
+		}
+		bytes += bytesPerItem * (last - first)
+	}
+	return bytes
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
@@ -13,29 +14,64 @@ type inputs struct {
 	columns  []*lance.Column
 	places   map[string]int
 	maxDepth int
-	// uses has a place for each use of a column, in the order of binding, so that those of a term lie together.
-	uses []int
+	uses     []*use
+	// usedPlaces has the place of each use, in the order of binding, so that those of a term lie together.
+	usedPlaces []int
 }
 
-// place gives the index of column in Columns. Columns that share a key are read once.
-func (in *inputs) place(key string, column *lance.Column) int {
-	place, known := in.places[key]
+// need is how much of a column one use of it takes. Each includes those before it.
+type need uint8
+
+const (
+	needPresence need = iota
+	needSize
+	needValues
+)
+
+// use is one mention of a column. It needs the values, unless what is made of it says otherwise.
+type use struct {
+	place int
+	need  need
+}
+
+// newUse gives the column a place among the inputs. A column that is mentioned twice is read once.
+func (in *inputs) newUse(column *lance.Column) *use {
+	place, known := in.places[column.Path]
 	if !known {
 		if in.places == nil {
 			in.places = map[string]int{}
 		}
-		place, in.places[key], in.columns = len(in.columns), len(in.columns), append(in.columns, column)
+		place, in.places[column.Path], in.columns = len(in.columns), len(in.columns), append(in.columns, column)
 	}
-	in.uses = append(in.uses, place)
-	return place
+	u := &use{place, needValues}
+	in.uses, in.usedPlaces = append(in.uses, u), append(in.usedPlaces, place)
+	return u
+}
+
+// toRead gives, for each place, the cheapest form of its column that serves all its uses.
+func (in *inputs) toRead() []*lance.Column {
+	needs := make([]need, len(in.columns))
+	for _, u := range in.uses {
+		needs[u.place] = max(needs[u.place], u.need)
+	}
+	columns := slices.Clone(in.columns)
+	for place, column := range columns {
+		switch {
+		case needs[place] == needPresence || columnar.TypeOf(column).Kind == columnar.Opaque:
+			columns[place] = columnar.PresenceOf(column)
+		case needs[place] == needSize:
+			columns[place] = column.AsBlob()
+		}
+	}
+	return columns
 }
 
 // term binds a condition or a part of one, and records which inputs that reads.
 func (in *inputs) term(bind func() (*node, error)) (*node, error) {
-	first := len(in.uses)
+	first := len(in.usedPlaces)
 	n, err := bind()
 	if err == nil {
-		n.places = in.uses[first:]
+		n.places = in.usedPlaces[first:]
 	}
 	return n, err
 }
@@ -46,31 +82,43 @@ func (in *inputs) values(column *lance.Column) (*node, error) {
 	if n.Zone == columnar.UnknownZone {
 		return nil, unsupported("the time zone of column %s", excerpt(column.Path))
 	}
-	read := column
-	if n.Kind == columnar.Opaque {
-		read = columnar.CheapestPart(column)
-	}
-	place := in.place(column.Path, read)
+	n.use = in.newUse(column)
+	place := n.use.place
 	n.eval = func(f *frame) *slot {
 		s := &f.columns[place]
-		if !s.loaded {
+		if s.loaded {
+			return s
+		}
+		if s.loaded = true; f.reserve(columnar.ItemBytes(f.arrays[place], f.start, f.end)) {
 			s.Load(&n.Type, f.arrays[place], f.start, f.end)
-			s.loaded = true
+		} else {
+			prepare(&s.Values, n.Kind, f.rows())
+			clear(columnar.Resize(&s.Valid, f.rows()))
 		}
 		return s
 	}
 	return n, nil
 }
 
-// presence is a column's nulls without its values, which for a vector are many.
-func (in *inputs) presence(a *node) *node {
-	if a.column == nil {
+// presence is the nulls of a without its values. If a is a column, nothing else may be made of it.
+func presence(a *node) *node {
+	if a.use == nil {
 		return a
 	}
-	place := in.places[a.column.Path]
+	a.use.need = needPresence
 	return &node{Type: columnar.Type{Kind: columnar.Opaque}, eval: func(f *frame) *slot {
 		s := f.borrow()
-		s.LoadValid(f.arrays[place], f.start, f.end)
+		s.LoadValid(f.arrays[a.use.place], f.start, f.end)
+		return s
+	}}
+}
+
+// sizes is the sizes of a, a binary column of which nothing else is made, without its values.
+func sizes(a *node) *node {
+	a.use.need = needSize
+	return &node{Type: intType, eval: func(f *frame) *slot {
+		s := f.borrow()
+		s.LoadSizes(f.arrays[a.use.place], f.start, f.end)
 		return s
 	}}
 }

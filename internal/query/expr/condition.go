@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -76,7 +75,7 @@ func (in *inputs) finish(root *node, key string, filter Filter) (*Condition, err
 	if root.isTrue() {
 		return nil, nil
 	}
-	c := Join(Term{root, in.columns, in.uses})
+	c := Join(Term{root, in.toRead(), in.usedPlaces})
 	c.key = key
 	return c, nil
 }
@@ -98,8 +97,6 @@ func (c *Condition) Key() string {
 	}
 	return c.key
 }
-
-var frames = sync.Pool{New: func() any { return new(frame) }}
 
 // Select appends to dst those of rows that meet the condition, and evaluates it for no others. rows are
 // ascending indexes into arrays, which are those of Columns.
@@ -123,9 +120,7 @@ func (c *Condition) Select(ctx context.Context, arrays []arrow.Array, rows, dst 
 		dst = appendSelected(dst, f.live, int32(f.start))
 	}
 	err := f.err
-	f.ctx = nil
-	clear(f.arrays[:cap(f.arrays)])
-	frames.Put(f)
+	f.recycle()
 	return dst, publish("the condition", "", err)
 }
 

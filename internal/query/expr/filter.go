@@ -40,7 +40,8 @@ func (in *inputs) filterObject(value any, path string, depth int) (*node, error)
 	if depth > in.maxDepth {
 		return nil, publish("filter", "", tooDeep(in.maxDepth).suggest("and, or and in each take a long list"))
 	}
-	subject, err := in.subject(object)
+	// The subject is checked first, also if no operator reads it.
+	_, err := (&inputs{table: in.table}).subject(object)
 	if err != nil {
 		return nil, publish(path, "", err)
 	}
@@ -55,7 +56,7 @@ func (in *inputs) filterObject(value any, path string, depth int) (*node, error)
 		case name == "and" || name == "or" || name == "not":
 			term, err = in.combination(name, operand, path, depth+1)
 		default:
-			term, err = in.operation(subject, name, operand)
+			term, err = in.term(func() (*node, error) { return in.operation(object, name, operand) })
 			err = publish(path, "", err)
 		}
 		if err != nil {
@@ -82,14 +83,7 @@ func (in *inputs) subject(object map[string]any) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A column with no operator is checked, but not read.
-	reader := in
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(object)), func(key string) bool {
-		return !slices.Contains([]string{"column", "sizeOf", "and", "or", "not"}, key)
-	}) {
-		reader = new(inputs)
-	}
-	values, err := reader.values(column)
+	values, err := in.values(column)
 	if err != nil || hasColumn {
 		return values, err
 	}
@@ -126,7 +120,11 @@ func listOf(operand any) []any {
 	return []any{operand}
 }
 
-func (in *inputs) operation(a *node, name string, operand any) (*node, error) {
+func (in *inputs) operation(object map[string]any, name string, operand any) (*node, error) {
+	a, err := in.subject(object)
+	if err != nil {
+		return nil, err
+	}
 	if a == nil {
 		return nil, badInput("there is no column to look at").suggest("set column or sizeOf beside it")
 	}
@@ -134,9 +132,9 @@ func (in *inputs) operation(a *node, name string, operand any) (*node, error) {
 	text, isText := operand.(string)
 	switch r := relations[filterRelations[name]]; {
 	case name == "isNull" && isBool && truth:
-		return isNull(in.presence(a)), nil
+		return isNull(presence(a)), nil
 	case name == "isNull" && isBool:
-		return not(isNull(in.presence(a))), nil
+		return not(isNull(presence(a))), nil
 	case name == "contains" && isText:
 		return containing(a, text)
 	case name == "in":

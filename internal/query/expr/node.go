@@ -1,11 +1,8 @@
 package expr
 
 import (
-	"context"
 	"math/big"
 	"sync/atomic"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
@@ -19,6 +16,7 @@ type node struct {
 
 	constant *constant     // set when the value is the same for every row
 	column   *lance.Column // set when it is a column, untouched
+	use      *use          // likewise
 	weight   int           // how many terms it counts as, beyond one
 	shape    shape
 	// places lists the inputs that a whole term may read, with repeats. It is nil for a part of a term.
@@ -33,121 +31,6 @@ var (
 	floatType = columnar.Type{Kind: columnar.Float}
 	textType  = columnar.Type{Kind: columnar.Text}
 )
-
-// slot is a vector that the frame lends out.
-type slot struct {
-	columnar.Values
-	shared bool // a column's values, which every use of that column reads
-	loaded bool
-}
-
-// Bounds on the values that one predicate computes for one run of rows.
-const (
-	maxComputedBytes    = 128 << 20
-	maxComputedDecimals = 64 * frameRows
-)
-
-// frameRows is how many rows are evaluated together: few enough that the vectors stay in the CPU's cache.
-const frameRows = 2048
-
-// frame is one goroutine's state while it evaluates a run of rows. It is reused, so a warm one allocates nothing.
-type frame struct {
-	ctx        context.Context // it is set for one call of Select
-	arrays     []arrow.Array
-	start, end int
-	// live is 1 for the rows whose value can still matter. Costly kernels skip the others, and so
-	// n != 0 AND 10 / n > 1 divides by no zero.
-	live []uint8
-	err  error
-
-	columns []slot
-	free    []*slot
-	// Computed strings and decimals last until the predicate that holds them has its answer.
-	bytes        []byte
-	decimals     []*big.Int
-	decimalsUsed int
-	remainder    big.Int
-	caser        casers
-	source       []byte // text on its way through a caser
-}
-
-func (f *frame) rows() int { return f.end - f.start }
-
-// moveTo makes the rows from start up to end the frame's, and all of them live.
-func (f *frame) moveTo(start, end int) {
-	f.start, f.end = start, end
-	columnar.Fill(columnar.Resize(&f.live, f.rows()), 1)
-}
-
-// run evaluates root for the frame's rows.
-func (f *frame) run(root *node) *slot {
-	f.bytes, f.decimalsUsed = f.bytes[:0], 0
-	for i := range f.columns {
-		f.columns[i].shared, f.columns[i].loaded = true, false
-	}
-	return root.eval(f)
-}
-
-// borrow lends a slot whose Valid has the frame's length.
-func (f *frame) borrow() *slot {
-	var s *slot
-	if last := len(f.free) - 1; last >= 0 {
-		s, f.free = f.free[last], f.free[:last]
-	} else {
-		s = new(slot)
-	}
-	columnar.Resize(&s.Valid, f.rows())
-	return s
-}
-
-func (f *frame) release(s *slot) {
-	if !s.shared {
-		s.Keys, s.Items = nil, nil // they were a column's
-		f.free = append(f.free, s)
-	}
-}
-
-// fail records the first error. Evaluation goes on to the end of the run, and its result is dropped.
-func (f *frame) fail(err error) {
-	if f.err == nil {
-		f.err = err
-	}
-}
-
-// stopped reports whether there is no point in going on.
-func (f *frame) stopped() bool {
-	f.fail(f.ctx.Err())
-	return f.err != nil
-}
-
-// hasRoom reports whether n more bytes of text may be computed.
-func (f *frame) hasRoom(n int) bool {
-	if len(f.bytes)+n > maxComputedBytes && f.err == nil {
-		f.err = overLimit("the condition builds more than %d MiB of text at once", maxComputedBytes>>20)
-	}
-	return f.err == nil
-}
-
-// keep returns what was appended to f.bytes to give extended.
-func (f *frame) keep(extended []byte) string {
-	text := columnar.View(extended[len(f.bytes):])
-	f.bytes = extended
-	return text
-}
-
-func (f *frame) newDecimal() *big.Int {
-	if f.decimalsUsed == maxComputedDecimals {
-		f.fail(errTooManyDecimals)
-		return f.decimals[0]
-	}
-	if f.decimalsUsed == len(f.decimals) {
-		f.decimals = append(f.decimals, new(big.Int))
-	}
-	f.decimalsUsed++
-	return f.decimals[f.decimalsUsed-1]
-}
-
-var errTooManyDecimals = overLimit("one comparison takes more than %d steps of decimal arithmetic", maxComputedDecimals/frameRows)
 
 // element is what a vector can hold; a uint8 is a boolean.
 type element interface {
@@ -178,7 +61,9 @@ func map1[A, R element](t columnar.Type, a *node, fn func(*frame, A) (R, bool)) 
 		x := a.eval(f)
 		out, values := result[R](f)
 		clear(values)
-		both(out.Valid, x.Valid, f.live)
+		if both(out.Valid, x.Valid, f.live); f.stopped() {
+			clear(out.Valid)
+		}
 		for i, value := range valuesOf[A](x) {
 			if out.Valid[i] != 0 {
 				var ok bool

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"io"
 	"regexp"
 	resyntax "regexp/syntax"
 	"slices"
@@ -44,7 +45,7 @@ func like(ignoreCase bool) builder {
 		}
 		return map1(boolType, a, func(f *frame, x string) (uint8, bool) {
 			used := len(f.bytes)
-			matches := matchPieces(f.keep(appendFolded(f.bytes, x)), pieces)
+			matches := f.reserveText(len(x)) && matchPieces(f.folded(x), pieces)
 			f.bytes = f.bytes[:used]
 			return columnar.Bit(matches), true
 		}), nil
@@ -91,6 +92,20 @@ func matchPieces(x string, pieces []string) bool {
 		_, x, ok = strings.Cut(x, pieces[i])
 	}
 	return ok && strings.HasSuffix(x, pieces[last])
+}
+
+// folded returns x with its case folded, or a part of that if the request is stopped meanwhile.
+func (f *frame) folded(x string) string {
+	const partBytes = 1 << 20
+	extended := slices.Grow(f.bytes, len(x))
+	for len(x) > partBytes && !f.stopped() {
+		n := partBytes
+		for n > partBytes-utf8.UTFMax && !utf8.RuneStart(x[n]) {
+			n--
+		}
+		extended, x = appendFolded(extended, x[:n]), x[n:]
+	}
+	return f.keep(appendFolded(extended, x[:min(len(x), partBytes)]))
 }
 
 // appendFolded writes each letter as the lowest of its cases, so that texts equal but for case become equal.
@@ -166,11 +181,41 @@ func matchesRegexp(a *node, expression string) (*node, error) {
 		return nil, badInput("%s is not a regular expression: %.80s", excerpt(expression), strings.TrimPrefix(err.Error(), "error parsing regexp: ")).
 			suggest("the syntax is RE2's, which has no look-around or backreferences")
 	}
+	prefix, _ := compiled.LiteralPrefix()
 	n := map1(boolType, a, func(f *frame, x string) (uint8, bool) {
-		return columnar.Bit(!f.stopped() && compiled.MatchString(x)), true
+		switch {
+		case f.stopped():
+			return 0, true
+		case len(x) <= uninterruptedSteps/size:
+			return columnar.Bit(compiled.MatchString(x)), true
+		default:
+			// A reader cannot be searched for the prefix, which is what makes most patterns fast.
+			return columnar.Bit(strings.Contains(x, prefix) && compiled.MatchReader(&stoppableText{f: f, rest: x})), true
+		}
 	})
 	n.weight = size / patternPerTerm
 	return n, nil
+}
+
+// uninterruptedSteps bounds a match that cannot be stopped. A match takes up to the text's length times the pattern's size.
+const uninterruptedSteps = 4 << 20
+
+// stoppableText is text that ends early if the frame's request is stopped.
+type stoppableText struct {
+	f     *frame
+	rest  string
+	runes int
+}
+
+func (t *stoppableText) ReadRune() (rune, int, error) {
+	const runesPerCheck = uninterruptedSteps / maxPatternSize
+	if t.runes++; t.rest == "" || t.runes%runesPerCheck == 0 && t.f.stopped() {
+		t.rest = ""
+		return 0, 0, io.EOF
+	}
+	r, width := utf8.DecodeRuneInString(t.rest)
+	t.rest = t.rest[width:]
+	return r, width, nil
 }
 
 // patternSize is about the number of instructions that a pattern compiles to.

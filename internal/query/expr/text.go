@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
@@ -28,8 +29,7 @@ func changeCase(first byte) builder {
 			if f.caser == nil {
 				f.caser = casers{'A': cases.Lower(language.Und), 'a': cases.Upper(language.Und)}
 			}
-			f.source = append(f.source[:0], x...)
-			extended, _, err := transform.Append(f.caser[first], f.bytes, f.source)
+			extended, _, err := transform.Append(f.caser[first], f.bytes, unsafe.Slice(unsafe.StringData(x), len(x))) // it only reads them
 			return f.keep(extended), f.require(err == nil, err)
 		}), nil
 	}
@@ -47,8 +47,11 @@ func length(args []*node) (*node, error) {
 }
 
 func byteLength(args []*node) (*node, error) {
-	if a := args[0]; a.Kind == columnar.Blob {
+	switch a := args[0]; {
+	case a.Kind == columnar.Blob:
 		return map1(intType, a, func(_ *frame, size int64) (int64, bool) { return size, size >= 0 }), nil
+	case a.Kind == columnar.Binary && a.use != nil:
+		return sizes(a), nil
 	}
 	return map1(intType, args[0], func(_ *frame, x string) (int64, bool) { return int64(len(x)), true }), nil
 }
@@ -113,10 +116,21 @@ func substring(args []*node) (*node, error) {
 	})})
 }
 
-func trimmed(fn func(x, cutset string) string) builder {
+// trimmed builds trim, ltrim or rtrim from the function of package strings that takes a predicate.
+func trimmed(fn func(x string, cut func(rune) bool) string) builder {
 	return func(args []*node) (*node, error) {
 		args = append(args, textValue(" "))
-		return map2(textType, args[0], args[1], func(_ *frame, x, cutset string) (string, bool) { return fn(x, cutset), true }), nil
+		return map2(textType, args[0], args[1], func(_ *frame, x, cutset string) (string, bool) {
+			const shortCutset = 64
+			if len(cutset) <= shortCutset {
+				return fn(x, func(r rune) bool { return strings.ContainsRune(cutset, r) }), true
+			}
+			members := map[rune]bool{} // searching the cutset for each character would take quadratic time
+			for _, r := range cutset {
+				members[r] = true
+			}
+			return fn(x, func(r rune) bool { return members[r] }), true
+		}), nil
 	}
 }
 

@@ -58,6 +58,9 @@ func newOrdering(t *lance.Table, order []Order) (*ordering, error) {
 		if err := next.check(column); err != nil {
 			return nil, err
 		}
+		if bySize {
+			column = column.AsBlob()
+		}
 		repeated := false
 		for i, earlier := range o.terms {
 			repeated = repeated || o.columns[i] == column && earlier.bySize == bySize
@@ -107,9 +110,10 @@ func (e *encoder) load(arrays []arrow.Array, rows []int32) {
 	e.first = rows[0]
 	for i := range e.terms {
 		term, v := &e.terms[i], &e.vectors[i]
-		v.Load(&term.Type, arrays[i], int(e.first), int(rows[len(rows)-1])+1)
-		if term.bySize {
-			v.ToSizes(term.Kind)
+		if start, end := int(e.first), int(rows[len(rows)-1])+1; term.bySize {
+			v.LoadSizes(arrays[i], start, end)
+		} else {
+			v.Load(&term.Type, arrays[i], start, end)
 		}
 	}
 }

@@ -96,7 +96,7 @@ func (j *sortJob) pass(ctx context.Context, b bounds, limit int64) (*sorted, err
 		if err := s.sorters[worker].addBatch(encoders[worker], batch); err != nil {
 			return err
 		}
-		return s.sorters[worker].charge(ctx)
+		return s.sorters[worker].reserved.Raise(ctx, s.sorters[worker].capacity())
 	})
 	if err == nil {
 		err = parallel.Each(ctx, len(s.sorters), len(s.sorters), func(_ context.Context, worker int) error {
@@ -174,8 +174,9 @@ func (j *sortJob) locate(ctx context.Context, rank, rows int64) (bounds, error) 
 		encoders[worker] = j.newEncoder()
 	}
 	err := j.rows.Each(ctx, j.columns, func(worker int, batch *scan.Batch) error {
-		samples[worker].addBatch(encoders[worker], batch)
-		return nil
+		s := &samples[worker]
+		s.addBatch(encoders[worker], batch)
+		return s.reserved.Raise(ctx, s.capacity())
 	})
 	if err != nil {
 		return bounds{}, err
@@ -209,9 +210,10 @@ func (j *sortJob) locate(ctx context.Context, rank, rows int64) (bounds, error) 
 // sample holds the keys of about one row in stride, chosen by a hash so that no pattern in the data shows.
 type sample struct {
 	keyBuffer
-	stride uint64
-	memory int
-	total  int64
+	stride   uint64
+	memory   int
+	total    int64
+	reserved cost.Reservation
 }
 
 // picks is true for a subset of the rows that it is true for at half the stride.

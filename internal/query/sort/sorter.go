@@ -3,7 +3,6 @@ package sort
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/binary"
 	"slices"
 
@@ -28,6 +27,10 @@ type keyBuffer struct {
 func (k *keyBuffer) key(e entry) []byte { return k.data[e.start : e.start+e.length] }
 
 func (k *keyBuffer) size() int { return len(k.data) + entryBytes*len(k.entries) }
+
+func (k *keyBuffer) capacity() int64 {
+	return int64(cap(k.data) + cap(k.spare) + entryBytes*cap(k.entries))
+}
 
 func (k *keyBuffer) add(key []byte) {
 	var head [16]byte
@@ -64,10 +67,10 @@ func (k *keyBuffer) compact() {
 type sorter struct {
 	keyBuffer
 	bounds
-	limit   int64
-	memory  int
-	spill   spillFile
-	charged int // bytes reported to the query's meter
+	limit    int64
+	memory   int
+	spill    spillFile
+	reserved cost.Reservation
 
 	total, below int64 // rows seen, and those not above low
 }
@@ -100,16 +103,6 @@ func (s *sorter) addBatch(e *encoder, b *scan.Batch) error {
 		}
 	}
 	return nil
-}
-
-// charge tells the query's meter of the memory taken since the last call.
-func (s *sorter) charge(ctx context.Context) error {
-	grown := cap(s.data) + cap(s.spare) + entryBytes*cap(s.entries) - s.charged
-	if grown <= 0 {
-		return nil
-	}
-	s.charged += grown
-	return cost.Reserve(ctx, int64(grown))
 }
 
 func (s *sorter) isFalling(e *encoder, first, last int32) bool {

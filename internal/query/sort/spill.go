@@ -12,6 +12,7 @@ import (
 	"iter"
 	"os"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
@@ -29,6 +30,8 @@ type spillFile struct {
 	writer *bufio.Writer
 	runs   []*io.SectionReader
 	size   int64
+	// headBytes adds up the longest key of each run, since a merge holds one key of each.
+	headBytes int64
 }
 
 func (s *spillFile) writeRun(keys *keyBuffer) error {
@@ -40,14 +43,16 @@ func (s *spillFile) writeRun(keys *keyBuffer) error {
 		_ = os.Remove(file.Name()) // so that a crash leaves nothing; Windows refuses, and close removes it
 		s.file, s.writer = file, bufio.NewWriterSize(file, maxBufferSize)
 	}
-	start := s.size
+	start, longest := s.size, uint32(0)
 	for _, e := range keys.entries {
+		longest = max(longest, e.length)
 		record := append(binary.AppendUvarint(s.writer.AvailableBuffer(), uint64(e.length)), keys.key(e)...)
 		if _, err := s.writer.Write(record); err != nil {
 			return spillError(err)
 		}
 		s.size += int64(len(record))
 	}
+	s.headBytes += int64(longest)
 	s.runs = append(s.runs, io.NewSectionReader(s.file, start, s.size-start))
 	return spillError(s.writer.Flush())
 }
@@ -113,12 +118,15 @@ func (h *runHeap) Pop() any {
 	return last
 }
 
-func openRuns(sorters []*sorter) (runHeap, error) {
+func openRuns(ctx context.Context, sorters []*sorter) (runHeap, error) {
 	var all []*run
 	for _, s := range sorters {
+		size := min(max(mergeMemory/len(sorters)/max(len(s.spill.runs), 1), minBufferSize), maxBufferSize)
+		if err := cost.Reserve(ctx, s.spill.headBytes+int64(size*len(s.spill.runs))); err != nil {
+			return nil, err
+		}
 		all = append(all, &run{memory: &s.keyBuffer})
 		for _, section := range s.spill.runs {
-			size := min(max(mergeMemory/len(sorters)/len(s.spill.runs), minBufferSize), maxBufferSize)
 			all = append(all, &run{reader: bufio.NewReaderSize(section, size)})
 		}
 	}
@@ -137,10 +145,11 @@ func openRuns(sorters []*sorter) (runHeap, error) {
 
 // merge yields the offsets of all the sorters' keys, in the keys' order.
 func merge(ctx context.Context, sorters []*sorter) iter.Seq2[uint64, error] {
-	const rowsPerCheck = 4096
+	const bytesPerCheck = 256 << 10
 	return func(yield func(uint64, error) bool) {
-		runs, err := openRuns(sorters)
-		for row := 0; err == nil && len(runs) > 0; row++ {
+		runs, err := openRuns(ctx, sorters)
+		for unchecked := 0; err == nil && len(runs) > 0; {
+			unchecked += len(runs[0].key)
 			if !yield(offsetOf(runs[0].key), nil) {
 				return
 			}
@@ -150,8 +159,8 @@ func merge(ctx context.Context, sorters []*sorter) iter.Seq2[uint64, error] {
 			} else {
 				heap.Pop(&runs)
 			}
-			if err == nil && row%rowsPerCheck == 0 {
-				err = ctx.Err()
+			if err == nil && unchecked >= bytesPerCheck {
+				unchecked, err = 0, ctx.Err()
 			}
 		}
 		if err != nil {
