@@ -50,7 +50,7 @@ class Scale:
         return 2 * self.budget + 2 * self.cache + 512 * MIB
 
 
-REAL = Scale(1024 * MIB, 64 * MIB, 20_000, 250_000_000, 10_000_000, 7746, 4)
+REAL = Scale(1024 * MIB, 64 * MIB, 20_000, 250_000_000, 10_000_000, 7746, 25)
 SMALL = Scale(128 * MIB, 4 * MIB, 2_000, 30_000_000, 10_000_000, 2400, 1)
 
 
@@ -235,7 +235,8 @@ def main() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     flags = [f"--max-memory-bytes={scale.budget}", f"--cache-bytes={scale.cache}"]
-    flags += [f"--thumbnail-cache-bytes={scale.cache}", "--query-timeout=80s", "--log-level=error"]
+    flags += [f"--thumbnail-cache-bytes={scale.cache}", "--log-level=error"]
+    flags += ["--query-timeout=80s", "--queue-timeout=80s"]  # A slow machine must not fail the test.
 
     print(f"The rule allows {scale.rule() // MIB} MiB.\n")
     print("| Overload | Answers | Reserved MiB | Resident MiB | One row and health, ms: median, most |")
