@@ -11,6 +11,7 @@ from typing import Any
 import processes
 import tables
 import workloads
+from answers import digest
 from processes import Process, Server, Worker
 from workloads import RANGE_BYTES, SEGMENT_URLS, Workload
 
@@ -87,10 +88,10 @@ class Field:
             return process.ask(call=work.call, table=location, inputs=[given], seconds=0)["answer"]
         assert isinstance(process, Server)
         if work.query:
-            reply = process.query(work.query.text, {"table": table, "input": given})
+            reply = process.query(work.query.text, work.query.variables(table, given))
             return work.query.answer(process, reply)
         path = self.segment_paths(name, process)[given[0]]
-        return workloads.digest(process.fetch(path, {"Range": byte_range(given[1])}))
+        return digest(process.fetch(path, {"Range": byte_range(given[1])}))
 
     def time(self, name: str, work: Workload, table: str, inputs: list[Any], seconds: float) -> Round:
         process = self.process(name)
@@ -102,7 +103,8 @@ class Field:
         host = f"HTTP/1.1\r\nHost: 127.0.0.1:{process.port}\r\n"
         if work.query:
             head = f"POST /graphql {host}Content-Type: application/json\r\n"
-            bodies = (json.dumps({"query": work.query.text, "variables": {"table": table, "input": i}}) for i in inputs)
+            query = work.query
+            bodies = (json.dumps({"query": query.text, "variables": query.variables(table, i)}) for i in inputs)
             requests = [f"{head}Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies]
         else:
             paths = self.segment_paths(name, process)

@@ -23,10 +23,10 @@ import lance
 import tables
 from contestants import Field, Round
 from processes import CORES, BenchmarkError
+from recall import exact_distances, recall
 from report import Report, duration, mebibytes
-from workloads import ENGINE, LANCEQL, ONE_ROW, PYTHON, WORKLOADS, Workload
+from workloads import BASIC, ENGINE, LANCEQL, ONE_ROW, PYTHON, WORKLOADS, Workload
 
-CHECKED_INPUTS = 3
 START_TARGET = 5
 MEMORY_TARGET = 3
 
@@ -57,7 +57,7 @@ class Benchmark:
         return [work.draw(self.source, size, size.rows_of(table)) for _ in range(count)]
 
     def check(self, work: Workload, table: str, peers: list[str]) -> None:
-        for given in self.draw(work, table, CHECKED_INPUTS):
+        for given in self.draw(work, table, work.checks):
             ours = self.field.answer(work.ours, work, table, given)
             for peer in peers:
                 theirs = self.field.answer(peer, work, table, given)
@@ -66,6 +66,12 @@ class Benchmark:
                         f"{work.name} on {table}: {work.ours} and {peer} disagree\n"
                         f"input:  {given!r:.300}\nours:   {ours!r:.600}\ntheirs: {theirs!r:.600}"
                     )
+
+    def recalls(self, work: Workload, names: list[str]) -> dict[str, float]:
+        queries = self.draw(work, work.table, work.checks)
+        distances = exact_distances(self.field.database / f"{work.table}.lance", queries)
+        answers = {name: [self.field.answer(name, work, work.table, query) for query in queries] for name in names}
+        return {name: recall(name, answers[name], distances) for name in names}
 
     def alternate(self, work: Workload, turns: list[tuple[str, str]]) -> list[list[Round]]:
         """Time each (contestant, table) once a round, reversing the order every time.
@@ -85,15 +91,20 @@ class Benchmark:
 
     def against_peers(self, work: Workload) -> None:
         log(work.name)
-        self.check(work, work.table, list(work.peers))
         names = [work.ours, *work.peers]
+        recalls = {}
+        if work.approximate:
+            recalls = self.recalls(work, names)
+        else:
+            self.check(work, work.table, list(work.peers))
         rounds = self.alternate(work, [(name, work.table) for name in names])
-        self.report.add_workload(work, dict(zip(names, rounds, strict=True)))
+        self.report.add_workload(work, dict(zip(names, rounds, strict=True)), recalls)
 
     def at_ten_times(self, work: Workload) -> None:
-        log(f"{work.name} at 10 times the rows")
-        self.check(work, "photos_10x", [ENGINE if work.call else PYTHON])
-        turns = [(work.ours, "photos"), (work.ours, "photos_10x")]
+        assert work.growth
+        log(f"{work.name} at 10 times the {work.growth.of}")
+        self.check(work, work.growth.large, [ENGINE if work.call else PYTHON])
+        turns = [(work.ours, work.growth.small), (work.ours, work.growth.large)]
         self.report.add_growth(work, *self.alternate(work, turns))
 
     def memory(self) -> None:
@@ -139,9 +150,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
     names = [*(work.name for work in WORKLOADS), "start"]
-    add("--size", choices=tables.SIZES, default="full", help="full needs 10 GB of disk")
+    add("--size", choices=tables.SIZES, default="full", help="full needs 13 GB of disk")
     add("--only", choices=names, action="append", help="run just this workload (repeatable)")
-    add("--no-growth", action="store_true", help="leave out the table of ten times the rows")
+    add("--no-growth", action="store_true", help="leave out the tables of ten times the rows or cell size")
     add("--data", type=Path, help="keep the tables in this folder, and reuse those already there")
     add("--rounds", type=int, default=9, help="rounds for each comparison (default: 9)")
     add("--seconds", type=float, default=0.5, help="a contestant's turn in a round (default: 0.5)")
@@ -170,7 +181,7 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
     growing = [work for work in chosen if work.growth and not arguments.no_growth]
     needed = {work.table for work in chosen}
     needed |= {"photos"} if "start" in arguments.only else set()
-    needed |= {"photos_10x"} if growing else set()
+    needed |= {table for work in growing if work.growth for table in (work.growth.small, work.growth.large)}
     for table in sorted(needed):
         tables.ensure(database, table, size, log)
 
@@ -178,10 +189,14 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
     field = Field(stack, database, size, scratch, arguments.lanceql, arguments.driver, arguments.profile)
     bench = Benchmark(field, arguments.rounds, arguments.seconds, random.Random(seed), Report())
     for work in chosen:
-        bench.against_peers(work)
+        if work in BASIC:
+            bench.against_peers(work)
     if "start" in arguments.only:
         bench.start()
-    bench.memory()  # before the large table, which only our side is timed on
+    bench.memory()  # before the tables that the Python server never reads
+    for work in chosen:
+        if work not in BASIC:
+            bench.against_peers(work)
     for work in growing:
         bench.at_ten_times(work)
     return (

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -106,17 +106,21 @@ class Server(Process):
             time.sleep(0.001)
         raise BenchmarkError(f"a server did not start:\n{self.log.read_text()}")
 
-    def fetch(self, path: str, headers: dict[str, str], body: str | None = None) -> bytes:
+    @contextlib.contextmanager
+    def open(self, path: str, headers: dict[str, str], body: str | None = None) -> Iterator[http.client.HTTPResponse]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=START_SECONDS)
         try:
             connection.request("POST" if body else "GET", path, body, headers)
             response = connection.getresponse()
-            content = response.read()
+            if response.status not in (http.HTTPStatus.OK, http.HTTPStatus.PARTIAL_CONTENT):
+                raise BenchmarkError(f"{path} gave {response.status}: {response.read(500)!r}")
+            yield response
         finally:
             connection.close()
-        if response.status not in (http.HTTPStatus.OK, http.HTTPStatus.PARTIAL_CONTENT):
-            raise BenchmarkError(f"{path} gave {response.status}: {content[:500]!r}")
-        return content
+
+    def fetch(self, path: str, headers: dict[str, str], body: str | None = None) -> bytes:
+        with self.open(path, headers, body) as response:
+            return response.read()
 
     def query(self, text: str, variables: dict[str, Any]) -> Any:
         """The `table` of a query's answer."""

@@ -61,19 +61,33 @@ class Table:
 class Report:
     def __init__(self) -> None:
         self.speed = Table(["Work", "Ours: median, p99", "Peer", "Peer: median, p99", "Ratio (range)", "Target"])
-        self.growth = Table(["Work", "Median, p99", "At 10× the rows", "Growth (range)", "Target"])
+        self.growth = Table(["Work", "Median, p99", "Ten times the", "Then: median, p99", "Growth (range)", "Target"])
         self.memory = Table(["Process", "Resident after the run", "Peak"])
         self.cpu = Table(["Work", "Server", "CPU a request", "Load generator's CPU, in cores"])
 
-    def compare(self, work: str, ours: str, peer: str, theirs: str, ratios: list[float], aim: float | None) -> None:
+    def compare(
+        self,
+        work: str,
+        ours: str,
+        peer: str,
+        theirs: str,
+        ratios: list[float],
+        aim: float | None,
+        recalls: tuple[float, float] | None = None,
+    ) -> None:
         target = verdict(f"{aim:g}×", statistics.median(ratios) >= aim) if aim else "none"
+        if aim and recalls:
+            ours, theirs = f"{ours}; recall {recalls[0]:.3f}", f"{theirs}; recall {recalls[1]:.3f}"
+            met = statistics.median(ratios) >= aim and recalls[0] >= recalls[1]
+            target = verdict(f"{aim:g}× at no lower recall", met)
         self.speed.rows.append([work, ours, peer, theirs, spread(ratios), target])
 
-    def add_workload(self, work: Workload, rounds: dict[str, list[Round]]) -> None:
+    def add_workload(self, work: Workload, rounds: dict[str, list[Round]], recalls: dict[str, float]) -> None:
         ours = rounds[work.ours]
         for peer, aim in work.peers.items():
             theirs, ratios = summary(work, rounds[peer]), speedups(work, ours, rounds[peer])
-            self.compare(work.title, summary(work, ours), peer, theirs, ratios, aim)
+            both = (recalls[work.ours], recalls[peer]) if recalls else None
+            self.compare(work.title, summary(work, ours), peer, theirs, ratios, aim, both)
         if work.connections == 1:
             return
         for name, turns in rounds.items():
@@ -85,8 +99,9 @@ class Report:
     def add_growth(self, work: Workload, small: list[Round], large: list[Round]) -> None:
         assert work.growth
         ratios = speedups(work, small, large)
-        target = verdict(f"at most {work.growth:g}×", statistics.median(ratios) <= work.growth)
-        self.growth.rows.append([work.title, summary(work, small), summary(work, large), spread(ratios), target])
+        target = verdict(f"at most {work.growth.limit:g}×", statistics.median(ratios) <= work.growth.limit)
+        before, after = summary(work, small), summary(work, large)
+        self.growth.rows.append([work.title, before, work.growth.of, after, spread(ratios), target])
 
     def __str__(self) -> str:
         parts = (self.speed, self.growth, self.memory, self.cpu)

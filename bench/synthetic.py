@@ -17,6 +17,7 @@ STEMS = 30_000
 
 EMBEDDING_DIMENSION = 256
 LATENT_DIMENSION = 32
+CLUSTER_SPREAD = 1.5
 NOISE = 0.1
 
 
@@ -52,7 +53,7 @@ def prose(random: np.random.Generator, count: int, mean_words: int) -> pa.Array:
 @functools.cache
 def embedding_model(clusters: int) -> tuple[npt.NDArray[np.float32], npt.NDArray[np.float32]]:
     random = np.random.default_rng(0)
-    centres = random.standard_normal((clusters, LATENT_DIMENSION), dtype=np.float32)
+    centres = CLUSTER_SPREAD * random.standard_normal((clusters, LATENT_DIMENSION), dtype=np.float32)
     projection = random.standard_normal((LATENT_DIMENSION, EMBEDDING_DIMENSION), dtype=np.float32)
     return centres, projection / np.float32(LATENT_DIMENSION**0.5)
 
@@ -63,4 +64,4 @@ def embeddings(random: np.random.Generator, count: int, clusters: int) -> npt.ND
     latent = centres[random.integers(clusters, size=count)]
     latent += random.standard_normal(latent.shape, dtype=np.float32)
     noise = random.random((count, EMBEDDING_DIMENSION), dtype=np.float32) - np.float32(0.5)
-    return latent @ projection + np.float32(NOISE) * noise
+    return np.asarray(latent @ projection + NOISE * noise, np.float32)

@@ -20,6 +20,7 @@ THUMBNAIL_BYTES = 8 << 10
 FRAGMENTS = 10
 BATCH_ROWS = 2000
 
+INDEXED_SCALARS = ["id", "key", "label", "text"]
 INDEXED_LABELS = [f"label-{i:03}" for i in range(200)]
 ARTICLE_WORDS = 690  # about 5 KB
 PICTURE_BYTES = (4_000, 200_000)
@@ -53,7 +54,7 @@ class Size:
     @property
     def clusters(self) -> int:
         """How many clusters the indexed table's vectors form."""
-        return 2 * self.partitions
+        return self.partitions
 
 
 # Even the tiny segments are above the 4 MiB at which a blob gets the side file that nginx serves.
@@ -134,8 +135,10 @@ def create_indices(dataset: lance.LanceDataset, size: Size) -> None:
     dataset.create_scalar_index("label", "BITMAP")
     dataset.create_scalar_index("text", "INVERTED")
     # Training on a quarter of the usual sample, in fewer steps, saves minutes.
-    training = {"sample_rate": 64, "max_iters": min(15, size.partitions // 4)}
-    dataset.create_index("vector", "IVF_PQ", num_partitions=size.partitions, num_sub_vectors=32, **training)
+    steps = min(15, size.partitions // 4)
+    dataset.create_index(
+        "vector", "IVF_PQ", num_partitions=size.partitions, num_sub_vectors=32, sample_rate=64, max_iters=steps
+    )
 
 
 def articles(rows: int, scale: int) -> Iterator[pa.RecordBatch]:

@@ -1,15 +1,19 @@
 """What is measured, against whom, and the targets."""
 
 import base64
-import hashlib
+import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+import numpy as np
+import pyarrow as pa
+import synthetic
+from answers import column_digests, digest
 from processes import Server
-from tables import DIMENSION, LABELS, SCALARS, Size
+from tables import DIMENSION, INDEXED_LABELS, INDEXED_SCALARS, LABELS, SCALARS, Size, key_of
 
 LIBRARY = "lance/"
 LANCEQL = "LanceQL"
@@ -20,7 +24,11 @@ NGINX = "nginx"
 
 RANGE_BYTES = 256 << 10
 PAGE_ROWS = 100
-VALUES = "values(columns: [" + ", ".join(f'"{name}"' for name in SCALARS) + "])"
+NEIGHBOURS = 10
+PROBES = 20
+REFINE = 5
+VALUES = f"values(columns: {json.dumps(SCALARS)})"
+MATCHES = '{ nodes { score row { values(columns: ["id"]) } } }'
 
 # Draws one input, given the data's size and the table's rows.
 Draw = Callable[[random.Random, Size, int], Any]
@@ -28,7 +36,7 @@ Draw = Callable[[random.Random, Size, int], Any]
 
 @dataclass(frozen=True)
 class Query:
-    """A GraphQL request. Its variables are $table and $input."""
+    """A GraphQL request. Its variables are $table, $input and any that follow in `input_type`."""
 
     input_type: str
     selection: str
@@ -38,6 +46,29 @@ class Query:
     @property
     def text(self) -> str:
         return f"query($table: String!, $input: {self.input_type}) {{ table(name: $table) {{ {self.selection} }} }}"
+
+    @staticmethod
+    def variables(table: str, given: Any) -> dict[str, Any]:
+        return {"table": table} | (given if isinstance(given, dict) else {"input": given})
+
+
+@dataclass(frozen=True)
+class Growth:
+    """Two tables, of which the second has ten times as much of something."""
+
+    of: str
+    small: str
+    large: str
+    # The most that the time may grow.
+    limit: float
+
+
+def in_rows(limit: float) -> Growth:
+    return Growth("rows", "photos", "photos_10x", limit)
+
+
+def in_cell_size(table: str) -> Growth:
+    return Growth("cell size", f"{table}_few", f"{table}_few_10x", 10)
 
 
 @dataclass(frozen=True)
@@ -54,8 +85,11 @@ class Workload:
     query: Query | None = None
     connections: int = 1
     table: str = "photos"
-    # The most that its time may grow at ten times the rows.
-    growth: float | None = None
+    growth: Growth | None = None
+    # How many inputs all contestants answer before they are timed.
+    checks: int = 3
+    # An approximate search's answers are compared with the exact ones, and not with each other.
+    approximate: bool = False
     load: dict[str, Any] = field(default_factory=dict)
 
 
@@ -80,8 +114,21 @@ def vector(source: random.Random, *_: object) -> list[float]:
     return [round(source.gauss(0, 1), 6) for _ in range(DIMENSION)]
 
 
-def digest(payload: bytes) -> str:
-    return hashlib.sha256(payload).hexdigest()
+def word(source: random.Random) -> str:
+    """Neither a common word nor a rare one: about 0.1 to 2% of the indexed table's rows have a form of it."""
+    return synthetic.stems()[source.randrange(100, 2000)]
+
+
+def has_label(source: random.Random, *_: object) -> str:
+    return f"label = '{source.choice(INDEXED_LABELS)}'"
+
+
+def embedding(labelled: bool) -> Draw:
+    def draw(source: random.Random, size: Size, _: int) -> dict[str, Any]:
+        drawn = synthetic.embeddings(np.random.default_rng(source.getrandbits(64)), 1, size.clusters)
+        return {"input": drawn[0].astype(float).round(6).tolist(), "where": has_label(source) if labelled else None}
+
+    return draw
 
 
 def path_of(url: str) -> str:
@@ -97,12 +144,19 @@ def inline_answer(_: Server, table: Any) -> Any:
 def page_answer(server: Server, table: Any) -> Any:
     """The servers' URLs differ, so what the first and last of them serve is compared."""
     rows = table["rows"]["nodes"]
-    served = [digest(server.fetch(path_of(rows[i]["blob"]["url"]), {})) for i in (0, -1)]
-    return [[[row["values"], row["blob"]["size"]] for row in rows], served]
+    urls = [row["blob"]["url"] for row in rows if row["blob"]]
+    served = [digest(server.fetch(path_of(urls[i]), {})) for i in (0, -1)]
+    return [[[row["values"], row["blob"] and row["blob"]["size"]] for row in rows], served]
 
 
-def nearest_answer(_: Server, table: Any) -> Any:
-    return [[match["row"]["values"]["id"], match["score"]] for match in table["nearest"]["nodes"]]
+def export_answer(server: Server, table: Any) -> Any:
+    with server.open(path_of(table["exportUrl"]), {}) as response:
+        return column_digests(pa.ipc.open_stream(response))
+
+
+def matches(_: Server, table: Any) -> Any:
+    (connection,) = table.values()
+    return [[match["row"]["values"]["id"], float(match["score"])] for match in connection["nodes"]]
 
 
 ONE_ROW = Query("[Long!]!", f"take(offsets: $input) {{ {VALUES} }}", lambda _, table: table["take"])
@@ -111,8 +165,49 @@ SEGMENT_URLS = Query(
     'take(offsets: $input) { blob(column: "video") { ... on Media { url } } }',
     lambda _, table: [path_of(row["blob"]["url"]) for row in table["take"]],
 )
+COUNT = Query("String", "rows(where: $input) { totalCount }", lambda _, table: table["rows"]["totalCount"])
 
-WORKLOADS = [
+
+def export_of(table: str) -> Workload:
+    return Workload(
+        f"{table}-export",
+        f"HTTP: export of all {table}, read to its end",
+        LANCEQL,
+        {ENGINE: 1},
+        lambda _source, _size, rows: rows,
+        1000,
+        call="export",
+        query=Query("Long", "exportUrl(first: $input)", export_answer),
+        table=table,
+        growth=in_cell_size(table),
+        checks=1,
+        load={"download": True},
+    )
+
+
+def approximate_nearest(name: str, title: str, labelled: bool) -> Workload:
+    settings = f"first: {NEIGHBOURS}, approximate: true, probes: {PROBES}, refine: {REFINE}"
+    return Workload(
+        name,
+        title,
+        LANCEQL,
+        {ENGINE: 2},
+        embedding(labelled),
+        1500,
+        call="approximate",
+        query=Query(
+            "[Float!]!, $where: String",
+            f'nearest(column: "vector", vector: $input, where: $where, {settings}) {MATCHES}',
+            matches,
+        ),
+        table="indexed",
+        checks=100,
+        approximate=True,
+    )
+
+
+# The workloads in which the Python server or nginx may take part. Memory is compared after these.
+BASIC = [
     Workload(
         "take-1",
         "`lance/`: take 1 row, 4 scalar columns",
@@ -121,7 +216,7 @@ WORKLOADS = [
         offsets(1),
         40_000,
         call="take",
-        growth=1.5,
+        growth=in_rows(1.5),
     ),
     Workload(
         "take-100",
@@ -131,7 +226,7 @@ WORKLOADS = [
         offsets(100),
         3000,
         call="take",
-        growth=1.5,
+        growth=in_rows(1.5),
     ),
     Workload(
         "blobs",
@@ -141,7 +236,7 @@ WORKLOADS = [
         offsets(100),
         3000,
         call="blobs",
-        growth=1.5,
+        growth=in_rows(1.5),
     ),
     Workload(
         "inline",
@@ -156,7 +251,7 @@ WORKLOADS = [
             f'take(offsets: $input) {{ {VALUES} blob(column: "thumbnail") {{ ... on InlineMedia {{ base64 }} }} }}',
             inline_answer,
         ),
-        growth=1.5,
+        growth=in_rows(1.5),
     ),
     Workload(
         "page",
@@ -172,7 +267,7 @@ WORKLOADS = [
             page_answer,
         ),
         connections=16,
-        growth=1.5,
+        growth=in_rows(1.5),
     ),
     Workload(
         "ranges",
@@ -204,12 +299,8 @@ WORKLOADS = [
         condition,
         5000,
         call="count",
-        query=Query(
-            "String",
-            "rows(where: $input) { totalCount }",
-            lambda _, table: table["rows"]["totalCount"],
-        ),
-        growth=10,
+        query=COUNT,
+        growth=in_rows(10),
     ),
     Workload(
         "nearest",
@@ -219,11 +310,83 @@ WORKLOADS = [
         vector,
         1000,
         call="nearest",
-        query=Query(
-            "[Float!]!",
-            'nearest(column: "vector", vector: $input, first: 10) { nodes { score row { values(columns: ["id"]) } } }',
-            nearest_answer,
-        ),
-        growth=10,
+        query=Query("[Float!]!", f'nearest(column: "vector", vector: $input, first: {NEIGHBOURS}) {MATCHES}', matches),
+        growth=in_rows(10),
     ),
 ]
+
+INDEXED = [
+    Workload(
+        "indexed-key",
+        "HTTP: a row by a string key (BTREE)",
+        LANCEQL,
+        {ENGINE: 2},
+        lambda source, _, rows: f"key = '{key_of(source.randrange(rows))}'",
+        10_000,
+        call="find",
+        query=Query(
+            "String",
+            f"rows(where: $input) {{ nodes {{ values(columns: {json.dumps(INDEXED_SCALARS)}) }} }}",
+            lambda _, table: [row["values"] for row in table["rows"]["nodes"]],
+        ),
+        table="indexed",
+    ),
+    Workload(
+        "indexed-label",
+        "HTTP: a count by label (BITMAP)",
+        LANCEQL,
+        {ENGINE: 2},
+        has_label,
+        10_000,
+        call="count",
+        query=COUNT,
+        table="indexed",
+    ),
+]
+
+LARGE_CELLS = [
+    Workload(
+        "articles-count",
+        "HTTP: count of articles with `text LIKE '%…%'`",
+        LANCEQL,
+        {ENGINE: 1},
+        lambda source, *_: f"text LIKE '%{word(source)}%'",
+        1000,
+        call="count",
+        query=COUNT,
+        table="articles",
+        growth=in_cell_size("articles"),
+    ),
+    export_of("articles"),
+    Workload(
+        "pictures-count",
+        "HTTP: count of pictures with `image IS NOT NULL`",
+        LANCEQL,
+        {ENGINE: 1},
+        lambda source, _, rows: f"image IS NOT NULL AND id <> {source.randrange(rows)}",
+        5000,
+        call="count",
+        query=COUNT,
+        table="pictures",
+        growth=in_cell_size("pictures"),
+    ),
+    export_of("pictures"),
+    Workload(
+        "pictures-page",
+        "HTTP: a page of 100 pictures' sizes and URLs",
+        LANCEQL,
+        {ENGINE: 5},
+        page_start,
+        5000,
+        call="picture-page",
+        query=Query(
+            "Long",
+            f'rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ values(columns: ["id", "caption"]) '
+            'blob(column: "image") { ... on Media { size url } } } }',
+            page_answer,
+        ),
+        table="pictures",
+    ),
+]
+
+WORKLOADS = BASIC + INDEXED + LARGE_CELLS

@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"runtime"
 	"slices"
 	"strconv"
@@ -31,10 +33,14 @@ type httpJob struct {
 	RangeBytes int `json:"range_bytes"`
 	// Discard has the kernel drop a range's bytes instead of copying them to us.
 	Discard bool `json:"discard"`
+	// Download makes each exchange go on to fetch the answer's exportUrl, and read it to its end.
+	Download bool `json:"download"`
 }
 
 // patience is how long after a round's end an answer may take.
 const patience = time.Minute
+
+const downloadBufferBytes = 256 << 10
 
 func generateLoad(ctx context.Context, j job) (result, error) {
 	var texts []string
@@ -62,7 +68,7 @@ func generateLoad(ctx context.Context, j job) (result, error) {
 		var next atomic.Int64
 		latencies := make([][]float64, len(clients))
 		// One buffer serves all, and so stays in the processor's cache. Its contents are never looked at.
-		sink := make([]byte, j.RangeBytes)
+		sink := make([]byte, cmp.Or(j.RangeBytes, downloadBufferBytes))
 		for n, c := range clients {
 			c.sink = sink
 			group.Go(func() error {
@@ -120,7 +126,41 @@ func (c *client) exchange(request []byte) error {
 	if response.StatusCode != http.StatusOK || bytes.Contains(body[:edge], key) || bytes.Contains(body[len(body)-edge:], key) {
 		return fmt.Errorf("a query got %s: %s", response.Status, body[:edge])
 	}
+	if c.Download {
+		return c.download(body)
+	}
 	return nil
+}
+
+// download reads the export that a reply names. The server ends a failed export without its last chunk, which is an error here.
+func (c *client) download(reply []byte) error {
+	var parsed struct {
+		Data struct{ Table struct{ ExportURL string } }
+	}
+	if err := json.Unmarshal(reply, &parsed); err != nil {
+		return err
+	}
+	address, err := url.Parse(parsed.Data.Table.ExportURL)
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(c.conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", address.RequestURI(), address.Host); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(c.reader, nil) //nolint:bodyclose // read to its end below, or the run ends
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("an export got %s", response.Status)
+	}
+	for err == nil {
+		_, err = response.Body.Read(c.sink)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 // discard drops n bytes with MSG_TRUNC, with which Linux takes them off a TCP socket uncopied.

@@ -1,0 +1,32 @@
+"""The forms in which the answers of a server and of the engine are compared."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def digest(payload: bytes) -> str:
+    return hashlib.sha256(payload).hexdigest()
+
+
+def column_digests(batches: Iterable[pa.RecordBatch]) -> dict[str, list[str]]:
+    """Each column's values and their lengths, hashed so that it does not matter where batches end."""
+    hashes: dict[str, list[Any]] = defaultdict(lambda: [hashlib.sha256(), hashlib.sha256()])
+    for batch in batches:
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            values, lengths = hashes[name]
+            cells = column.cast(pa.string()) if pa.types.is_integer(column.type) else column
+            lengths.update(pc.binary_length(cells).cast(pa.int64()).fill_null(-1).to_numpy())
+            for cell in cells.cast(pa.large_binary()).drop_null().to_pylist():
+                values.update(cell)
+    return {name: [part.hexdigest() for part in parts] for name, parts in hashes.items()}
+
+
+def up_to_ties(matches: list[list[Any]]) -> list[Any]:
+    """The scores of [id, score] pairs, and the ids that no row beyond the last could have displaced."""
+    scores = [float(score) for _, score in matches]
+    return [scores, sorted(row for row, score in matches if score > scores[-1] * 1.001)]
