@@ -43,11 +43,18 @@ func TestCorpusAcrossEveryThreshold(t *testing.T) {
 	checkShrunk(t, testtables.Testdata(t, "corpus"))
 }
 
+// TestCorpusInABucket covers the reader's other way of reading: merged ranges, in parallel, through its cache.
+func TestCorpusInABucket(t *testing.T) {
+	t.Parallel()
+	folder := testtables.Testdata(t, "corpus")
+	checkCases(t, folder, testtables.NewFolderStore(t, folder))
+}
+
 func checkShrunk(t *testing.T, folder string) {
 	t.Helper()
 	t.Cleanup(threshold.Shrink())
 	t.Run("local", func(t *testing.T) { checkCases(t, folder, nil) })
-	t.Run("remote", func(t *testing.T) { checkCases(t, folder, newFolderStore(t, folder)) })
+	t.Run("remote", func(t *testing.T) { checkCases(t, folder, testtables.NewFolderStore(t, folder)) })
 }
 
 func TestGenerated(t *testing.T) {
@@ -106,7 +113,7 @@ func checkCase(t *testing.T, folder string, remote lance.Store) {
 	}
 	database := folder
 	if remote != nil {
-		database = bucket + "/" + filepath.Base(folder)
+		database = testtables.Bucket + "/" + filepath.Base(folder)
 	}
 	location := database + "/" + described.Table
 	t.Logf("%s: format %s by pylance %v, then %v", location, described.Format, described.Writers, described.Steps)

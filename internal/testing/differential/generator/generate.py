@@ -40,8 +40,15 @@ def each_case(folders: list[Path], work: Callable[[Case], None]) -> None:
             shutil.rmtree(folder)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def answer(case: Case) -> None:
+    import answers  # it needs the current release
+
+    answers.answer(case)
+
+
+def main(write: Callable[..., None], *finish: Callable[[Case], None]) -> None:
+    """Each writer takes a turn with `write`, and the current release then takes the `finish` steps."""
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
@@ -58,18 +65,16 @@ def main() -> None:
     seeds = range(options.first, options.first + options.count)
     folders = [options.out.resolve() / str(seed) for seed in seeds]
     if options.turn:
-        each_case(folders, partial(history.write, small=options.small))
+        each_case(folders, partial(write, small=options.small))
         return
-
-    import answers  # it needs the current release
 
     for seed, folder in zip(seeds, folders, strict=True):
         folder.mkdir(parents=True)
         Case(seed).save(folder)
     for python in options.writer or [sys.executable]:
-        subprocess.run([python, __file__, *sys.argv[1:], "--turn"], check=True)
-    each_case(folders, history.drop_key)
-    each_case(folders, answers.answer)
+        subprocess.run([python, *sys.argv, "--turn"], check=True)
+    for step in finish:
+        each_case(folders, step)
     for folder in filter(Path.exists, folders):
         if not (case := Case.load(folder)).snapshots:
             print(f"dropped {folder.name}: {case.refused[-1]}")
@@ -78,4 +83,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(history.write, history.drop_key, answer)
