@@ -72,7 +72,12 @@ func Start(ctx context.Context, hooks Hooks) (context.Context, *Meter, error) {
 		m.lease = lease
 		m.reserve = func(bytes int64) error { return lease.Reserve(ctx, bytes) }
 	}
-	return lance.WithMeter(context.WithValue(ctx, meterKey{}, m), m), m, nil
+	return m.Context(ctx), m, nil
+}
+
+// Context returns a context whose work m counts.
+func (m *Meter) Context(ctx context.Context) context.Context {
+	return lance.WithMeter(context.WithValue(ctx, meterKey{}, m), m)
 }
 
 // Read implements lance.Meter.

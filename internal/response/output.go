@@ -20,7 +20,12 @@ import (
 // write is the third step. It returns a pooled buffer that holds the outline with each field in the place of its mark.
 func (q *Request) write(ctx context.Context, outline []byte) []byte {
 	o := &output{Request: q, ctx: ctx}
-	err := o.grow(len(outline) + base64.StdEncoding.EncodedLen(int(q.inlined))*9/8) // at once, and not by repeated copying
+	// The buffer gets about its final size at once, and not by repeated copying.
+	expected := int64(base64.StdEncoding.EncodedLen(int(q.inlined)))
+	for _, field := range q.fields {
+		expected += field.rows.textBytes()
+	}
+	err := o.grow(len(outline) + int(min(expected+min(expected/8, 4<<20), q.Limits.MaxResponseBytes)))
 	for i := 0; i < len(q.fields) && err == nil; i++ {
 		var before []byte
 		before, outline, _ = bytes.Cut(outline, fieldMark)

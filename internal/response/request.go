@@ -24,7 +24,6 @@ import (
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/signing"
-	"github.com/lanceql/lanceql/lance"
 )
 
 // Config is what all requests share.
@@ -89,7 +88,7 @@ func Run(ctx context.Context, config *Config, client Client, compile graphql.Res
 	}
 	q.meter = meter
 
-	response, pooled := q.answer(context.WithValue(lance.WithMeter(ctx, meter), requestKey{}, q), compile)
+	response, pooled := q.answer(context.WithValue(meter.Context(ctx), requestKey{}, q), compile)
 	replyBytes := int64(max(cap(pooled), len(response.Data)) + client.ReplyCopies*len(response.Data))
 	if err := meter.Refusal(); err != nil && errcode.Of(err) == errcode.Unavailable {
 		q.Fail(err)

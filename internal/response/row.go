@@ -122,6 +122,7 @@ func (s *rowSet) compileTyped(column *lance.Column, fits bool, wanted string, wr
 		return nil, wrongType(column, wanted)
 	}
 	slot := s.need(column)
+	s.writtenSlots = append(s.writtenSlots, slot)
 	return func(o *output, row int) error {
 		switch values, i, err := s.cell(slot, row); {
 		case err != nil:

@@ -23,6 +23,8 @@ type rowSet struct {
 	blobs   []*blobField
 	// sizedSlots are the columns whose external blobs are written with their sizes.
 	sizedSlots []int
+	// writtenSlots has a column for each field that writes its whole cell.
+	writtenSlots []int
 
 	// loaded has an entry for each of columns.
 	loaded []loadedColumn
@@ -53,6 +55,25 @@ func (s *rowSet) err() error {
 		}
 	}
 	return nil
+}
+
+// textBytes adds up the strings that will be written, as far as that takes no walk through them.
+func (s *rowSet) textBytes() (bytes int64) {
+	if len(s.loaded) == 0 || s.err() != nil {
+		return 0
+	}
+	for _, slot := range s.writtenSlots {
+		column := s.loaded[slot]
+		if text, ok := column.whole.(interface {
+			ValueOffset64(int) int64
+			ValueLen(int) int
+			Value(int) string
+		}); ok {
+			last := column.start + len(s.keys.Values) - 1
+			bytes += text.ValueOffset64(last) + int64(text.ValueLen(last)) - text.ValueOffset64(column.start)
+		}
+	}
+	return bytes
 }
 
 // cell is the array and index that hold one value.

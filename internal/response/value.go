@@ -14,7 +14,7 @@ import (
 
 func (s *rowSet) compileValue(column *lance.Column) writer[int] {
 	slot, hooks := s.need(column), &valueHooks{set: s}
-	s.sizedSlots = append(s.sizedSlots, slot)
+	s.sizedSlots, s.writtenSlots = append(s.sizedSlots, slot), append(s.writtenSlots, slot)
 	return func(o *output, row int) error {
 		values, i, err := s.cell(slot, row)
 		if err != nil {

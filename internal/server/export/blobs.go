@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/lance"
@@ -149,6 +150,8 @@ func copyBlobs(ctx context.Context, t *lance.Table, to io.Writer, blobs []lance.
 }
 
 func copyGroup(ctx context.Context, t *lance.Table, to io.Writer, blobs []lance.Blob) error {
+	ctx, release := cost.Scope(ctx)
+	defer release()
 	payloads, errs := t.ReadBlobs(ctx, blobs)
 	for i, payload := range payloads {
 		if errs[i] != nil {
