@@ -20,7 +20,7 @@ import (
 //	8        the start of the table version's fingerprint
 //	uvarint  table version
 //	uvarint  row offset
-//	uvarint  rank
+//	uvarint  ranking
 //	uvarint  bits of the score
 //	4        CRC-32 (IEEE) of all the above, so that a cursor damaged in transit names no other row
 //
@@ -36,9 +36,10 @@ const (
 type Position struct {
 	// Offset is the row's place among the live rows of its version.
 	Offset uint64
-	// Rank and Score place a match within a ranking. Pages of rows leave them zero.
-	Rank  uint64
-	Score float64
+	// Ranking says how Score was made, so that the next page is scored in the same way. It is 1 if an index answered,
+	// and the depth of the fusion for a hybrid search. Pages of rows leave both zero.
+	Ranking uint64
+	Score   float64
 }
 
 // Scope identifies a question, so that a cursor continues only the one that issued it.
@@ -73,7 +74,7 @@ func (s Scope) encode(c Cursor) string {
 	raw := append(make([]byte, 0, cursorMaxBytes), cursorFormat)
 	raw = append(raw, s[:]...)
 	raw = append(raw, c.fingerprint[:]...)
-	for _, n := range [...]uint64{uint64(c.Version), c.Offset, c.Rank, math.Float64bits(c.Score)} {
+	for _, n := range [...]uint64{uint64(c.Version), c.Offset, c.Ranking, math.Float64bits(c.Score)} {
 		raw = binary.AppendUvarint(raw, n)
 	}
 	raw = binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
@@ -111,10 +112,10 @@ func decodeCursor(text string) (Cursor, Scope, bool) {
 	}
 	cursor := Cursor{
 		Version:     int64(numbers[0]),
-		Position:    Position{Offset: numbers[1], Rank: numbers[2], Score: math.Float64frombits(numbers[3])},
+		Position:    Position{Offset: numbers[1], Ranking: numbers[2], Score: math.Float64frombits(numbers[3])},
 		fingerprint: [8]byte(raw[9:]),
 	}
-	ok := len(rest) == 0 && cursor.Version > 0 && max(cursor.Offset, cursor.Rank) < math.MaxInt64
+	ok := len(rest) == 0 && cursor.Version > 0 && max(cursor.Offset, cursor.Ranking) < math.MaxInt64
 	return cursor, Scope(raw[1:]), ok
 }
 

@@ -15,7 +15,7 @@ const pinnedCursor = "ARM3zaaJb3cbAQIDBAUGBwgDwKilBAeAgICAgICA8L8BsF9lNQ"
 var pinnedScope = NewScope("items", "", "rows", "id > 5", []sort.Order{{Column: "score", Descending: true}})
 
 func TestCursorFormat(t *testing.T) {
-	want := Cursor{Version: 3, Position: Position{Offset: 9_000_000, Rank: 7, Score: -0.5}, fingerprint: [8]byte{1, 2, 3, 4, 5, 6, 7, 8}}
+	want := Cursor{Version: 3, Position: Position{Offset: 9_000_000, Ranking: 7, Score: -0.5}, fingerprint: [8]byte{1, 2, 3, 4, 5, 6, 7, 8}}
 	if got, err := pinnedScope.Parse(pinnedCursor); got != want || err != nil || pinnedScope.encode(want) != pinnedCursor {
 		t.Errorf("got %+v, %v, and it encodes as %s", got, err, pinnedScope.encode(want))
 	}

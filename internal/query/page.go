@@ -15,13 +15,17 @@ type Page struct {
 	Scores []float64
 	// Exact is false for a ranking whose candidates an index chose.
 	Exact bool
+	// depth is that of a hybrid search.
+	depth uint64
 }
 
 // Position is where the page stands after one of its rows.
 func (p Page) Position(row int) Position {
 	position := Position{Offset: p.Offsets[row]}
 	if p.Scores != nil {
-		position.Score = p.Scores[row]
+		if position.Score, position.Ranking = p.Scores[row], p.depth; p.depth == 0 && !p.Exact {
+			position.Ranking = 1
+		}
 	}
 	return position
 }
