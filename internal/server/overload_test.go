@@ -190,9 +190,13 @@ lance.write_dataset(blobs, sys.argv[1] + "/blobs.lance", data_storage_version="2
 `
 
 func TestOverloadsOfLargeTables(t *testing.T) {
-	const valueBytes = 10_000_000
+	const tableBytes, valueBytes = 30_000_000, 10_000_000
 	database := t.TempDir()
 	testtables.Python(t, writeLargeTables, database)
+	exportURL := func(s *running, i int) string {
+		order := []string{"", `(orderBy: [{column: "id", descending: true}])`}[i%2]
+		return s.query(`{ table(name: "articles") { exportUrl%s } }`, order).at("data.table.exportUrl")
+	}
 
 	t.Run("scans", func(t *testing.T) {
 		s := start(t, database, withMemory(64<<20), func(s *setup) { s.Settings.MaxConcurrentQueries = 8 })
@@ -203,6 +207,37 @@ func TestOverloadsOfLargeTables(t *testing.T) {
 			}
 			return err
 		})
+	})
+
+	t.Run("exports", func(t *testing.T) {
+		s := start(t, database, withMemory(64<<20))
+		urls := []string{exportURL(s, 0), exportURL(s, 1)}
+		s.queueBehindFullMemory("articles", 8, func(i int) error { return fetch(t.Context(), urls[i%2], tableBytes) })
+	})
+
+	t.Run("an export of more blob bytes than the budget", func(t *testing.T) {
+		s := start(t, database, withMemory(32<<20))
+		must(t, fetch(t.Context(), s.query(`{ table(name: "blobs") { exportUrl(blobs: BYTES) } }`).at("data.table.exportUrl"), 60_000_000))
+		s.awaitIdle()
+	})
+
+	t.Run("an export that is midway outwaits the queue timeout", func(t *testing.T) {
+		s := start(t, database, func(s *setup) { s.Settings.QueueTimeout = time.Millisecond })
+		body := unread(t, http.MethodGet, exportURL(s, 0), "").Body
+		begun, err := io.CopyN(io.Discard, body, 1<<20)
+		must(t, err)
+		release := takeMemory(s)
+		go func() {
+			for s.account.Queued() == 0 && t.Context().Err() == nil {
+				time.Sleep(time.Millisecond)
+			}
+			time.Sleep(50 * time.Millisecond)
+			release()
+		}()
+		if rest, err := io.Copy(io.Discard, body); err != nil || begun+rest < tableBytes {
+			t.Errorf("the export gave %d bytes: %v", begun+rest, err)
+		}
+		s.awaitIdle()
 	})
 
 	t.Run("slow downloads", func(t *testing.T) {

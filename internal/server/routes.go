@@ -17,7 +17,6 @@ import (
 	"github.com/lanceql/lanceql/internal/server/httperror"
 	"github.com/lanceql/lanceql/internal/server/metrics"
 	"github.com/lanceql/lanceql/internal/signing"
-	"github.com/lanceql/lanceql/lance"
 )
 
 // route is a handler, and the name under which its requests are logged and counted. Paths are never logged: they
@@ -56,7 +55,7 @@ func (s *Server) mount(signer *signing.Signer) {
 		graphql:      newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
 		subscription: newRoute("subscription", s.subscribe(graphql)),
 		blobs:        streamRoute("blobs", s.account.Download, blobs.NewHandler(values)),
-		exports:      newRoute("exports", s.meterExports(s.metrics.Route("exports"), exports)),
+		exports:      streamRoute("exports", s.account.Export, exports),
 		health:       newRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:      newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:   newRoute("playground", explorer.Playground()),
@@ -130,24 +129,6 @@ func (s *Server) subscribe(next http.Handler) http.Handler {
 		} else {
 			guarded.ServeHTTP(w, r.WithContext(ctx))
 		}
-	})
-}
-
-// routeMeter is the lance.Meter of a request that is no query.
-type routeMeter struct {
-	series  *metrics.Route
-	reserve func(bytes int64) error
-}
-
-func (m routeMeter) Read(bytes int64)          { m.series.Read(1, bytes) }
-func (m routeMeter) Reserve(bytes int64) error { return m.reserve(bytes) }
-
-// meterExports reserves nothing. An export holds a batch at a time, however much it reads in all, so exports are
-// bounded by their number.
-func (s *Server) meterExports(series *metrics.Route, next http.Handler) http.Handler {
-	meter := routeMeter{series, func(int64) error { return nil }}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(lance.WithMeter(r.Context(), meter)))
 	})
 }
 
