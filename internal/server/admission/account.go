@@ -39,7 +39,7 @@ type Account struct {
 	config                 Config
 	smallBytes             int64
 	smallSlots, largeSlots *limiter
-	bodies                 *limiter
+	bodies, largeBodies    *limiter
 	cores                  scheduler
 
 	mu sync.Mutex
@@ -63,16 +63,17 @@ func (p *pool) fits(bytes int64) bool { return bytes <= p.size-p.used }
 func New(c Config) *Account {
 	sixteenth := c.MemoryBytes / 16
 	return &Account{
-		config:     c,
-		smallBytes: min(maxSmallBytes, 2*sixteenth),
-		smallSlots: newLimiter(queriesFlag, int64(c.Queries), c.QueueTimeout),
-		largeSlots: newLimiter(queriesFlag, int64(c.Queries), c.QueueTimeout),
-		cores:      scheduler{busy: coresAreBusy},
-		bodies:     newLimiter(memoryFlag, sixteenth, c.QueueTimeout),
-		downloads:  pool{size: sixteenth},
-		queries:    pool{size: 2 * sixteenth},
-		waiting:    pool{size: 2 * sixteenth},
-		large:      pool{size: 10 * sixteenth},
+		config:      c,
+		smallBytes:  min(maxSmallBytes, 2*sixteenth),
+		smallSlots:  newLimiter(queriesFlag, int64(c.Queries), c.QueueTimeout),
+		largeSlots:  newLimiter(queriesFlag, int64(c.Queries), c.QueueTimeout),
+		cores:       scheduler{busy: coresAreBusy},
+		bodies:      newLimiter(memoryFlag, sixteenth, c.QueueTimeout),
+		largeBodies: newLimiter(memoryFlag, sixteenth/4*3, c.QueueTimeout),
+		downloads:   pool{size: sixteenth},
+		queries:     pool{size: 2 * sixteenth},
+		waiting:     pool{size: 2 * sixteenth},
+		large:       pool{size: 10 * sixteenth},
 	}
 }
 
@@ -96,13 +97,24 @@ func (a *Account) Download() *Lease { return &Lease{account: a, kind: download, 
 func (a *Account) Export() *Lease { return &Lease{account: a, kind: export, pool: &a.downloads} }
 
 // Body waits until there is room for a request's body. Bodies have a pool of their own: in the large pool, they
-// could take the room that their own queries need in order to finish.
+// could take the room that their own queries need in order to finish. Large bodies leave a quarter of it to the
+// others, such as a search with its vector.
 func (a *Account) Body(ctx context.Context, bytes int64) (release func(), err error) {
-	bytes = min(bytes, a.bodies.size)
+	var large int64
+	if bytes = min(bytes, a.largeBodies.size); bytes > a.smallBytes {
+		large = bytes
+		if err := a.largeBodies.acquire(ctx, large); err != nil {
+			return nil, err
+		}
+	}
 	if err := a.bodies.acquire(ctx, bytes); err != nil {
+		a.largeBodies.release(large)
 		return nil, err
 	}
-	return func() { a.bodies.release(bytes) }, nil
+	return func() {
+		a.bodies.release(bytes)
+		a.largeBodies.release(large)
+	}, nil
 }
 
 // ReservedBytes is the memory that requests hold now.
@@ -116,5 +128,5 @@ func (a *Account) ReservedBytes() int64 {
 func (a *Account) Queued() int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return int64(a.waiters.Len()) + a.smallSlots.queued.Load() + a.largeSlots.queued.Load() + a.bodies.queued.Load()
+	return int64(a.waiters.Len()) + a.smallSlots.queued.Load() + a.largeSlots.queued.Load() + a.bodies.queued.Load() + a.largeBodies.queued.Load()
 }

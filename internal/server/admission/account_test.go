@@ -349,3 +349,22 @@ func BenchmarkReserveAndRelease(b *testing.B) {
 		l.Release(4 << 20)
 	}
 }
+
+func TestLargeBodiesLeaveRoomForSmallOnes(t *testing.T) {
+	a := New(Config{MemoryBytes: 1 << 30, Queries: 1})
+	for admitted := 0; ; admitted++ {
+		release, err := a.Body(t.Context(), 16<<20)
+		if err != nil {
+			if admitted != 3 {
+				t.Errorf("%d large bodies were admitted, want 3", admitted)
+			}
+			break
+		}
+		defer release()
+	}
+	release, err := a.Body(t.Context(), 1<<20)
+	if err != nil {
+		t.Fatalf("a small body: %v", err)
+	}
+	release()
+}
