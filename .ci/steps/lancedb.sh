@@ -5,7 +5,7 @@ set -euo pipefail
 
 export CGO_ENABLED=1
 go vet -tags lancedb ./internal/query/lancedb ./internal/query/nearest
-go test -tags purego -skip TestEqualsPylance ./internal/query/nearest
+go test -tags purego -skip Pylance ./internal/query/nearest/...
 
 if flags=$(scripts/lancedb-library.sh flags 2>/dev/null); then
   CGO_LDFLAGS=$flags LANCEQL_TEST_PYTHON=$PYTHON go test -tags lancedb ./internal/query/lancedb

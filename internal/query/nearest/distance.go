@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lanceql/lanceql/internal/query/nearest/kernel"
 )
 
 // A decoder turns a stored vector into numbers, which are valid until its next call.
-type decoder[T float] func(stored []byte) []T
+type decoder[T kernel.Float] func(stored []byte) []T
 
 // narrowDecoder serves the types that LanceDB measures in float32, and is nil for the others.
 func narrowDecoder(column vectorColumn) decoder[float32] {
@@ -16,9 +18,9 @@ func narrowDecoder(column vectorColumn) decoder[float32] {
 	case arrow.FLOAT32:
 		return arrow.GetData[float32]
 	case arrow.FLOAT16:
-		return widening(column.dimension, widenFloat16)
+		return widening(column.dimension, kernel.WidenFloat16)
 	case arrow.FIXED_SIZE_BINARY:
-		return widening(column.dimension, widenBFloat16)
+		return widening(column.dimension, kernel.WidenBFloat16)
 	default:
 		return nil
 	}
@@ -46,7 +48,7 @@ func widenIntegers[T arrow.IntType | arrow.UintType](to []float64, from []byte) 
 	convert(to, arrow.GetData[T](from))
 }
 
-func widening[T float](dimension int, widen func([]T, []byte)) decoder[T] {
+func widening[T kernel.Float](dimension int, widen func([]T, []byte)) decoder[T] {
 	numbers := make([]T, dimension)
 	return func(stored []byte) []T {
 		widen(numbers, stored)
@@ -54,7 +56,7 @@ func widening[T float](dimension int, widen func([]T, []byte)) decoder[T] {
 	}
 }
 
-func convert[To, From float | arrow.IntType | arrow.UintType](to []To, from []From) []To {
+func convert[To, From kernel.Float | arrow.IntType | arrow.UintType](to []To, from []From) []To {
 	for i, x := range from {
 		to[i] = To(x)
 	}
@@ -69,24 +71,24 @@ func newMeasure(column vectorColumn, metric Metric, query []float64) measure {
 		return hammingMeasure(convert(make([]byte, len(query)), query))
 	}
 	if narrow := narrowDecoder(column); narrow != nil {
-		return floatMeasure(metric, convert(make([]float32, len(query)), query), column.dimension, narrow, float32Kernels())
+		return floatMeasure(metric, convert(make([]float32, len(query)), query), column.dimension, narrow, kernel.Float32())
 	}
-	return floatMeasure(metric, query, column.dimension, wideDecoder(column), portableKernels[float64]())
+	return floatMeasure(metric, query, column.dimension, wideDecoder(column), kernel.Portable[float64]())
 }
 
 func hammingMeasure(query []byte) measure {
 	return func(stored []byte, distances []float64) {
 		for i := range distances {
-			distances[i] = float64(differingBits(query[i*len(stored):][:len(stored)], stored))
+			distances[i] = float64(kernel.DifferingBits(query[i*len(stored):][:len(stored)], stored))
 		}
 	}
 }
 
-func floatMeasure[T float](metric Metric, query []T, dimension int, decode decoder[T], k kernels[T]) measure {
+func floatMeasure[T kernel.Float](metric Metric, query []T, dimension int, decode decoder[T], k kernel.Set[T]) measure {
 	queries := slices.Collect(slices.Chunk(query, dimension))
 	squares := make([]float64, len(queries))
 	for i, q := range queries {
-		_, square := k.dotAndSquare(q, q)
+		_, square := k.DotAndSquare(q, q)
 		squares[i] = float64(square)
 	}
 	return func(stored []byte, distances []float64) {
@@ -94,13 +96,13 @@ func floatMeasure[T float](metric Metric, query []T, dimension int, decode decod
 		for i, q := range queries {
 			switch metric {
 			case Cosine:
-				product, square := k.dotAndSquare(q, vector)
+				product, square := k.DotAndSquare(q, vector)
 				// Rounding can take a parallel vector just below zero. A zero vector gives NaN, which max keeps.
 				distances[i] = float64(max(0, T(1-float64(product)/math.Sqrt(squares[i]*float64(square)))))
 			case Dot:
-				distances[i] = float64(1 - k.dot(q, vector))
+				distances[i] = float64(1 - k.Dot(q, vector))
 			default:
-				distances[i] = float64(k.squaredL2(q, vector))
+				distances[i] = float64(k.SquaredL2(q, vector))
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query/nearest/kernel"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -89,7 +90,7 @@ func checkDimension(column vectorColumn, length int) error {
 func roundAsLanceDB(column vectorColumn, x float64) float64 {
 	switch column.component.ID() {
 	case arrow.FLOAT16:
-		return roundToFloat16(float64(float32(x)))
+		return kernel.RoundToFloat16(float64(float32(x)))
 	case arrow.FLOAT32, arrow.FIXED_SIZE_BINARY:
 		return float64(float32(x))
 	default:

@@ -1,4 +1,6 @@
-package nearest
+// Package kernel holds the inner loops of vector search. Those that repay it have an AVX2 form beside the portable
+// one, and the tag purego leaves that out.
+package kernel
 
 import (
 	"encoding/binary"
@@ -6,23 +8,25 @@ import (
 	"math/bits"
 )
 
-type float interface{ float32 | float64 }
+// Float is a type in which distances are summed.
+type Float interface{ float32 | float64 }
 
-// kernels are the loops over two vectors of one length.
-type kernels[T float] struct {
-	squaredL2 func(query, vector []T) T
-	dot       func(query, vector []T) T
-	// dotAndSquare gives query·vector and vector·vector from one pass.
-	dotAndSquare func(query, vector []T) (T, T)
+// Set is the loops over two vectors of one length.
+type Set[T Float] struct {
+	SquaredL2 func(query, vector []T) T
+	Dot       func(query, vector []T) T
+	// DotAndSquare gives query·vector and vector·vector from one pass.
+	DotAndSquare func(query, vector []T) (T, T)
 }
 
-func portableKernels[T float]() kernels[T] {
-	return kernels[T]{squaredL2[T], dot[T], dotAndSquare[T]}
+// Portable returns the loops that run on any processor.
+func Portable[T Float]() Set[T] {
+	return Set[T]{squaredL2[T], dot[T], dotAndSquare[T]}
 }
 
 // The portable loops keep several sums, so that an addition need not wait for the one before.
 
-func squaredL2[T float](query, vector []T) T {
+func squaredL2[T Float](query, vector []T) T {
 	var s0, s1, s2, s3 T
 	for ; len(query) >= 4 && len(vector) >= 4; query, vector = query[4:], vector[4:] {
 		d0, d1, d2, d3 := query[0]-vector[0], query[1]-vector[1], query[2]-vector[2], query[3]-vector[3]
@@ -34,7 +38,7 @@ func squaredL2[T float](query, vector []T) T {
 	return (s0 + s1) + (s2 + s3)
 }
 
-func dot[T float](query, vector []T) T {
+func dot[T Float](query, vector []T) T {
 	var s0, s1, s2, s3 T
 	for ; len(query) >= 4 && len(vector) >= 4; query, vector = query[4:], vector[4:] {
 		s0, s1, s2, s3 = s0+query[0]*vector[0], s1+query[1]*vector[1], s2+query[2]*vector[2], s3+query[3]*vector[3]
@@ -45,11 +49,12 @@ func dot[T float](query, vector []T) T {
 	return (s0 + s1) + (s2 + s3)
 }
 
-func dotAndSquare[T float](query, vector []T) (T, T) {
+func dotAndSquare[T Float](query, vector []T) (T, T) {
 	return dot(query, vector), dot(vector, vector)
 }
 
-func differingBits(query, vector []byte) int {
+// DifferingBits is the Hamming distance.
+func DifferingBits(query, vector []byte) int {
 	count := 0
 	for ; len(query) >= 8 && len(vector) >= 8; query, vector = query[8:], vector[8:] {
 		count += bits.OnesCount64(binary.LittleEndian.Uint64(query) ^ binary.LittleEndian.Uint64(vector))
@@ -82,8 +87,8 @@ func widenBFloat16Portable(to []float32, from []byte) {
 	}
 }
 
-// roundToFloat16 gives the nearest half float, ties to even, or an infinity beyond their range.
-func roundToFloat16(x float64) float64 {
+// RoundToFloat16 gives the nearest half float, ties to even, or an infinity beyond their range.
+func RoundToFloat16(x float64) float64 {
 	const largest, precision, leastExponent = 65504, 11, -24
 	_, exponent := math.Frexp(x)
 	step := math.Ldexp(1, max(exponent-precision, leastExponent))

@@ -1,26 +1,29 @@
 //go:build !purego
 
-package nearest
+package kernel
 
 import "golang.org/x/sys/cpu"
 
 // F16C, which the half-float kernel needs, is older than both of these and comes with them.
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 
-func float32Kernels() kernels[float32] {
+// Float32 returns the fastest loops that this processor runs.
+func Float32() Set[float32] {
 	if !hasAVX2 {
-		return portableKernels[float32]()
+		return Portable[float32]()
 	}
-	return kernels[float32]{squaredL2AVX2, dotAVX2, dotAndSquareAVX2}
+	return Set[float32]{squaredL2AVX2, dotAVX2, dotAndSquareAVX2}
 }
 
-func widenFloat16(to []float32, from []byte) {
+// WidenFloat16 decodes len(to) half floats.
+func WidenFloat16(to []float32, from []byte) {
 	done := wholeRegisters(to)
 	widenFloat16AVX2(to[:done], from[:2*done])
 	widenFloat16Portable(to[done:], from[2*done:])
 }
 
-func widenBFloat16(to []float32, from []byte) {
+// WidenBFloat16 decodes len(to) bfloat16 values.
+func WidenBFloat16(to []float32, from []byte) {
 	done := wholeRegisters(to)
 	widenBFloat16AVX2(to[:done], from[:2*done])
 	widenBFloat16Portable(to[done:], from[2*done:])

@@ -1,4 +1,4 @@
-package nearest
+package kernel
 
 import (
 	"encoding/binary"
@@ -14,7 +14,7 @@ func TestKernelsAgreeAtEveryLengthAndAlignment(t *testing.T) {
 	for i := range values {
 		values[i] = float32(random.IntN(41) - 20)
 	}
-	for name, k := range map[string]kernels[float32]{"chosen": float32Kernels(), "portable": portableKernels[float32]()} {
+	for name, k := range map[string]Set[float32]{"chosen": Float32(), "portable": Portable[float32]()} {
 		for length := range 300 {
 			query, vector := values[length%7:][:length], values[350+length%5:][:length]
 			var l2, product, square float32
@@ -23,8 +23,8 @@ func TestKernelsAgreeAtEveryLengthAndAlignment(t *testing.T) {
 				product += q * vector[i]
 				square += vector[i] * vector[i]
 			}
-			gotProduct, gotSquare := k.dotAndSquare(query, vector)
-			got := [4]float32{k.squaredL2(query, vector), k.dot(query, vector), gotProduct, gotSquare}
+			gotProduct, gotSquare := k.DotAndSquare(query, vector)
+			got := [4]float32{k.SquaredL2(query, vector), k.Dot(query, vector), gotProduct, gotSquare}
 			if want := [4]float32{l2, product, product, square}; got != want {
 				t.Fatalf("%s, length %d: got %v, want %v", name, length, got, want)
 			}
@@ -33,12 +33,12 @@ func TestKernelsAgreeAtEveryLengthAndAlignment(t *testing.T) {
 }
 
 func TestKernelsCarryNaNFromAnyPosition(t *testing.T) {
-	k := float32Kernels()
+	k := Float32()
 	for at := range 43 {
 		query, vector := make([]float32, 43), make([]float32, 43)
 		vector[at] = float32(math.NaN())
-		product, square := k.dotAndSquare(query, vector)
-		for _, got := range []float32{k.squaredL2(query, vector), k.dot(query, vector), product, square} {
+		product, square := k.DotAndSquare(query, vector)
+		for _, got := range []float32{k.SquaredL2(query, vector), k.Dot(query, vector), product, square} {
 			if !math.IsNaN(float64(got)) {
 				t.Fatalf("NaN at %d gave %v", at, got)
 			}
@@ -60,8 +60,8 @@ func TestWideningAgreesOnEveryValue(t *testing.T) {
 		chosen, portable func([]float32, []byte)
 		known            map[int]float32
 	}{
-		"float16":  {widenFloat16, widenFloat16Portable, map[int]float32{1: 0x1p-24, 0x3c00: 1, 0x7bff: 65504, 0xc000: -2}},
-		"bfloat16": {widenBFloat16, widenBFloat16Portable, map[int]float32{0x3f80: 1, 0xc040: -3}},
+		"float16":  {WidenFloat16, widenFloat16Portable, map[int]float32{1: 0x1p-24, 0x3c00: 1, 0x7bff: 65504, 0xc000: -2}},
+		"bfloat16": {WidenBFloat16, widenBFloat16Portable, map[int]float32{0x3f80: 1, 0xc040: -3}},
 	} {
 		got, want := make([]float32, len(halves)/2), make([]float32, len(halves)/2)
 		test.chosen(got, halves)
@@ -89,23 +89,23 @@ func TestRoundToFloat16TiesToEven(t *testing.T) {
 		for x, want := range map[float64]float64{
 			low: low, math.Nextafter(middle, low): low, middle: float64(values[i+i%2]), -math.Nextafter(middle, high): -high,
 		} {
-			if got := roundToFloat16(x); got != want {
+			if got := RoundToFloat16(x); got != want {
 				t.Fatalf("%v rounds to %v, want %v", x, got, want)
 			}
 		}
 	}
-	if got := roundToFloat16(65520); !math.IsInf(got, 1) {
+	if got := RoundToFloat16(65520); !math.IsInf(got, 1) {
 		t.Errorf("65520 rounds to %v", got)
 	}
 }
 
 func BenchmarkSquaredL2(b *testing.B) {
 	query, vector := make([]float32, 128), make([]float32, 128)
-	for name, k := range map[string]kernels[float32]{"chosen": float32Kernels(), "portable": portableKernels[float32]()} {
+	for name, k := range map[string]Set[float32]{"chosen": Float32(), "portable": Portable[float32]()} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(4 * 128)
 			for b.Loop() {
-				k.squaredL2(query, vector)
+				k.SquaredL2(query, vector)
 			}
 		})
 	}
