@@ -55,3 +55,29 @@ func widenFloat16AVX2(to []float32, from []byte)
 
 //go:noescape
 func widenBFloat16AVX2(to []float32, from []byte)
+
+var (
+	sumTables, weighTables   = choose(sumTablesAVX2, sumTablesPortable), choose(weighTablesAVX2, weighTablesPortable)
+	dotBytes, squaredL2Bytes = choose(dotBytesAVX2, dotBytesPortable), choose(squaredL2BytesAVX2, squaredL2BytesPortable)
+)
+
+func choose[F any](avx2, portable F) F {
+	if hasAVX2 {
+		return avx2
+	}
+	return portable
+}
+
+// The kernels over codes check no lengths. Their callers in codes.go do.
+
+//go:noescape
+func sumTablesAVX2(sums []float32, codes []byte, tables []Table)
+
+//go:noescape
+func weighTablesAVX2(sum *Table, weights []float32, tables []Table)
+
+//go:noescape
+func dotBytesAVX2(query []float32, code []byte) float32
+
+//go:noescape
+func squaredL2BytesAVX2(query []float32, code []byte) float32

@@ -207,3 +207,208 @@ by8:
 
 done:
 	RET
+
+// In the kernels over bytes SI walks the query, DI the code, and CX counts the values left.
+
+#define ADVANCE_BYTES(values) \
+	ADDQ $(4*values), SI; \
+	ADDQ $(values), DI;   \
+	SUBQ $(values), CX
+
+#define WIDEN_8_BYTES(at) \
+	VPMOVZXBD at(DI), Y4; \
+	VCVTDQ2PS Y4, Y4
+
+#define WIDEN_BYTE \
+	MOVBLZX   (DI), AX; \
+	VMOVD     AX, X4;   \
+	VCVTDQ2PS X4, X4
+
+#define ADD_BYTE_PRODUCT(at, sum) \
+	WIDEN_8_BYTES(at); \
+	VFMADD231PS (4*at)(SI), Y4, sum
+
+#define ADD_BYTE_DIFFERENCE(at, sum) \
+	WIDEN_8_BYTES(at);              \
+	VSUBPS      (4*at)(SI), Y4, Y4; \
+	VFMADD231PS Y4, Y4, sum
+
+// func dotBytesAVX2(query []float32, code []byte) float32
+TEXT ·dotBytesAVX2(SB), NOSPLIT, $0-52
+	MOVQ query_base+0(FP), SI
+	MOVQ code_base+24(FP), DI
+	MOVQ code_len+32(FP), CX
+	CLEAR_SUMS
+
+by32:
+	CMPQ CX, $32
+	JLT  by8
+	ADD_BYTE_PRODUCT(0, Y0)
+	ADD_BYTE_PRODUCT(8, Y1)
+	ADD_BYTE_PRODUCT(16, Y2)
+	ADD_BYTE_PRODUCT(24, Y3)
+	ADVANCE_BYTES(32)
+	JMP  by32
+
+by8:
+	CMPQ CX, $8
+	JLT  sum
+	ADD_BYTE_PRODUCT(0, Y0)
+	ADVANCE_BYTES(8)
+	JMP  by8
+
+sum:
+	SUM_ALL
+
+by1:
+	TESTQ       CX, CX
+	JZ          done
+	WIDEN_BYTE
+	VFMADD231SS (SI), X4, X0
+	ADVANCE_BYTES(1)
+	JMP         by1
+
+done:
+	VZEROUPPER
+	MOVSS X0, ret+48(FP)
+	RET
+
+// func squaredL2BytesAVX2(query []float32, code []byte) float32
+TEXT ·squaredL2BytesAVX2(SB), NOSPLIT, $0-52
+	MOVQ query_base+0(FP), SI
+	MOVQ code_base+24(FP), DI
+	MOVQ code_len+32(FP), CX
+	CLEAR_SUMS
+
+by32:
+	CMPQ CX, $32
+	JLT  by8
+	ADD_BYTE_DIFFERENCE(0, Y0)
+	ADD_BYTE_DIFFERENCE(8, Y1)
+	ADD_BYTE_DIFFERENCE(16, Y2)
+	ADD_BYTE_DIFFERENCE(24, Y3)
+	ADVANCE_BYTES(32)
+	JMP  by32
+
+by8:
+	CMPQ CX, $8
+	JLT  sum
+	ADD_BYTE_DIFFERENCE(0, Y0)
+	ADVANCE_BYTES(8)
+	JMP  by8
+
+sum:
+	SUM_ALL
+
+by1:
+	TESTQ       CX, CX
+	JZ          done
+	WIDEN_BYTE
+	VSUBSS      (SI), X4, X4
+	VFMADD231SS X4, X4, X0
+	ADVANCE_BYTES(1)
+	JMP         by1
+
+done:
+	VZEROUPPER
+	MOVSS X0, ret+48(FP)
+	RET
+
+// ADD_2_ENTRIES looks up the two low bytes of AX, in the table at BX+at and the next, and shifts them out.
+// One load brings eight bytes of a code, which leaves the load ports to the tables.
+#define ADD_2_ENTRIES(at, first, second) \
+	MOVBLZX AL, R8;                           \
+	MOVBLZX AH, DX;                           \
+	SHRQ    $16, AX;                          \
+	VADDSS  at(BX)(R8*4), first, first;       \
+	VADDSS  (at+1024)(BX)(DX*4), second, second
+
+// func sumTablesAVX2(sums []float32, codes []byte, tables []Table)
+TEXT ·sumTablesAVX2(SB), NOSPLIT, $0-72
+	MOVQ sums_base+0(FP), DI
+	MOVQ sums_len+8(FP), R9
+	MOVQ codes_base+24(FP), SI
+	MOVQ tables_base+48(FP), R10
+	MOVQ tables_len+56(FP), R11
+
+row:
+	TESTQ  R9, R9
+	JZ     done
+	MOVQ   R10, BX
+	MOVQ   R11, CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	CMPQ   CX, $8
+	JLT    by1
+
+by8:
+	MOVQ (SI), AX
+	ADD_2_ENTRIES(0, X0, X1)
+	ADD_2_ENTRIES(2048, X2, X3)
+	ADD_2_ENTRIES(4096, X0, X1)
+	ADD_2_ENTRIES(6144, X2, X3)
+	ADDQ $8, SI
+	ADDQ $8192, BX
+	SUBQ $8, CX
+	CMPQ CX, $8
+	JGE  by8
+
+by1:
+	TESTQ   CX, CX
+	JZ      store
+	MOVBLZX (SI), AX
+	VADDSS  (BX)(AX*4), X0, X0
+	INCQ    SI
+	ADDQ    $1024, BX
+	DECQ    CX
+	JMP     by1
+
+store:
+	VADDSS X1, X0, X0
+	VADDSS X3, X2, X2
+	VADDSS X2, X0, X0
+	VMOVSS X0, (DI)
+	ADDQ   $4, DI
+	DECQ   R9
+	JMP    row
+
+done:
+	RET
+
+// func weighTablesAVX2(sum *Table, weights []float32, tables []Table)
+// It fills 32 entries a turn. AX is their place in a table, in bytes.
+TEXT ·weighTablesAVX2(SB), NOSPLIT, $0-56
+	MOVQ sum+0(FP), DI
+	XORQ AX, AX
+
+entries:
+	MOVQ weights_base+8(FP), SI
+	MOVQ weights_len+16(FP), CX
+	MOVQ tables_base+32(FP), BX
+	CLEAR_SUMS
+
+table:
+	TESTQ        CX, CX
+	JZ           store
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS  (BX)(AX*1), Y4, Y0
+	VFMADD231PS  32(BX)(AX*1), Y4, Y1
+	VFMADD231PS  64(BX)(AX*1), Y4, Y2
+	VFMADD231PS  96(BX)(AX*1), Y4, Y3
+	ADDQ         $4, SI
+	ADDQ         $1024, BX
+	DECQ         CX
+	JMP          table
+
+store:
+	VMOVUPS Y0, (DI)(AX*1)
+	VMOVUPS Y1, 32(DI)(AX*1)
+	VMOVUPS Y2, 64(DI)(AX*1)
+	VMOVUPS Y3, 96(DI)(AX*1)
+	ADDQ    $128, AX
+	CMPQ    AX, $1024
+	JLT     entries
+	VZEROUPPER
+	RET

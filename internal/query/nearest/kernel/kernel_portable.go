@@ -10,3 +10,8 @@ func WidenFloat16(to []float32, from []byte) { widenFloat16Portable(to, from) }
 
 // WidenBFloat16 decodes len(to) bfloat16 values.
 func WidenBFloat16(to []float32, from []byte) { widenBFloat16Portable(to, from) }
+
+var (
+	sumTables, weighTables   = sumTablesPortable, weighTablesPortable
+	dotBytes, squaredL2Bytes = dotBytesPortable, squaredL2BytesPortable
+)
