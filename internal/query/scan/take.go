@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	defaultTakeBytes = 4 << 20
-	firstTakeRows    = 32
-	maxTakeRows      = 512 << 10
+	defaultTakeBytes   = 4 << 20
+	firstTakeRows      = 32
+	firstFixedTakeRows = 512
+	maxTakeRows        = 512 << 10
 	// takeGrowth bounds how much larger than the last a take may be, in rows, and than its target, in bytes.
 	takeGrowth = 8
 )
@@ -33,7 +34,29 @@ type Taker struct {
 }
 
 // PartRows is the most rows that Next will take.
-func (t *Taker) PartRows() int { return cmp.Or(t.partRows, firstTakeRows) }
+func (t *Taker) PartRows() int {
+	if t.partRows == 0 {
+		return t.firstPartRows()
+	}
+	return t.partRows
+}
+
+// firstPartRows is larger if the columns' types fix their widths, which saves round trips to a bucket.
+func (t *Taker) firstPartRows() int {
+	bits := int64(1)
+	for _, column := range t.Columns {
+		cell, count := column.Type, int64(1)
+		if list, ok := cell.(*arrow.FixedSizeListType); ok {
+			cell, count = list.Elem(), int64(list.Len())
+		}
+		fixed, ok := cell.(arrow.FixedWidthDataType)
+		if !ok || column.ListDepth > 0 || cell.ID() == arrow.DICTIONARY {
+			return firstTakeRows
+		}
+		bits += count * int64(fixed.BitWidth())
+	}
+	return int(max(1, min(8*cmp.Or(t.TargetBytes, defaultTakeBytes)/bits, firstFixedTakeRows)))
+}
 
 // Next takes the first few of offsets, at least one, and returns how many. Their memory is released when visit returns.
 func (t *Taker) Next(ctx context.Context, offsets []uint64, visit func(arrow.RecordBatch) error) (int, error) {
