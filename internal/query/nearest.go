@@ -18,13 +18,17 @@ type VectorSearch struct {
 	Metric    nearest.Metric
 	// Approximate lets a vector index choose the candidates.
 	Approximate bool
+	// Probes is the least number of the index's partitions to search, and Refine how many times the page to measure
+	// exactly. Each is nil for a default that suits the index.
+	Probes, Refine *int
 }
 
 // Nearest ranks the rows by their distance. The row that they are to be like need not meet the condition of Where.
 func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, error) {
 	request := nearest.Request{Column: s.Column, Vector: s.Vector, LikeRowID: s.LikeRowID, Metric: s.Metric, First: r.First, After: r.afterMatch()}
-	if s.Approximate {
-		request.Candidates = lancedb.Candidates
+	request.Probes, request.Refine = s.Probes, s.Refine
+	if column, err := v.table.Column(s.Column); err == nil && s.Approximate && !v.tx.config.NoIndices {
+		request.Segments, request.Candidates = v.segments(ctx, column), lancedb.Source()
 	}
 	if s.LikeRowID != nil && v.restricted {
 		allowed := v

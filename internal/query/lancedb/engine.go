@@ -58,12 +58,17 @@ func matchSQL(ctx context.Context, t *lance.Table, where string) (*scan.Mask, er
 	return pick(ctx, t, question{where: "(" + where + ") IS TRUE", limit: maxMatches + 1})
 }
 
-// Candidates asks a vector index for about count rows near vector. metric is L2, COSINE, DOT or HAMMING.
-// It returns nil when no index can answer for this version of t.
-func Candidates(ctx context.Context, t *lance.Table, column *lance.Column, metric string, vector []float32, count int) *scan.Mask {
+// Source is Candidates, or nil in a build without the engine.
+func Source() func(context.Context, *lance.Table, *lance.Column, string, []float32, int) *scan.Mask {
 	if !linked {
 		return nil
 	}
+	return Candidates
+}
+
+// Candidates asks a vector index for about count rows near vector. metric is L2, COSINE, DOT or HAMMING.
+// It returns nil when no index can answer for this version of t.
+func Candidates(ctx context.Context, t *lance.Table, column *lance.Column, metric string, vector []float32, count int) *scan.Mask {
 	candidates, err := searchIndex(ctx, t, column, strings.ToLower(metric), question{vectorColumn: column.Path, vector: vector, limit: count})
 	if err != nil {
 		logDeclined(ctx, t, err)

@@ -29,7 +29,7 @@ func narrowDecoder(column vectorColumn) decoder[float32] {
 // wideDecoder serves every type.
 func wideDecoder(column vectorColumn) decoder[float64] {
 	if narrow := narrowDecoder(column); narrow != nil {
-		return widening(column.dimension, func(to []float64, from []byte) { convert(to, narrow(from)) })
+		return widening(column.dimension, func(to []float64, from []byte) { kernel.Convert(to, narrow(from)) })
 	}
 	if column.component.ID() == arrow.FLOAT64 {
 		return arrow.GetData[float64]
@@ -44,8 +44,8 @@ var integerWideners = map[arrow.Type]func([]float64, []byte){
 	arrow.INT64: widenIntegers[int64], arrow.UINT64: widenIntegers[uint64],
 }
 
-func widenIntegers[T arrow.IntType | arrow.UintType](to []float64, from []byte) {
-	convert(to, arrow.GetData[T](from))
+func widenIntegers[T int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64](to []float64, from []byte) {
+	kernel.Convert(to, arrow.GetData[T](from))
 }
 
 func widening[T kernel.Float](dimension int, widen func([]T, []byte)) decoder[T] {
@@ -56,22 +56,15 @@ func widening[T kernel.Float](dimension int, widen func([]T, []byte)) decoder[T]
 	}
 }
 
-func convert[To, From kernel.Float | arrow.IntType | arrow.UintType](to []To, from []From) []To {
-	for i, x := range from {
-		to[i] = To(x)
-	}
-	return to
-}
-
 // A measure writes the distance from a stored vector to each vector of the query. It is for one goroutine.
 type measure func(stored []byte, distances []float64)
 
 func newMeasure(column vectorColumn, metric Metric, query []float64) measure {
 	if metric == Hamming {
-		return hammingMeasure(convert(make([]byte, len(query)), query))
+		return hammingMeasure(kernel.Convert(make([]byte, len(query)), query))
 	}
 	if narrow := narrowDecoder(column); narrow != nil {
-		return floatMeasure(metric, convert(make([]float32, len(query)), query), column.dimension, narrow, kernel.Float32())
+		return floatMeasure(metric, kernel.Convert(make([]float32, len(query)), query), column.dimension, narrow, kernel.Float32())
 	}
 	return floatMeasure(metric, query, column.dimension, wideDecoder(column), kernel.Portable[float64]())
 }

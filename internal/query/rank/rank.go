@@ -64,6 +64,9 @@ func (t *Top) Offer(offset int64, score float64) {
 	}
 }
 
+// Cutoff is a score such that no worse one can be on the page. It tightens as rows are offered.
+func (t *Top) Cutoff() float64 { return t.worst * float64(t.direction) }
+
 func (t *Top) keep(e entry) {
 	if math.IsInf(e.cost, 0) || compare(e, t.after) <= 0 {
 		return

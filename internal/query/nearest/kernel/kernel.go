@@ -65,6 +65,14 @@ func DifferingBits(query, vector []byte) int {
 	return count
 }
 
+// Convert fills to with the numbers of from, and returns it.
+func Convert[To, From Float | int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64](to []To, from []From) []To {
+	for i, x := range from {
+		to[i] = To(x)
+	}
+	return to
+}
+
 // widenFloat16Portable decodes IEEE half floats: a sign, 5 bits of exponent and 10 of fraction.
 func widenFloat16Portable(to []float32, from []byte) {
 	for i := range to {

@@ -1,0 +1,259 @@
+package ivf
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/cost"
+	"github.com/lanceql/lanceql/internal/query/rank"
+	"github.com/lanceql/lanceql/internal/query/scan"
+	"github.com/lanceql/lanceql/lance"
+)
+
+// Query asks the segments of one index for candidates.
+type Query struct {
+	// Vector has the column's dimension. For a multivector column it is one or more vectors, end to end.
+	Vector []float32
+	Count  int
+	// Probes is the least number of partitions to search in each segment, or 0 for a default.
+	Probes int
+	// Within holds the offsets that may be returned, or is nil for all of the table's TableRows.
+	Within    *scan.Mask
+	TableRows int64
+}
+
+// Search returns the offsets of the rows that seem nearest. It searches further partitions until it has Count of them,
+// so it returns fewer only once it has searched them all.
+func Search(ctx context.Context, segments []*Segment, q Query) (*scan.Mask, error) {
+	f := newFilter(q.Within, q.TableRows)
+	find := nearestVectors
+	if segments[0].isMultivector() {
+		find = nearestMultivectors
+	}
+	matches, err := find(ctx, segments, q, &f)
+	offsets := new(scan.Mask)
+	for _, match := range matches {
+		offsets.Add(uint64(match.Offset))
+	}
+	return offsets, err
+}
+
+// matchBytes is what a rank.Top may take for each row of its page.
+const matchBytes = 96
+
+// nearestVectors ranks the vectors of the index by their estimated distances from one vector.
+func nearestVectors(ctx context.Context, segments []*Segment, q Query, f *filter) ([]rank.Match, error) {
+	ctx, release := cost.Scope(ctx)
+	defer release()
+	workers := make([]worker, scan.Workers())
+	if err := cost.Reserve(ctx, int64(len(workers)+1)*int64(q.Count)*matchBytes); err != nil {
+		return nil, err
+	}
+	for i := range workers {
+		workers[i] = worker{filter: f, top: rank.NewTop(rank.LowestFirst, q.Count, nil)}
+	}
+	query := q.Vector
+	if segments[0].metric == cosine {
+		query = slices.Clone(query)
+		normalize(query)
+	}
+	var vectors int64
+	for _, s := range segments {
+		vectors += s.vectors
+	}
+	probers, probes := make([]*prober, len(segments)), []probe(nil)
+	for i, s := range segments {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		probers[i] = newProber(s, query, f)
+		part := float64(s.vectors) / float64(max(vectors, 1))
+		probes = probers[i].take(probes, probers[i].plan(q.Probes, part*float64(q.Count), part*float64(Choice(q.Count))), q.Count)
+	}
+	for {
+		if err := searchAll(ctx, probes, workers); err != nil {
+			return nil, err
+		}
+		top := rank.NewTop(rank.LowestFirst, q.Count, nil)
+		for _, w := range workers {
+			top.Merge(w.top)
+		}
+		matches := top.Page().Matches
+		if len(matches) == q.Count || !slices.ContainsFunc(probers, func(p *prober) bool { return p.taken < len(p.order) }) {
+			return matches, nil
+		}
+		probes = probes[:0]
+		for _, p := range probers {
+			probes = p.take(probes, 2*p.taken, q.Count)
+		}
+	}
+}
+
+const (
+	// A batch of probes is loaded together, and holds at most this much unless it is a single probe.
+	batchBytes = 32 << 20
+	// A second core repays waking it for this many bytes of partitions.
+	workerBytes = 512 << 10
+	// remoteLoads is how many partitions are read from a bucket at once.
+	remoteLoads = 128
+)
+
+func searchAll(ctx context.Context, probes []probe, workers []worker) error {
+	for len(probes) > 0 {
+		size, bytes := 1, probes[0].bytes()
+		for ; size < len(probes) && bytes+probes[size].bytes() <= batchBytes; size++ {
+			bytes += probes[size].bytes()
+		}
+		if err := searchBatch(ctx, probes[:size], workers[:min(len(workers), size, 1+int(bytes/workerBytes))]); err != nil {
+			return err
+		}
+		clear(probes[:size])
+		probes = probes[size:]
+	}
+	return nil
+}
+
+// searchBatch deals the probes to the workers in turn, so that the answer does not depend on their timing.
+func searchBatch(ctx context.Context, probes []probe, workers []worker) error {
+	ctx, release := cost.Scope(ctx)
+	defer release()
+	if err := load(ctx, probes); err != nil {
+		return err
+	}
+	return parallel.Each(ctx, len(workers), len(workers), func(ctx context.Context, w int) error {
+		for i := w; i < len(probes); i += len(workers) {
+			if err := workers[w].search(ctx, &probes[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// load reads at once all that the cache lacks. That stays reserved under ctx, since the cache may not keep it.
+func load(ctx context.Context, probes []probe) error {
+	var jobs []func(context.Context) error
+	var bytes int64
+	limit := scan.Workers()
+	for i := range probes {
+		p, before := &probes[i], len(jobs)
+		if p.rows, _ = lance.Cached[*partition](p.IndexSegment, p.partitionKey("partition", p.number)); p.rows == nil {
+			jobs = append(jobs, func(ctx context.Context) (err error) {
+				p.rows, err = p.partition(ctx, p.number)
+				return err
+			})
+		}
+		if p.width > 0 {
+			if p.links, _ = lance.Cached[*graph](p.IndexSegment, p.partitionKey("graph", p.number)); p.links == nil {
+				jobs = append(jobs, func(ctx context.Context) (err error) {
+					p.links, err = p.graph(ctx, p.number)
+					return err
+				})
+			}
+		}
+		if len(jobs) > before {
+			if bytes += p.bytes(); p.Remote() {
+				limit = remoteLoads
+			}
+		}
+	}
+	if err := cost.Reserve(ctx, bytes); err != nil {
+		return err
+	}
+	return parallel.Each(ctx, len(jobs), limit, func(ctx context.Context, i int) error { return jobs[i](ctx) })
+}
+
+// blockRows is how many rows a worker looks at before it tightens its bound.
+const blockRows = 512
+
+// worker searches partitions on one goroutine.
+type worker struct {
+	filter *filter
+	top    *rank.Top
+	// ids and distances are those of the rows that may enter top.
+	ids       []uint64
+	distances []float32
+}
+
+func (w *worker) bound() float32 { return float32(min(w.top.Cutoff(), math.MaxFloat32)) }
+
+func (w *worker) search(ctx context.Context, p *probe) error {
+	if w.ids == nil {
+		w.ids, w.distances = make([]uint64, blockRows), make([]float32, blockRows)
+	}
+	estimate := p.estimatorOf(p.rows)
+	if p.links != nil {
+		return w.walk(ctx, p, estimate)
+	}
+	step := w.estimateFirst
+	if w.filter.isSparse() {
+		step = w.filterFirst
+	}
+	for first := 0; first < len(p.rows.ids); first += blockRows {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := step(ctx, p, estimate, first, min(blockRows, len(p.rows.ids)-first)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// estimateFirst looks up only the rows that are near enough.
+func (w *worker) estimateFirst(ctx context.Context, p *probe, estimate estimator, first, rows int) error {
+	distances, bound, near := w.distances[:rows], w.bound(), 0
+	estimate(first, distances, bound)
+	for i, distance := range distances {
+		if distance <= bound {
+			w.ids[near], distances[near] = p.rows.ids[first+i], distance
+			near++
+		}
+	}
+	return w.offer(ctx, p, w.ids[:near], distances)
+}
+
+// filterFirst estimates only the rows that pass the filter.
+func (w *worker) filterFirst(ctx context.Context, p *probe, estimate estimator, first, rows int) error {
+	offsets := append(w.ids[:0], p.rows.ids[first:first+rows]...)
+	if err := p.Offsets(ctx, offsets); err != nil {
+		return err
+	}
+	for i, offset := range offsets {
+		if w.filter.mayHold(offset) && w.filter.holds(offset) {
+			estimate(first+i, w.distances[:1], w.bound())
+			w.top.Offer(int64(offset), float64(w.distances[0]))
+		}
+	}
+	return nil
+}
+
+func (w *worker) walk(ctx context.Context, p *probe, estimate estimator) error {
+	visits, err := p.links.search(ctx, estimate, p.width)
+	if err != nil {
+		return err
+	}
+	ids, distances := make([]uint64, len(visits)), make([]float32, len(visits))
+	for i, v := range visits {
+		ids[i], distances[i] = p.rows.ids[v.node], v.distance
+	}
+	return w.offer(ctx, p, ids, distances)
+}
+
+// offer ranks those of the rows that are live and pass the filter. It overwrites ids.
+func (w *worker) offer(ctx context.Context, p *probe, ids []uint64, distances []float32) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	if err := p.Offsets(ctx, ids); err != nil {
+		return err
+	}
+	for i, offset := range ids {
+		if w.filter.holds(offset) {
+			w.top.Offer(int64(offset), float64(distances[i]))
+		}
+	}
+	return nil
+}
