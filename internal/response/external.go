@@ -3,7 +3,6 @@ package response
 import (
 	"context"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/lance"
@@ -49,16 +48,11 @@ func (q *Request) sizeExternals(ctx context.Context, sets []*rowSet) error {
 
 // eachExternal visits the external blobs in one of the set's columns.
 func (s *rowSet) eachExternal(slot int, visit func(lance.Blob)) {
-	column := s.columns[slot]
-	if !holds(column, func(c *lance.Column) bool { return c.Blob == lance.BlobV2 }) {
+	if !holds(s.columns[slot], func(c *lance.Column) bool { return c.Blob == lance.BlobV2 }) {
 		return
 	}
 	for row := range s.keys.Values {
-		values, i, err := s.cell(slot, row)
-		if err != nil || values.IsNull(i) {
-			continue
-		}
-		eachDescriptor(column, column.ListDepth, values, i, i+1, func(descriptors *array.Struct, i int) {
+		s.eachDescriptor(slot, row, func(_ *lance.Column, descriptors *array.Struct, i int) {
 			if kinds := descriptors.Field(0).(*array.Uint8); lance.Placement(kinds.Value(i)) != lance.External {
 				return
 			}
@@ -66,32 +60,5 @@ func (s *rowSet) eachExternal(slot int, visit func(lance.Blob)) {
 				visit(blob)
 			}
 		})
-	}
-}
-
-// eachDescriptor visits the non-null blobs, at any depth, of values[from:to], which have the type of column
-// wrapped in that many lists.
-func eachDescriptor(column *lance.Column, lists int, values arrow.Array, from, to int, visit func(descriptors *array.Struct, i int)) {
-	list, isList := values.(array.ListLike)
-	fields, isStruct := values.(*array.Struct)
-	switch {
-	case from == to:
-	case isList && (lists > 0 || len(column.Children) == 1):
-		if lists == 0 {
-			column = column.Children[0]
-		}
-		start, _ := list.ValueOffsets(from)
-		_, end := list.ValueOffsets(to - 1)
-		eachDescriptor(column, max(0, lists-1), list.ListValues(), int(start), int(end), visit)
-	case column.Blob != lance.NotBlob:
-		for i := from; i < to; i++ {
-			if values.IsValid(i) {
-				visit(fields, i)
-			}
-		}
-	case isStruct:
-		for k, child := range column.Children {
-			eachDescriptor(child, 0, fields.Field(k), from, to, visit)
-		}
 	}
 }

@@ -46,14 +46,18 @@ func (q *Request) loadRows(ctx context.Context, sets []*rowSet) error {
 // loadBlobs reads, side by side, one batch of payloads and one of the heads of the blobs that need no more.
 func (q *Request) loadBlobs(ctx context.Context, sets []*rowSet) error {
 	var fields []*blobField
+	var binaries []*binaryField
 	for _, set := range sets {
-		fields = append(fields, set.blobs...)
+		fields, binaries = append(fields, set.blobs...), append(binaries, set.binaries...)
 	}
-	if len(fields) == 0 {
+	if len(fields)+len(binaries) == 0 {
 		return nil
 	}
 	payloads, heads := newLoader(q.contentFetcher("payloads", math.MaxInt64)), newLoader(q.contentFetcher("heads", media.HeadBytes))
 	for _, field := range fields { // in the order of the query, so that it always spends its inline budget on the same values
+		field.locate(payloads)
+	}
+	for _, field := range binaries {
 		field.locate(payloads)
 	}
 	if q.hasFailed() {

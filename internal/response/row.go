@@ -86,6 +86,9 @@ func (s *rowSet) compileCell(f selected, column *lance.Column) (writer[int], err
 	case "vector":
 		return s.compileVector(f, column)
 	case "string":
+		if isVariableBinary(column) && column.ListDepth == 0 { // its text is its JSON form
+			return s.compileValue(column), nil
+		}
 		kind := cell.KindOf(column)
 		return s.compileTyped(column, kind == cell.KindScalar || kind == cell.KindBinary, "a scalar", func(o *output, values arrow.Array, i int) error {
 			if data, isBinary := cell.Bytes(values, i); isBinary && kind == cell.KindBinary {

@@ -18,9 +18,10 @@ type rowSet struct {
 	keys    query.Keys
 
 	// columns is what to read. Once a Row is selected, lance.RowAddress comes first.
-	columns []*lance.Column
-	slots   map[*lance.Column]int
-	blobs   []*blobField
+	columns  []*lance.Column
+	slots    map[*lance.Column]int
+	blobs    []*blobField
+	binaries []*binaryField
 	// sizedSlots are the columns whose external blobs are written with their sizes.
 	sizedSlots []int
 	// writtenSlots has a column for each field that writes its whole cell.
@@ -96,4 +97,41 @@ func (s *rowSet) systemValue(slot, row int) (uint64, bool, error) {
 func (s *rowSet) address(row int) uint64 {
 	address, _, _ := s.systemValue(addressSlot, row)
 	return address
+}
+
+type descriptorVisitor func(column *lance.Column, descriptors *array.Struct, i int)
+
+// eachDescriptor visits the blobs, at any depth, of one cell. It passes over nulls.
+func (s *rowSet) eachDescriptor(slot, row int, visit descriptorVisitor) {
+	if values, i, err := s.cell(slot, row); err == nil && values.IsValid(i) {
+		column := s.columns[slot]
+		walkDescriptors(column, column.ListDepth, values, i, i+1, visit)
+	}
+}
+
+// walkDescriptors visits those of values[from:to], which have the type of column
+// wrapped in that many lists.
+func walkDescriptors(column *lance.Column, lists int, values arrow.Array, from, to int, visit descriptorVisitor) {
+	list, isList := values.(array.ListLike)
+	fields, isStruct := values.(*array.Struct)
+	switch {
+	case from == to:
+	case isList && (lists > 0 || len(column.Children) == 1):
+		if lists == 0 {
+			column = column.Children[0]
+		}
+		start, _ := list.ValueOffsets(from)
+		_, end := list.ValueOffsets(to - 1)
+		walkDescriptors(column, max(0, lists-1), list.ListValues(), int(start), int(end), visit)
+	case column.Extension == lance.ExtensionBlob:
+		for i := from; i < to; i++ {
+			if values.IsValid(i) {
+				visit(column, fields, i)
+			}
+		}
+	case isStruct:
+		for k, child := range column.Children {
+			walkDescriptors(child, 0, fields.Field(k), from, to, visit)
+		}
+	}
 }

@@ -13,7 +13,13 @@ import (
 )
 
 func (s *rowSet) compileValue(column *lance.Column) writer[int] {
-	slot, hooks := s.need(column), &valueHooks{set: s}
+	hooks := &valueHooks{set: s}
+	if hasLoneBinary(column) {
+		column = column.AsBlob()
+		hooks.binary = &binaryField{set: s, slot: s.need(column)}
+		s.binaries = append(s.binaries, hooks.binary)
+	}
+	slot := s.need(column)
 	s.sizedSlots, s.writtenSlots = append(s.sizedSlots, slot), append(s.writtenSlots, slot)
 	return func(o *output, row int) error {
 		values, i, err := s.cell(slot, row)
@@ -122,6 +128,7 @@ type valueHooks struct {
 	output *output
 	row    int
 	urls   *urlSigner
+	binary *binaryField
 }
 
 func (h *valueHooks) Inline(bytes int64) error { return h.output.inline(bytes) }
@@ -133,11 +140,16 @@ func (h *valueHooks) Grow(dst []byte, bytes int) ([]byte, error) {
 }
 
 func (h *valueHooks) AppendBlob(dst []byte, column *lance.Column, descriptors arrow.Array, i, element int) ([]byte, error) {
+	o := h.output
+	if column.Blob == lance.NotBlob {
+		o.buf = dst
+		err := h.binary.values[binaryKey{column, h.row}].writePayload(o, false)
+		return o.buf, err
+	}
 	blob, err := h.set.table.Blob(descriptors, i)
 	if err == nil {
 		blob, err = h.set.sized(blob)
 	}
-	o := h.output
 	if err != nil {
 		o.report(inColumn(column.Path, err))
 		return append(dst, "null"...), nil

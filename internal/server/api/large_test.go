@@ -96,3 +96,16 @@ func TestACellPastTheResponseLimitIsRefused(t *testing.T) {
 		s.on("2.2", `row(rowId: 0) { `+field+` }`).exceeds("max-response-bytes")
 	}
 }
+
+func TestBinaryForWhichTheResponseHasNoRoomIsNotRead(t *testing.T) {
+	const cell = 2 << 20
+	s := serveLargeCells(t, 9, cell, func(c *api.Config) { c.Limits.MaxResponseInlineBytes = 2*cell + 1 })
+	for _, field := range []string{`value(column: "image")`, `string(column: "image")`, `value(column: "file")`} {
+		for _, format := range formats {
+			r := s.on(format, `rows { nodes { cell: `+field+` } }`).exceeds("max-response-inline-bytes").has("rows.nodes.2.cell", "null")
+			if read := r.cost().BytesRead; len(r.Errors) != 7 || len(r.raw("rows.nodes.1.cell")) < cell*4/3 || read > 3*cell {
+				t.Errorf("format %s: %s read %d bytes, and has %d errors", format, field, read, len(r.Errors))
+			}
+		}
+	}
+}
