@@ -61,7 +61,7 @@ pageTest("storage sets the two sizes side by side, and a caveat beside its findi
     .map((name) => [name, fs.statSync(path.join(folder, "videos.lance", name))]);
   const bytes = (pattern) =>
     files.reduce((total, [name, stat]) => total + (stat.isFile() && pattern.test(name) ? stat.size : 0), 0);
-  assert.deepEqual([tracked, onDisk], [bytes(/\.lance$/), bytes(/./)]);
+  assert.deepEqual([tracked, onDisk], [bytes(/^data.*\.lance$/), bytes(/./)]);
   await page.getByRole("img", { name: /^Fragment 0: .* of side files/ }).waitFor();
 
   const finding = page.locator(".finding", { has: page.locator(".caveat") }).first();

@@ -69,6 +69,15 @@ def write_pictures(uri: str) -> None:
     table = with_blobs(rows, lance.blob_field("image")).append_column("vector", embeddings(pictures))
     lance.write_dataset(table.slice(0, 200), uri, enable_stable_row_ids=True).tags.create("first-batch", 1)
     lance.write_dataset(table.slice(200), uri, mode="append")
+    index_pictures(lance.dataset(uri))
+
+
+def index_pictures(dataset: lance.LanceDataset) -> None:
+    dataset.create_scalar_index("created", "BTREE")
+    dataset.create_scalar_index("label", "BITMAP")
+    dataset.create_scalar_index("tags", "LABEL_LIST")
+    dataset.create_scalar_index("caption", "INVERTED", with_position=True)
+    dataset.create_index("vector", "IVF_SQ", num_partitions=4)
 
 
 def write_videos(uri: str) -> None:
@@ -99,6 +108,12 @@ def write_videos(uri: str) -> None:
     # Lowered thresholds put these short clips where long ones would go: in shared side files and in their own.
     field = lance.blob_field("video", inline_size_threshold=16 << 10, dedicated_size_threshold=160 << 10)
     lance.write_dataset(with_blobs(rows, field).append_column("vector", embeddings(posters)), uri)
+    index_videos(lance.dataset(uri))
+
+
+def index_videos(dataset: lance.LanceDataset) -> None:
+    dataset.create_scalar_index("title", "INVERTED", with_position=True)
+    dataset.create_scalar_index("caption", "INVERTED", with_position=True)
 
 
 def melody(seed: int, scale: list[int], overtones: list[tuple[float, float]], decay: float) -> Samples:

@@ -68,7 +68,7 @@ export function createSchemaView(table, report) {
         ),
       ),
       indices?.length > 0 &&
-        panel("Indices", "", dataTable(["Name", "Type", "Columns", "Rows not indexed"], indices.map(indexRow), "")),
+        panel("Indices", "", dataTable(["Name", "Type", "Columns", "Rows not indexed"], indices.map(indexRow), "index-table")),
       Object.keys(metadata ?? {}).length > 0 &&
         panel("Metadata", "", h("div", { class: "panel-body" }, valueTree(metadata, { budget: { nodes: 1 } }))),
     );
