@@ -48,21 +48,22 @@ func (c corpus) merge(other corpus) {
 	}
 }
 
-// model scores hits, by column.
+// model scores the hits of the columns that have no index.
 type model []columnModel
 
 type columnModel struct {
 	meanLength float64
-	rarity     []float64 // inverse document frequency, by term
+	rarity     []float64 // inverse document frequency, by part
 }
 
-func (c corpus) model() model {
+func (c corpus) model(parts []part) model {
 	m := make(model, len(c))
 	for i := range c {
 		stats := &c[i]
-		m[i] = columnModel{float64(stats.words) / float64(stats.cells), make([]float64, len(stats.cellsWith))}
-		for term, count := range stats.cellsWith {
-			m[i].rarity[term] = math.Log1p((float64(stats.cells-count) + 0.5) / (float64(count) + 0.5))
+		m[i] = columnModel{float64(stats.words) / float64(stats.cells), make([]float64, len(parts))}
+		for j, p := range parts {
+			count := stats.cellsWith[p.term]
+			m[i].rarity[j] = math.Log1p((float64(stats.cells-count) + 0.5) / (float64(count) + 0.5))
 		}
 	}
 	return m
@@ -74,7 +75,50 @@ func (m model) score(hits []hit) float64 {
 	for _, h := range hits {
 		column, occurrences := &m[h.column], float64(h.occurrences)
 		damping := saturation * (1 - lengthWeight + lengthWeight*float64(h.cellLength)/column.meanLength)
-		sum += column.rarity[h.term] * occurrences * (saturation + 1) / (occurrences + damping)
+		sum += column.rarity[h.part] * occurrences * (saturation + 1) / (occurrences + damping)
 	}
 	return sum
+}
+
+// indexModel scores a column that has an index. It rounds to float32 at each step that Lance does, so that the same
+// rows tie. The conversions also keep the compiler from fusing steps.
+type indexModel struct {
+	meanLength float32
+	weights    []float32    // by part
+	dampings   [256]float32 // by length
+}
+
+func (s *columnStats) indexModel(parts []part) *indexModel {
+	m := &indexModel{meanLength: float32(s.words) / float32(s.cells), weights: make([]float32, len(parts))}
+	for i, p := range parts {
+		count := float32(s.cellsWith[p.term])
+		rarity := float32(math.Log(float64((float32(s.cells)-count+0.5)/(count+0.5) + 1)))
+		const least = 1e-20 // a word in all of many millions of rows would round to no score at all
+		m.weights[i] = max(rarity, least) * float32(p.repeats)
+	}
+	for length := range m.dampings {
+		m.dampings[length] = m.damping(uint32(length))
+	}
+	return m
+}
+
+func (m *indexModel) damping(length uint32) float32 {
+	return float32(saturation * (1 - lengthWeight + lengthWeight*float32(length)/m.meanLength))
+}
+
+// strength is a part's score, before its weight, in a cell of some length.
+func (m *indexModel) strength(occurrences, length uint32) float32 {
+	count := float32(occurrences)
+	if length < uint32(len(m.dampings)) {
+		return (saturation + 1) * count / (count + m.dampings[length])
+	}
+	return (saturation + 1) * count / (count + m.damping(length))
+}
+
+func (m *indexModel) score(hits []hit) float64 {
+	var sum float32
+	for _, h := range hits {
+		sum += float32(m.weights[h.part] * m.strength(h.occurrences, h.cellLength))
+	}
+	return float64(sum)
 }

@@ -95,3 +95,7 @@ func fold(r rune) string {
 	}
 	return plainLetters.Replace(folded)
 }
+
+func hasClass(text string, c class) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return lookUp(r).class == c })
+}

@@ -1,35 +1,47 @@
-// Package fulltext ranks rows by BM25 over their string columns. It scans them, and needs no index.
+// Package fulltext ranks rows by BM25 over their string columns. A column with an inverted index is split into
+// terms and scored as the index says. Any other is scanned, by the server's own word rules.
 package fulltext
 
 import (
 	"context"
+	"slices"
 	"strings"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 
-const (
-	maxTerms = 1024
-	// maxKeptHits bounds, at 12 MiB, what a search remembers in order to spare itself a second scan.
-	maxKeptHits = 512 << 10
-)
-
 // Request is one page of a search.
 type Request struct {
 	Text string
+	// Prefix lets the last word be the start of a longer one.
+	Prefix bool
 	// Columns is nil for every string column.
 	Columns []string
-	First   int
-	After   *rank.Match
+	// Segments lists the index segments on a column. It is nil to use no index.
+	Segments func(*lance.Column) []*lance.IndexSegment
+	First    int
+	After    *rank.Match
+	// Count asks for the page's Total.
+	Count bool
 }
 
-// Search ranks the selected rows that hold any word of the text. Words are weighed over the
+// Search ranks the selected rows that hold any word or phrase of the text. Words are weighed over the
 // whole table, so a selection removes rows and changes no score.
 func Search(ctx context.Context, rows scan.Selection, r Request) (rank.Page, error) {
 	return searchKeeping(ctx, rows, r, maxKeptHits)
+}
+
+// search is a checked request.
+type search struct {
+	Request
+	rows     scan.Selection
+	clauses  []clause
+	keptHits int
 }
 
 func searchKeeping(ctx context.Context, rows scan.Selection, r Request, keptHits int) (rank.Page, error) {
@@ -43,122 +55,126 @@ func searchKeeping(ctx context.Context, rows scan.Selection, r Request, keptHits
 	if err != nil {
 		return rank.Page{}, err
 	}
-	s := search{rows: rows, request: r, columns: columns, vocabulary: newVocabulary(r.Text), workers: make([]*worker, scan.Workers())}
-	switch terms := len(s.vocabulary.numbers); {
-	case terms == 0:
-		return s.newTop().Page(), nil
-	case terms > maxTerms:
-		return rank.Page{}, errcode.New(errcode.LimitExceeded,
-			"search: text has %d different words, and the limit is %d", terms, maxTerms).With("limit", maxTerms)
-	}
-	if !rows.IsWholeTable() {
-		keptHits = 0 // which of them are selected is only known in the second scan
-	}
-	weights, keptAll, err := s.weigh(ctx, keptHits/len(s.workers))
+	ctx, release := cost.Scope(ctx)
+	defer release()
+	s := &search{r, rows, parse(r.Text), keptHits}
+	indexed, scanned, err := s.openColumns(ctx, columns)
 	if err != nil {
 		return rank.Page{}, err
 	}
-	if keptAll {
-		return s.rankKept(weights), nil
+	var found *results
+	if len(indexed) == 1 && len(scanned) == 0 {
+		found, err = s.rankIndexed(ctx, indexed[0])
+	} else {
+		found, err = s.rankColumns(ctx, indexed, scanned)
 	}
-	return s.rankByScan(ctx, weights)
-}
-
-// search is a checked request. No row can be scored until every row has been counted, so it has two steps.
-type search struct {
-	rows       scan.Selection
-	request    Request
-	columns    []*lance.Column
-	vocabulary *vocabulary
-	workers    []*worker
-}
-
-type worker struct {
-	*counter
-	stats      corpus
-	kept       []hit
-	overflowed bool
-	top        *rank.Top
-}
-
-func (s *search) worker(number int) *worker {
-	if s.workers[number] == nil {
-		s.workers[number] = &worker{counter: newCounter(s.vocabulary), stats: s.newCorpus(), top: s.newTop()}
-	}
-	return s.workers[number]
-}
-
-func (s *search) newCorpus() corpus { return newCorpus(len(s.columns), len(s.vocabulary.numbers)) }
-
-func (s *search) newTop() *rank.Top {
-	return rank.NewTop(rank.HighestFirst, s.request.First, s.request.After)
-}
-
-// weigh counts the terms in every row. Each worker keeps its hits, unless they are more than room.
-func (s *search) weigh(ctx context.Context, room int) (weights model, keptAll bool, err error) {
-	err = scan.Selection{Table: s.rows.Table}.Each(ctx, s.columns, func(number int, b *scan.Batch) error {
-		w := s.worker(number)
-		for _, row := range b.Rows {
-			hits := w.countRow(b.Columns, int(row), b.Offset(row), w.stats)
-			switch {
-			case len(hits) == 0 || w.overflowed:
-			case len(w.kept)+len(hits) > room:
-				w.kept, w.overflowed = nil, true
-			default:
-				w.kept = append(w.kept, hits...)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, false, err
-	}
-	total := s.newCorpus()
-	keptAll = true
-	for _, w := range s.workers {
-		if w != nil {
-			total.merge(w.stats)
-			keptAll = keptAll && !w.overflowed
-		}
-	}
-	return total.model(), keptAll, nil
-}
-
-func (s *search) rankKept(weights model) rank.Page {
-	top := s.newTop()
-	for _, w := range s.workers {
-		if w == nil {
-			continue
-		}
-		start := 0
-		for i, h := range w.kept {
-			if i+1 == len(w.kept) || w.kept[i+1].offset != h.offset {
-				top.Offer(int64(h.offset), weights.score(w.kept[start:i+1]))
-				start = i + 1
-			}
-		}
-	}
-	return top.Page()
-}
-
-func (s *search) rankByScan(ctx context.Context, weights model) (rank.Page, error) {
-	err := s.rows.Each(ctx, s.columns, func(number int, b *scan.Batch) error {
-		w := s.worker(number)
-		for _, row := range b.Rows {
-			if hits := w.countRow(b.Columns, int(row), b.Offset(row), nil); len(hits) > 0 {
-				w.top.Offer(int64(hits[0].offset), weights.score(hits))
-			}
-		}
-		return nil
-	})
 	if err != nil {
 		return rank.Page{}, err
 	}
-	top := s.newTop()
-	for _, w := range s.workers {
-		if w != nil {
-			top.Merge(w.top)
+	page := found.Page()
+	if r.Count {
+		page.Total = found.total
+	}
+	for _, c := range indexed {
+		cost.UsedIndex(ctx, c.name)
+		page.Exact = false
+	}
+	return page, nil
+}
+
+// concurrentColumns bounds the columns whose indices are read at once.
+const concurrentColumns = 4
+
+// openColumns parts the columns whose indices answer from those that are scanned.
+func (s *search) openColumns(ctx context.Context, columns []*lance.Column) (indexed []*indexedColumn, scanned []*lance.Column, err error) {
+	if s.Segments == nil {
+		return nil, columns, nil
+	}
+	indexed = make([]*indexedColumn, len(columns))
+	err = parallel.Each(ctx, len(columns), concurrentColumns, func(ctx context.Context, i int) (err error) {
+		indexed[i], err = s.openIndexed(ctx, columns[i])
+		return err
+	})
+	for i, c := range indexed {
+		if c == nil {
+			scanned = append(scanned, columns[i])
 		}
 	}
-	return top.Page(), nil
+	return slices.DeleteFunc(indexed, func(c *indexedColumn) bool { return c == nil }), scanned, err
+}
+
+// rankIndexed ranks by one index alone, and so can pass over the rows that cannot reach the page.
+func (s *search) rankIndexed(ctx context.Context, c *indexedColumn) (*results, error) {
+	found := newResults(s.First, s.After)
+	if s.rows.Condition == nil {
+		return found, c.rank(ctx, s.rows.Mask, found, s.Count)
+	}
+	if !s.Count {
+		// Most conditions leave a page of the best few matches, and then no other row need be read.
+		best := newResults(4*s.First+256, s.After)
+		if err := c.rank(ctx, s.rows.Mask, best, false); err != nil {
+			return nil, err
+		}
+		candidates := best.Page()
+		if err := found.addSelected(ctx, s.rows, candidates.Matches); err != nil || !candidates.HasMore || found.Page().HasMore {
+			return found, err
+		}
+		found = newResults(s.First, s.After)
+	}
+	matches, err := c.appendMatches(ctx, s.rows.Mask, nil)
+	if err != nil {
+		return nil, err
+	}
+	return found, found.addSelected(ctx, s.rows, matches)
+}
+
+// rankColumns gives a row the score of its best indexed column, as LanceDB does, plus those of the scanned ones.
+func (s *search) rankColumns(ctx context.Context, indexed []*indexedColumn, scanned []*lance.Column) (found *results, err error) {
+	var matches []rank.Match
+	for _, c := range indexed {
+		c.isOneOfSeveral = len(indexed) > 1
+		if matches, err = c.appendMatches(ctx, s.rows.Mask, matches); err != nil {
+			return nil, err
+		}
+	}
+	matches, found = bestOfEachRow(matches), newResults(s.First, s.After)
+	if len(scanned) > 0 {
+		if err := s.addScanned(ctx, scanned, matches, found); err != nil {
+			return nil, err
+		}
+	}
+	return found, found.addSelected(ctx, s.rows, matches)
+}
+
+// addScanned scores columns by the server's own rules. A row's score is added to its match, or else goes to found.
+func (s *search) addScanned(ctx context.Context, columns []*lance.Column, matches []rank.Match, found *results) error {
+	v, err := newVocabulary(ctx, s.clauses, s.Prefix, nil)
+	if err != nil || len(v.parts) == 0 {
+		return err
+	}
+	text, room := newTextScan(columns, v), s.keptHits
+	if !s.rows.IsWholeTable() {
+		room = 0 // which of them are selected is only known in the second scan
+	}
+	stats, err := text.weigh(ctx, scan.Selection{Table: s.rows.Table}, room)
+	if err != nil {
+		return err
+	}
+	weights, others := stats.model(v.parts), make([]*results, scan.Workers())
+	for i := range others {
+		others[i] = newResults(s.First, s.After)
+	}
+	err = text.each(ctx, s.rows, func(worker int, hits []hit) error {
+		if m := matchAt(matches, hits[0].offset); m != nil {
+			m.Score += weights.score(hits)
+		} else {
+			others[worker].add(int64(hits[0].offset), weights.score(hits))
+		}
+		return nil
+	})
+	for _, other := range others {
+		found.Merge(other.Top)
+		found.total += other.total
+	}
+	return err
 }

@@ -1,6 +1,8 @@
 package fulltext
 
 import (
+	"context"
+	"math"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -10,6 +12,8 @@ import (
 type sieve [256]uint64
 
 func (s *sieve) add(term string) { s[term[0]] |= 1 << (len(term) % 64) }
+
+func (s *sieve) addStartingWith(first byte) { s[first] = math.MaxUint64 }
 
 func (s *sieve) mayHold(first byte, length int) bool { return s[first]>>(uint(length)%64)&1 != 0 }
 
@@ -24,124 +28,154 @@ var asciiFolded = func() (folded [256]byte) {
 	return folded
 }()
 
-// tokenizer splits text into terms. A term is a run of letters and digits, folded. Where a script has no
-// spaces to go by, each character and each pair of neighbours is a term.
+// pieceBytes is how much text is normalised at once, and read between two looks at the context.
+const pieceBytes = 16 << 10
+
+// tokenizer splits text by the server's own rules. A term is a run of letters and digits, folded. Where a script has
+// no spaces to go by, each character and each pair of neighbours is a term. Its memory does not grow with the text.
 type tokenizer struct {
 	// emit receives each term that passes wanted, in memory that is then reused.
-	emit   func(term []byte)
+	emit   func(term []byte, position int)
 	wanted *sieve
+	// longest is the most bytes in a wanted term. A longer term may be cut, and stays longer.
+	longest int
 	// forQuery leaves out the single characters of a run that has pairs, which would match far too much.
 	forQuery bool
 
-	normal, term []byte
-	starts       []int // of the characters in term, while it holds an unspaced run
+	position int
+	normal   []byte
+	current  class
+	// term is the word or the unspaced character being read, after the previous bytes of the character before it.
+	term     []byte
+	previous int
 }
 
-// split emits the terms of text, and returns its length in words. An unspaced character counts as one.
-func (t *tokenizer) split(text string) (length int) {
-	for i := 0; i < len(text); {
+// Split emits the terms of text, with positions from first on. It returns the text's length in words, of which an
+// unspaced character is one, and the position that follows. It stops early if ctx ends.
+func (t *tokenizer) Split(ctx context.Context, text string, first int) (length, next int) {
+	position := first
+	for i, checkAt := 0, pieceBytes; i < len(text); {
+		if i > checkAt {
+			if checkAt = i + pieceBytes; ctx.Err() != nil {
+				break
+			}
+		}
 		start := i
 		for i < len(text) && asciiFolded[text[i]] != 0 {
 			i++
 		}
 		if i < len(text) && text[i] >= utf8.RuneSelf {
-			end, next := endOfRun(text, i)
-			length += t.splitRun(text[start:end])
-			i = next
+			t.position = position
+			i = start + t.splitRun(ctx, text[start:])
+			position = t.position
 			continue
 		}
 		if i > start {
-			length++
 			if t.wanted.mayHold(asciiFolded[text[start]], i-start) {
-				t.emitASCII(text[start:i])
+				t.emitASCII(text[start:i], position)
 			}
+			position++
 		}
 		i++
 	}
-	return length
+	return position - first, position
 }
 
-func (t *tokenizer) emitASCII(word string) {
+func (t *tokenizer) emitASCII(word string, position int) {
 	t.term = t.term[:0]
-	for i := range len(word) {
+	for i := 0; i < len(word) && i <= t.longest; i++ {
 		t.term = append(t.term, asciiFolded[word[i]])
 	}
-	t.emit(t.term)
+	t.emit(t.term, position)
 }
 
-// endOfRun finds the first separator from i on, and what follows it.
-func endOfRun(text string, i int) (end, next int) {
-	for i < len(text) {
-		r, size := utf8.DecodeRuneInString(text[i:])
-		if lookUp(r).class == separator {
-			return i, i + size
+// splitRun reads up to and including the first separator, and returns how many bytes that is. The run is normalised
+// only once its end is known, or "Lance™" would become "LanceTM".
+func (t *tokenizer) splitRun(ctx context.Context, text string) (read int) {
+	t.term, t.current = t.term[:0], separator
+	for {
+		end, next := endOfPiece(text[read:])
+		t.splitPiece(text[read : read+end])
+		if read += next; next > end || read == len(text) || ctx.Err() != nil {
+			t.flush()
+			return read
 		}
-		i += size
 	}
-	return i, i
 }
 
-// splitRun takes text that has no separator. It is normalised only now, or "Lance™" would become "LanceTM".
-func (t *tokenizer) splitRun(run string) (length int) {
-	t.normal = norm.NFKC.AppendString(t.normal[:0], run)
-	t.term, t.starts = t.term[:0], t.starts[:0]
-	current := separator
+// endOfPiece finds the first separator and what follows it. A long run is cut where that does not change its normal form.
+func endOfPiece(text string) (end, next int) {
+	for end < len(text) {
+		r, size := utf8.DecodeRuneInString(text[end:])
+		if lookUp(r).class == separator {
+			return end, end + size
+		}
+		if end >= pieceBytes && (end >= 2*pieceBytes || norm.NFKC.PropertiesString(text[end:]).BoundaryBefore()) {
+			break
+		}
+		end += size
+	}
+	return end, end
+}
+
+func (t *tokenizer) splitPiece(piece string) {
+	t.normal = norm.NFKC.AppendString(t.normal[:0], piece)
 	for rest := t.normal; len(rest) > 0; {
 		r, size := utf8.DecodeRune(rest)
 		rest = rest[size:]
 		c := lookUp(r)
-		if c.class == ignorable || c.class == mark && current == separator {
+		switch {
+		case c.class == ignorable, c.class == mark && t.current == separator:
 			continue
+		case c.class == mark:
+		case c.class != t.current || c.class == emoji:
+			t.flush()
+			t.current = c.class
+		case c.class == unspaced:
+			t.endCharacter()
 		}
-		if c.class != mark && (c.class != current || c.class == emoji) {
-			length += t.flush()
-			current = c.class
+		if len(t.term)-t.previous <= t.longest {
+			t.term = append(t.term, c.folded...)
 		}
-		if c.class == unspaced {
-			t.starts = append(t.starts, len(t.term))
-		}
-		t.term = append(t.term, c.folded...)
 	}
-	return length + t.flush()
 }
 
-// flush emits the word or the unspaced run that has been gathered, and returns its length.
-func (t *tokenizer) flush() int {
-	term, characters := t.term, len(t.starts)
-	starts := append(t.starts, len(term)) //nolint:gocritic // handed back to t.starts below
-	t.term, t.starts = term[:0], starts[:0]
-	if len(term) == 0 {
-		return 0
+// endCharacter emits an unspaced character, and the pair that it ends.
+func (t *tokenizer) endCharacter() {
+	if !t.forQuery {
+		t.offer(t.term[t.previous:], t.position)
 	}
-	if characters <= 1 {
-		t.offer(term)
-		return 1
+	if t.previous > 0 {
+		t.offer(t.term, t.position-1)
+		t.term = t.term[:copy(t.term, t.term[t.previous:])]
 	}
-	for i := range characters {
-		if !t.forQuery {
-			t.offer(term[starts[i]:starts[i+1]])
-		}
-		if i > 0 {
-			t.offer(term[starts[i-1]:starts[i+1]])
-		}
-	}
-	return characters
+	t.previous = len(t.term)
+	t.position++
 }
 
-func (t *tokenizer) offer(term []byte) {
+// flush emits the word, or the end of the unspaced run, that has been gathered.
+func (t *tokenizer) flush() {
+	if t.previous > 0 {
+		t.endCharacter()
+	} else if len(t.term) > 0 {
+		t.offer(t.term, t.position)
+		t.position++
+	}
+	t.term, t.previous = t.term[:0], 0
+}
+
+func (t *tokenizer) offer(term []byte, position int) {
 	if t.wanted.mayHold(term[0], len(term)) {
-		t.emit(term)
+		t.emit(term, position)
 	}
 }
 
-// queryTerms lists the terms of a query in order, repeats included.
-func queryTerms(text string) []string {
+// splitQuery emits the terms of a query in order, repeats included.
+func splitQuery(ctx context.Context, text string, emit func(term []byte, position int)) {
 	var everything sieve
-	for i := range everything {
-		everything[i] = ^uint64(0)
+	for first := range everything {
+		everything.addStartingWith(byte(first))
 	}
-	var terms []string
-	t := tokenizer{wanted: &everything, forQuery: true, emit: func(term []byte) { terms = append(terms, string(term)) }}
-	t.split(text)
-	return terms
+	t := tokenizer{emit: emit, wanted: &everything, longest: math.MaxInt, forQuery: true}
+	t.Split(ctx, text, 0)
 }

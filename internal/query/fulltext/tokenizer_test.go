@@ -1,12 +1,18 @@
 package fulltext
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/unicode/norm"
 )
+
+func queryTerms(text string) (terms []string) {
+	splitQuery(context.Background(), text, func(term []byte, _ int) { terms = append(terms, string(term)) })
+	return terms
+}
 
 func TestQueryTerms(t *testing.T) {
 	for text, want := range map[string]string{
@@ -41,11 +47,12 @@ func TestQueryTerms(t *testing.T) {
 }
 
 func documentTerms(text string, wanted []string) (terms []string, length int) {
-	t := tokenizer{wanted: new(sieve), emit: func(term []byte) { terms = append(terms, string(term)) }}
+	t := tokenizer{wanted: new(sieve), emit: func(term []byte, _ int) { terms = append(terms, string(term)) }}
 	for _, term := range wanted {
 		t.wanted.add(term)
+		t.longest = max(t.longest, len(term))
 	}
-	length = t.split(text)
+	length, _ = t.Split(context.Background(), text, 0)
 	return terms, length
 }
 
@@ -77,11 +84,11 @@ func BenchmarkSplit(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			text := strings.Repeat(sentence, 100)
-			t := tokenizer{wanted: new(sieve), emit: func([]byte) {}}
+			t := tokenizer{wanted: new(sieve), longest: 3, emit: func([]byte, int) {}}
 			t.wanted.add("dog")
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				t.split(text)
+				t.Split(b.Context(), text, 0)
 			}
 		})
 	}

@@ -19,6 +19,8 @@ type Page struct {
 	HasMore bool
 	// Exact is false when an index chose the candidates.
 	Exact bool
+	// Total is how many rows match, on all pages, or -1 if they were not counted.
+	Total int64
 }
 
 // Direction says which scores are best.
@@ -44,13 +46,13 @@ type Top struct {
 	direction Direction
 	size      int
 	after     entry
-	worst     float64 // no row that costs more can be on the page
+	worst     entry // no row that ranks below it can be on the page
 	entries   []entry
 }
 
 // NewTop collects the size best rows that rank below after, or the very best if after is nil.
 func NewTop(direction Direction, size int, after *Match) *Top {
-	t := &Top{direction: direction, size: size, after: entry{cost: math.Inf(-1)}, worst: math.MaxFloat64}
+	t := &Top{direction: direction, size: size, after: entry{cost: math.Inf(-1)}, worst: entry{math.MaxFloat64, math.MaxInt64}}
 	if after != nil {
 		t.after = entry{after.Score * float64(direction), after.Offset}
 	}
@@ -59,16 +61,13 @@ func NewTop(direction Direction, size int, after *Match) *Top {
 
 // Offer considers a row. It ignores a score that is not finite, which has no rank and no JSON form.
 func (t *Top) Offer(offset int64, score float64) {
-	if cost := score * float64(t.direction); cost <= t.worst {
+	if cost := score * float64(t.direction); cost <= t.worst.cost {
 		t.keep(entry{cost, offset})
 	}
 }
 
-// Cutoff is a score such that no worse one can be on the page. It tightens as rows are offered.
-func (t *Top) Cutoff() float64 { return t.worst * float64(t.direction) }
-
 func (t *Top) keep(e entry) {
-	if math.IsInf(e.cost, 0) || compare(e, t.after) <= 0 {
+	if math.IsInf(e.cost, 0) || compare(e, t.after) <= 0 || compare(e, t.worst) > 0 {
 		return
 	}
 	t.entries = append(t.entries, e)
@@ -83,8 +82,16 @@ func (t *Top) trim() {
 	slices.SortFunc(t.entries, compare)
 	if len(t.entries) > t.size {
 		t.entries = t.entries[:t.size+1]
-		t.worst = t.entries[t.size].cost
+		t.worst = t.entries[t.size]
 	}
+}
+
+// Cutoff is a score such that no worse one can be on the page. It tightens as rows are offered.
+func (t *Top) Cutoff() float64 {
+	if len(t.entries) > t.size+1+t.size/4 {
+		t.trim()
+	}
+	return t.worst.cost * float64(t.direction)
 }
 
 // Merge adds the rows that other collected.
@@ -96,7 +103,7 @@ func (t *Top) Merge(other *Top) {
 // Page is the result so far.
 func (t *Top) Page() Page {
 	t.trim()
-	page := Page{Matches: make([]Match, min(t.size, len(t.entries))), HasMore: len(t.entries) > t.size, Exact: true}
+	page := Page{Matches: make([]Match, min(t.size, len(t.entries))), HasMore: len(t.entries) > t.size, Exact: true, Total: -1}
 	for i := range page.Matches {
 		page.Matches[i] = Match{t.entries[i].offset, t.entries[i].cost * float64(t.direction)}
 	}
