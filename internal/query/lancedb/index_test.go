@@ -87,7 +87,7 @@ func TestRecallAtTen(t *testing.T) {
 func TestConditionsAndPagesThroughAnIndex(t *testing.T) {
 	const name = "IVF_FLAT-l2"
 	table := indexed(t, "1000", "16", name)[name]
-	for where, usesIndex := range map[string]bool{"": true, "id % 20 = 0": true, "id >= 1000": true, "id < 5": false} {
+	for where, usesIndex := range map[string]bool{"": true, "id % 10 != 0": true, "id >= 100": true, "id < 5": false} {
 		request := like(name, 1)
 		condition, err := expr.Compile(table, where, nil, 64)
 		if err != nil {

@@ -17,7 +17,7 @@ import (
 type source struct {
 	// name is that of the index, if it is known.
 	name string
-	// uncovered holds the rows that it knows nothing of, or is nil.
+	// uncovered holds the rows that it knows nothing of.
 	uncovered *scan.Mask
 	// refine is the default of Request.Refine.
 	refine int
@@ -66,7 +66,7 @@ func (s *search) sources(ctx context.Context) ([]source, error) {
 		}
 		own.uncovered = index.Uncovered(table, used...)
 		own.propose = func(ctx context.Context, within *scan.Mask, count int) (*scan.Mask, error) {
-			query := ivf.Query{Vector: vector, Count: count, Probes: valueOr(s.request.Probes, 0), Within: within, TableRows: table.RowCount()}
+			query := ivf.Query{Vector: vector, Count: count, Probes: valueOr(s.request.Probes, 0), Within: within}
 			candidates, err := ivf.Search(ctx, segments, query)
 			// A scan needs little memory, so it also answers where a partition does not fit the query's.
 			if index.IsUnusable(ctx, err) || err != nil && errcode.Of(err) == errcode.LimitExceeded {
@@ -78,7 +78,7 @@ func (s *search) sources(ctx context.Context) ([]source, error) {
 	}
 	if s.request.Candidates != nil {
 		const refine, maxCount = 10, 16 << 10
-		sources = append(sources, source{refine: refine, propose: func(ctx context.Context, _ *scan.Mask, count int) (*scan.Mask, error) {
+		sources = append(sources, source{uncovered: new(scan.Mask), refine: refine, propose: func(ctx context.Context, _ *scan.Mask, count int) (*scan.Mask, error) {
 			if count > maxCount {
 				return nil, nil
 			}

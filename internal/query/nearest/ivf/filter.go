@@ -10,7 +10,7 @@ import (
 // filter says which offsets a search may return.
 type filter struct {
 	mask *scan.Mask // nil for all
-	// share is the part of the table's rows that it holds.
+	// share is the part of the index's rows that it holds.
 	share float64
 	// hints has a bit set for each member, at its offset modulo their number. It rules most others out faster than mask can.
 	hints []uint64
@@ -23,12 +23,12 @@ const (
 	maxHinted = 64 << 10
 )
 
-func newFilter(mask *scan.Mask, tableRows int64) filter {
+func newFilter(mask *scan.Mask, rows int64) filter {
 	if mask == nil {
 		return filter{share: 1}
 	}
 	members := mask.GetCardinality()
-	f := filter{mask: mask, share: float64(members) / float64(tableRows)}
+	f := filter{mask: mask, share: float64(members) / float64(rows)}
 	if f.isSparse() && members <= maxHinted {
 		f.hints = make([]uint64, 2<<bits.Len64(members))
 		for offsets := mask.Iterator(); offsets.HasNext(); {

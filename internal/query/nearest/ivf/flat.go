@@ -1,7 +1,6 @@
 package ivf
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,7 +15,7 @@ type flat struct {
 }
 
 func (q flat) columns() []column {
-	return []column{{"flat", q.dimension, slices.Collect(maps.Values(tensorTypes))}}
+	return []column{{"flat", q.dimension, tensorTypes}}
 }
 
 func (q flat) decode(p *partition, columns []arrow.Array) {

@@ -15,7 +15,7 @@ import (
 var floats = kernel.Float32()
 
 // tensorTypes gives each the Arrow type of its width. As in a table, two raw bytes stand for bfloat16.
-var tensorTypes = map[pb.Tensor_Type]arrow.DataType{
+var tensorTypes = []arrow.DataType{
 	pb.Tensor_BFLOAT16: &arrow.FixedSizeBinaryType{ByteWidth: 2},
 	pb.Tensor_FLOAT16:  arrow.FixedWidthTypes.Float16,
 	pb.Tensor_FLOAT32:  arrow.PrimitiveTypes.Float32,
@@ -25,10 +25,10 @@ var tensorTypes = map[pb.Tensor_Type]arrow.DataType{
 
 // tensorNumbers decodes a tensor that must hold count numbers.
 func tensorNumbers(tensor *pb.Tensor, count int) ([]float32, error) {
-	component, ok := tensorTypes[tensor.GetType()].(arrow.FixedWidthDataType)
-	if !ok {
+	if uint(tensor.GetType()) >= uint(len(tensorTypes)) {
 		return nil, index.Unsupported("tensors of type %d are not supported", tensor.GetType())
 	}
+	component := tensorTypes[tensor.GetType()].(arrow.FixedWidthDataType)
 	if len(tensor.GetData()) != count*component.Bytes() {
 		return nil, index.Damaged("a tensor of %d numbers has %d bytes", count, len(tensor.GetData()))
 	}

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// DefaultProbes is the least number of partitions that a query searches unless it names one. It is LanceDB's.
-const DefaultProbes = 20
+// defaultProbes is LanceDB's. It grows for an index of over 400 partitions.
+const defaultProbes = 20
 
-// Choice is the number of allowed rows among which a search under a mask looks for count candidates.
-func Choice(count int) int { return max(1000, 4*count) }
+// choiceFor is the number of allowed rows among which a search under a mask tries to choose count candidates.
+func choiceFor(count int) float64 { return float64(max(512, 4*count)) }
 
 // prober lists the partitions of one segment, nearest to the query first.
 type prober struct {
@@ -30,12 +30,8 @@ func newProber(s *Segment, query []float32, f *filter) *prober {
 		p.order[i] = uint64(sortable(distance(s.centroid(i))))<<32 | uint64(i)
 	}
 	slices.Sort(p.order)
-	var live int64
-	for _, r := range s.Covered() {
-		live += r.End - r.Start
-	}
 	if p.share = f.share; !s.isMultivector() {
-		p.share *= min(1, float64(live)/float64(s.vectors))
+		p.share *= min(1, float64(s.liveRows())/float64(s.vectors))
 	}
 	return p
 }
@@ -58,7 +54,7 @@ func (p *prober) partitionAt(place int) int { return int(uint32(p.order[place]))
 // few allowed rows: fewer than least, or fewer than both choice and what they would have without the filter.
 func (p *prober) plan(asked int, least, choice float64) int {
 	if asked == 0 {
-		asked = max(DefaultProbes, int(math.Sqrt(float64(len(p.order)))))
+		asked = max(defaultProbes, int(math.Sqrt(float64(len(p.order)))))
 	}
 	probes, rows := 0, 0.0
 	for ; probes < min(asked, len(p.order)); probes++ {

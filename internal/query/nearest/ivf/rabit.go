@@ -37,7 +37,9 @@ func newRabit(m *model, p *parameters) (quantizer, error) {
 	switch {
 	case q.residual && p.Estimator != "" && p.Estimator != "residual_query":
 		return nil, index.Unsupported("the estimator %.40q is not supported", p.Estimator)
-	case p.Bits < 1 || p.Bits > 9 || q.residual && p.Bits > 1:
+	case q.residual && p.Bits > 1:
+		return nil, index.Unsupported("RaBitQ with %d bits is not supported in this older layout; build the index again", p.Bits)
+	case p.Bits < 1 || p.Bits > 9:
 		return nil, index.Unsupported("RaBitQ with %d bits is not supported", p.Bits)
 	case m.dimension%8 != 0 || p.CodeDimension != 0 && p.CodeDimension != m.dimension:
 		return nil, index.Unsupported("RaBitQ codes of dimension %d, for dimension %d, are not supported", p.CodeDimension, m.dimension)

@@ -19,15 +19,18 @@ type Query struct {
 	Count  int
 	// Probes is the least number of partitions to search in each segment, or 0 for a default.
 	Probes int
-	// Within holds the offsets that may be returned, or is nil for all of the table's TableRows.
-	Within    *scan.Mask
-	TableRows int64
+	// Within holds those of the segments' rows that may be returned, or is nil for all.
+	Within *scan.Mask
 }
 
 // Search returns the offsets of the rows that seem nearest. It searches further partitions until it has Count of them,
 // so it returns fewer only once it has searched them all.
 func Search(ctx context.Context, segments []*Segment, q Query) (*scan.Mask, error) {
-	f := newFilter(q.Within, q.TableRows)
+	var rows int64
+	for _, s := range segments {
+		rows += s.liveRows()
+	}
+	f := newFilter(q.Within, rows)
 	find := nearestVectors
 	if segments[0].isMultivector() {
 		find = nearestMultivectors
@@ -70,7 +73,7 @@ func nearestVectors(ctx context.Context, segments []*Segment, q Query, f *filter
 		}
 		probers[i] = newProber(s, query, f)
 		part := float64(s.vectors) / float64(max(vectors, 1))
-		probes = probers[i].take(probes, probers[i].plan(q.Probes, part*float64(q.Count), part*float64(Choice(q.Count))), q.Count)
+		probes = probers[i].take(probes, probers[i].plan(q.Probes, part*float64(q.Count), part*choiceFor(q.Count)), q.Count)
 	}
 	for {
 		if err := searchAll(ctx, probes, workers); err != nil {

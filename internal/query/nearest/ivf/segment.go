@@ -90,6 +90,13 @@ func dimensionOf(cell arrow.DataType) int {
 	}
 }
 
+func (s *Segment) liveRows() (rows int64) {
+	for _, r := range s.Covered() {
+		rows += r.End - r.Start
+	}
+	return rows
+}
+
 func (s *Segment) isMultivector() bool {
 	return s.Column.ListDepth > 0 || s.Column.Type.ID() != arrow.FIXED_SIZE_LIST
 }

@@ -2,8 +2,8 @@
 
     indices.py FOLDER small|old|full
 
-A table has a version for each of its indices, so that they share its rows. The committed folders are indexed/15
-(small, from pylance 15), and indexed/0.38 and indexed/4 (old, from those releases).
+Except for history, a table has a version for each of its indices, so that they share its rows. The committed folders
+are indexed/15 (small, from pylance 15), and indexed/0.38 and indexed/4 (old, from those releases).
 """
 
 import json
@@ -99,19 +99,47 @@ def write(folder: Path, name: str, component: str, count: int, dimension: int, c
             centroids["ivf_centroids"] = pa.FixedSizeListArray.from_arrays(given.astype(component).ravel(), dimension)
         dataset.create_index("vector", kind, metric=metric, replace=True, **centroids)
         found = [
-            {"probes": p, "refine": r, "ids": [nearest(dataset, q, metric, nprobes=p, refine_factor=r) for q in queries]}
+            {
+                "probes": p,
+                "refine": r,
+                "ids": [nearest(dataset, q, metric, nprobes=p, refine_factor=r) for q in queries],
+            }
             for p, r in SETTINGS
             if "index_file_version" not in options
         ]
         label = " ".join([kind, metric, *(f"{key}={value}" for key, value in options.items())])
-        indices.append({"label": label, "version": dataset.version, "kind": kind, "metric": metric.upper(), "found": found})
+        indices.append(
+            {"label": label, "version": dataset.version, "kind": kind, "metric": metric.upper(), "found": found}
+        )
     return {"table": name, "queries": queries.reshape(len(queries), -1).tolist(), "indices": indices}
+
+
+def write_history(location: Path) -> None:
+    """An index in two segments, then deleted, updated and appended rows. Every tenth vector is null."""
+    points = vectors(np.random.default_rng(0), 900, 8, "float16")
+    nulls = pa.array(np.arange(900) % 10 == 9)
+    table = pa.table(
+        {
+            "id": np.arange(900, dtype="int32"),
+            "vector": pa.FixedSizeListArray.from_arrays(points.ravel(), 8, mask=nulls),
+        }
+    )
+    dataset = lance.write_dataset(table[:500], location, max_rows_per_file=250)
+    dataset.create_index("vector", "IVF_FLAT", name="near", num_partitions=8)
+    dataset.insert(table[500:800])
+    dataset.optimize.optimize_indices(num_indices_to_merge=0)
+    dataset.delete("id % 7 = 0")
+    moved = table[100:140].set_column(1, "vector", table["vector"][600:640])
+    dataset.merge_insert("id").when_matched_update_all().execute(moved)
+    dataset.insert(table[800:])
 
 
 def main() -> None:
     folder = Path(sys.argv[1]).resolve()
     shutil.rmtree(folder, ignore_errors=True)
     answers = [write(folder, *table) for table in {"small": SMALL, "old": OLD, "full": FULL}[sys.argv[2]]]
+    if sys.argv[2] == "small":
+        write_history(folder / "history.lance")
     for transactions in folder.glob("*/_transactions"):
         shutil.rmtree(transactions)
     (folder / "answers.json").write_text(json.dumps(answers, separators=(",", ":")) + "\n")
