@@ -1,5 +1,5 @@
-// Package lancedb offers two things that LanceDB's own engine has and this server lacks: search through a
-// vector index, and all of DataFusion's SQL. Only a build with the tag lancedb links that engine; in any
+// Package lancedb asks LanceDB's own engine for what this server lacks: all of DataFusion's SQL, and a search through
+// a vector index that package ivf cannot read. Only a build with the tag lancedb links that engine; in any
 // other, these functions decline, and the planner scans. The engine only ever picks rows.
 // See docs/search.md.
 package lancedb
