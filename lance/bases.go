@@ -15,7 +15,7 @@ import (
 // branch, or more storage.
 type base struct {
 	location string
-	// isTable says that files are in its data/ and _deletions/, and not directly in it.
+	// isTable says that files are in its data/, _deletions/ and _indices/, and not directly in it.
 	isTable bool
 }
 
@@ -112,6 +112,12 @@ func (t *Table) anyFileOf(baseID uint32) (folder, name string) {
 		}
 		if file := fragment.GetDeletionFile(); file != nil && file.Inline == nil && file.BaseId != nil && file.GetBaseId() == baseID {
 			return "_deletions", deletionFileName(fragment)
+		}
+	}
+	indices, _ := t.manifest.Indices()
+	for _, index := range indices {
+		if index.BaseId != nil && index.GetBaseId() == baseID && len(index.GetFiles()) > 0 {
+			return "_indices", uuidOf(index) + "/" + index.GetFiles()[0].GetPath()
 		}
 	}
 	return "", ""

@@ -109,7 +109,7 @@ func addMoves(moves *rowids.Map, group *pb.FragmentReuse_Group, room *int) error
 	}
 	destinations, filled := group.GetDestinations(), uint64(0)
 	for _, source := range group.GetSources() {
-		for start, end := range kept[source.GetId()].Runs {
+		for start, end := range kept.Under(source.GetId()).Runs {
 			if *room--; *room < 0 {
 				return fault.Unsupported("more than %d runs of moved rows are not supported", maxMovedRuns)
 			}

@@ -2,7 +2,9 @@ package lance
 
 import (
 	"context"
+	"iter"
 	"math"
+	"math/bits"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/deletion"
@@ -71,7 +73,7 @@ func (s *IndexSegment) offsetsOfAddresses(ctx context.Context, addresses []uint6
 		case found.at < 0:
 			addresses[i] = NoRow
 		case int64(uint32(address)) >= t.fragments[found.at].rows:
-			return fault.Corrupt("the index %q names a row that fragment %d does not have", s.Name, found.id)
+			return errNoSuchRow(found.id)
 		default:
 			addresses[i] = newHit(found.at, uint32(address), 0).place
 		}
@@ -97,6 +99,96 @@ func (s *IndexSegment) offsetsOfAddresses(ctx context.Context, addresses []uint6
 		}
 	}
 	return nil
+}
+
+func errNoSuchRow(fragment uint64) error {
+	return fault.Corrupt("it names a row that fragment %d does not have", fragment)
+}
+
+// MarkOffsets is [IndexSegment.Offsets] for many ids, 64 at a time. They are the bits of words, each of which
+// comes with the id of its lowest bit, and words may be run twice. For each row it sets bit offset%64 of
+// marks[offset/64], which must have room for every row of the table.
+func (s *IndexSegment) MarkOffsets(ctx context.Context, words iter.Seq2[uint64, uint64], marks []uint64) (err error) {
+	if s.Err != nil {
+		return s.Err
+	}
+	defer fault.Recover(&err)
+	t := s.table
+	if !s.holdsAddresses() {
+		addresses, err := t.addressesByID(ctx)
+		if err != nil {
+			return inTable(t.root, err)
+		}
+		words = addresses.ApplyToWords(words, false)
+	} else if s.reuse != nil {
+		for i := range s.reuse.moves {
+			words = s.reuse.moves[i].ApplyToWords(words, true)
+		}
+	}
+	if t.remote {
+		if err := s.fetchDeletions(ctx, words); err != nil {
+			return err
+		}
+	}
+	var f *fragment
+	var deleted deletion.Set
+	id, before, seen := uint64(math.MaxUint64), 0, 0
+	for first, word := range words {
+		if seen++; seen%wordsPerCheck == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if first>>32 != id {
+			id, f, before = first>>32, nil, 0
+			if at, ok := t.fragmentAt[uint32(id)]; ok && s.covers[at] {
+				f = &t.fragments[at]
+				if deleted, err = t.deletions(ctx, f); err != nil {
+					return inTable(t.root, err)
+				}
+			}
+		}
+		if f == nil {
+			continue
+		}
+		position := uint32(first)
+		if int64(position)+int64(bits.Len64(word)) > f.rows {
+			return errNoSuchRow(id)
+		}
+		offset := uint64(f.firstOffset) + uint64(position)
+		if len(deleted) > 0 {
+			if before > 0 && deleted[before-1] >= position || before < len(deleted) && deleted[before] < position {
+				before, _ = deleted.Contains(position)
+			}
+			offset -= uint64(before)
+			for cut := uint32(0); before < len(deleted) && deleted[before]-position < 64; before, cut = before+1, cut+1 {
+				below := uint64(1)<<(deleted[before]-position-cut) - 1
+				word = word&below | word>>1&^below
+			}
+		}
+		if low := word << (offset % 64); low != 0 {
+			marks[offset/64] |= low
+		}
+		if high := word >> (64 - offset%64); high != 0 {
+			marks[offset/64+1] |= high
+		}
+	}
+	return nil
+}
+
+const wordsPerCheck = 1 << 16
+
+// fetchDeletions reads the deletion files that words need in one round trip, and leaves them in the cache.
+func (s *IndexSegment) fetchDeletions(ctx context.Context, words iter.Seq2[uint64, uint64]) error {
+	var addresses []uint64
+	known, seen := map[uint64]bool{}, 0
+	for first := range words {
+		if seen++; seen%wordsPerCheck == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if n := len(addresses); (n == 0 || addresses[n-1]>>32 != first>>32) && !known[first>>32] {
+			known[first>>32], addresses = true, append(addresses, first)
+		}
+	}
+	return s.offsetsOfAddresses(ctx, addresses)
 }
 
 // addressesByID maps the stable id of each live row to its address. An updated row has its id in two

@@ -7,11 +7,13 @@ import (
 	"hash/maphash"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/deletion"
 	"github.com/lanceql/lanceql/lance/internal/fault"
+	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/pb"
 )
 
@@ -29,6 +31,9 @@ type IndexSegment struct {
 	Version int
 	// Details is a protobuf message that depends on the type.
 	Details []byte
+	// MayBeStale says that its writer is, or may be, one that kept a row's old entry beside the new one when it
+	// merged updated rows into an index. Such a segment names too many rows, and never too few.
+	MayBeStale bool
 	// Err says why the segment cannot be used. It then covers no row.
 	Err error
 
@@ -47,6 +52,9 @@ type RowRange struct{ Start, End int64 }
 // Covered lists, in order, the offsets of the rows that the segment speaks for. It says nothing of
 // any other row, whatever its files hold. The result must not be changed.
 func (s *IndexSegment) Covered() []RowRange { return s.covered }
+
+// Table is the version that the segment was opened from, with all its columns.
+func (s *IndexSegment) Table() *Table { return s.table }
 
 // IndexSegments opens this version's indices, without those that Lance keeps for itself. It reads
 // none of their files. The result must not be changed.
@@ -102,6 +110,7 @@ func (t *Table) loadSegments(ctx context.Context) (segments []*IndexSegment, siz
 			if ids, s.Err = deletion.FromBitmap(message.GetFragmentBitmap(), int64(room)); s.Err != nil {
 				s.Err = fmt.Errorf("its list of fragments: %w", s.Err)
 			}
+			s.MayBeStale = s.mayBeStale()
 			s.cover(reuse.follow(ids), taken[s.Name])
 			room -= len(ids)
 		}
@@ -139,10 +148,21 @@ func (t *Table) newSegment(message *pb.Index, byID map[int32]*Column, reuse *fra
 		s.Err = fault.Unsupported("an index on several columns is not supported")
 	case len(message.GetFragmentBitmap()) == 0:
 		s.Err = fault.Unsupported("its writer did not record which fragments it covers")
+	case t.HasStableRowIDs() && s.holdsAddresses() && s.Type != "ZONEMAP" && t.manifest.GetWriterFlags()&manifest.FlagIndicesOfAddresses == 0:
+		s.Err = fault.Unsupported("a writer that does not know its version has changed the table, and may have claimed rows for it that it lacks")
 	default:
 		s.Err = t.checkAllowed(s.dir)
 	}
 	return s
+}
+
+// mayBeStale goes by the table's last writer, and by signs that an earlier one wrote the segment. Lance 10 is the first
+// that is known to drop old entries, and it still kept some where they were stable ids.
+func (s *IndexSegment) mayBeStale() bool {
+	major, _, _ := strings.Cut(s.table.manifest.GetWriter().GetVersion(), ".")
+	release, _ := strconv.Atoi(major)
+	_, isScalar := firstVersionWithAddresses[s.Type]
+	return release < 10 || len(s.message.GetFiles()) == 0 || isScalar && !s.holdsAddresses()
 }
 
 func (t *Table) indexDir(message *pb.Index) string {

@@ -2,20 +2,30 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lanceql/lanceql/lance"
 )
 
-// segments lists the index segments on a column that cover any row. If the list cannot be read, there are none.
-func (v *View) segments(ctx context.Context, column *lance.Column) (found []*lance.IndexSegment) {
+// allSegments lists the table's index segments. If the list cannot be read, there are none.
+func (v *View) allSegments(ctx context.Context) []*lance.IndexSegment {
 	if v.tx.config.NoIndices {
 		return nil
 	}
-	all, _ := v.table.IndexSegments(ctx)
-	for _, s := range all {
+	v.listed.Do(func() { v.indexSegments, _ = v.table.IndexSegments(ctx) })
+	return v.indexSegments
+}
+
+// segments lists the index segments on a column that cover any row.
+func (v *View) segments(ctx context.Context, column *lance.Column) (found []*lance.IndexSegment) {
+	for _, s := range v.allSegments(ctx) {
 		if len(s.Covered()) > 0 && s.Column.Path == column.Path {
 			found = append(found, s)
 		}
 	}
 	return found
+}
+
+func (v *View) hasRemoteIndex(ctx context.Context) bool {
+	return slices.ContainsFunc(v.allSegments(ctx), (*lance.IndexSegment).Remote)
 }

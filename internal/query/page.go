@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/sort"
 )
@@ -57,13 +58,38 @@ func (v *View) Rows(ctx context.Context, order []sort.Order, r Range, skip int64
 		page.Page, err = scan.Selection{Table: v.table}.Page(ctx, request)
 		return page, err
 	}
-	page.Page, err = scanning(ctx, v, func(rows scan.Selection) (scan.Page, error) {
+	page.Page, err = asScan(ctx, v, func() (scan.Page, error) {
 		if len(order) == 0 {
-			return rows.Page(ctx, request)
+			return v.unsortedPage(ctx, request)
 		}
-		return sort.Page(ctx, rows, order, request)
+		return v.sortedPage(ctx, order, request)
 	})
 	return page, err
+}
+
+// unsortedPage tries the next few rows first if matches are so common that they should fill the page.
+func (v *View) unsortedPage(ctx context.Context, r scan.PageRequest) (scan.Page, error) {
+	c, err := v.conjunction(ctx, v.terms)
+	if err != nil {
+		return scan.Page{}, err
+	}
+	if count := c.trialRows(r.Skip + int64(r.First) + 1); count > 0 {
+		var start uint64
+		if r.After != nil {
+			start = *r.After + 1
+		}
+		next := new(scan.Mask)
+		next.AddRange(start, min(start+uint64(count), uint64(v.table.RowCount())))
+		page, err := scan.Selection{Table: v.table, Mask: v.mask, Condition: expr.Join(v.terms...)}.Within(next).Page(ctx, r)
+		if err != nil || page.HasNext {
+			return page, err
+		}
+	}
+	rows, err := c.selection(ctx, false)
+	if err != nil {
+		return scan.Page{}, err
+	}
+	return rows.Page(ctx, r)
 }
 
 // CheckOrder reports, without reading, whether the rows can be sorted that way.

@@ -1,100 +1,154 @@
 package query
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
+	"slices"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/index"
 	"github.com/lanceql/lanceql/internal/query/scan"
 )
 
-// match is what is known of a term without a scan. The zero value knows nothing.
-type match struct {
-	// rows includes every row for which the term has the wanted value.
-	rows *scan.Mask
-	// exact says that it holds no others, so that the term need not be evaluated.
-	exact bool
-}
+// smallCost is the nanoseconds below which an index is asked even if a scan might be faster. Little is lost, and
+// the index spares reads that the estimates do not count.
+const smallCost = 200_000
 
 // plan answers the terms of the view's predicate that need no scan, and leaves the others to one.
 func (v *View) plan(ctx context.Context) (scan.Selection, error) {
-	rows := scan.Selection{Table: v.table, Mask: v.mask}
+	c, err := v.conjunction(ctx, v.terms)
+	if err != nil {
+		return scan.Selection{}, err
+	}
+	return c.selection(ctx, true)
+}
+
+// conjunction is terms that must all be true, with the ways to find their rows.
+type conjunction struct {
+	*View
+	terms    []expr.Term
+	operands []operand
+}
+
+func (v *View) conjunction(ctx context.Context, terms []expr.Term) (conjunction, error) {
+	operands, err := v.operands(ctx, terms, true, true)
+	return conjunction{v, terms, operands}, err
+}
+
+// selection runs the look-ups that repay their cost. If the caller will visit every row, it also settles each term
+// for the rows that its index does not cover, so that the term's columns are read for no others.
+func (c conjunction) selection(ctx context.Context, everyRow bool) (scan.Selection, error) {
+	rows := scan.Selection{Table: c.table}
+	matches, mask, err := c.intersect(ctx, c.operands, c.mask)
+	if err != nil {
+		return rows, err
+	}
+	answered, firstOpen := make([]bool, len(c.terms)), len(c.terms)
+	for i, o := range c.operands {
+		m := matches[i]
+		if m.exact && m.unsure != nil && m.unsure.Intersects(mask) {
+			// A term must not see rows that an earlier one guards it from, unless it is a user's plain comparison.
+			if m.exact = everyRow && (firstOpen > slices.Max(o.places) || o.values != nil && !c.restricted); m.exact {
+				if err := c.settle(ctx, mask, m.unsure, o); err != nil {
+					return rows, err
+				}
+			}
+		}
+		for _, place := range o.places {
+			if answered[place] = m.exact; !m.exact {
+				firstOpen = min(firstOpen, place)
+			}
+		}
+	}
 	var remaining []expr.Term
-	for _, term := range v.terms {
-		found, err := v.match(ctx, term, true)
-		if err != nil {
-			return rows, err
-		}
-		if found.rows != nil {
-			rows = rows.Within(found.rows)
-		}
-		if !found.exact {
+	for place, term := range c.terms {
+		if !answered[place] {
 			remaining = append(remaining, term)
 		}
 	}
-	rows.Condition = expr.Join(remaining...)
-	return rows, nil
+	if rows.Mask, rows.Condition = mask, expr.Join(remaining...); mask != c.mask {
+		err = cost.Reserve(ctx, int64(mask.GetSizeInBytes()))
+	}
+	return rows, err
 }
 
-// match looks for the rows for which term is true, or for which it is false. A term can also be null, so the
-// one is not the complement of the other.
-func (v *View) match(ctx context.Context, term expr.Term, wanted bool) (match, error) {
-	switch op := term.Op(); op {
-	case expr.Not:
-		return v.match(ctx, term.Terms()[0], !wanted)
-	case expr.And, expr.Or:
-		if (op == expr.And) == wanted {
-			return v.matchAll(ctx, term.Terms(), wanted)
-		}
-		return v.matchAny(ctx, term.Terms(), wanted)
-	case expr.Compare:
-		return v.matchKeys(ctx, term.Comparison(), wanted)
-	default:
-		return match{}, nil
+// settle scans the rows that are unsure, and takes those out of mask that do not meet the operand's terms.
+func (c conjunction) settle(ctx context.Context, mask, unsure *scan.Mask, o operand) error {
+	terms := make([]expr.Term, len(o.places))
+	for i, place := range o.places {
+		terms[i] = c.terms[place]
 	}
+	met, err := scan.Selection{Table: c.table, Mask: mask, Condition: expr.Join(terms...)}.Within(unsure).Collect(ctx)
+	if err == nil {
+		mask.AndNot(unsure)
+		mask.Or(met)
+	}
+	return err
 }
 
-func (v *View) matchAll(ctx context.Context, terms []expr.Term, wanted bool) (match, error) {
-	all := match{exact: true}
-	for _, term := range terms {
-		found, err := v.match(ctx, term, wanted)
-		switch all.exact = all.exact && found.exact; {
-		case err != nil:
-			return match{}, err
-		case all.rows == nil:
-			all.rows = found.rows
-		case found.rows != nil:
-			all.rows.And(found.rows)
+// intersect asks for the operands' rows, the fewest first, and returns those of within that all may hold. It passes
+// over an operand whose look-up costs more than evaluating it for the rows that are left. within is nil for every
+// row, and is returned itself if nothing was asked.
+func (v *View) intersect(ctx context.Context, operands []operand, within *scan.Mask) ([]match, *scan.Mask, error) {
+	var order []int
+	for i, o := range operands {
+		if o.access != nil {
+			order = append(order, i)
 		}
 	}
-	return all, nil
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(operands[a].rows, operands[b].rows) })
+	matches, rows, tableRows := make([]match, len(operands)), within, float64(v.table.RowCount())
+	for len(order) > 0 {
+		left, narrowed := tableRows, rows != nil
+		if narrowed {
+			left = float64(rows.GetCardinality())
+		}
+		// Waiting for each answer would take a bucket too many round trips, so there the estimates decide.
+		var chosen []int
+		for ; len(order) > 0 && (len(chosen) == 0 || v.hasRemoteIndex(ctx)); order = order[1:] {
+			a := operands[order[0]].access
+			if a.cost < max(smallCost, tableRows*a.scanCost) && (!narrowed || a.cost <= left*index.TakeCost) {
+				chosen, left, narrowed = append(chosen, order[0]), min(left, a.rows), true
+			}
+		}
+		err := index.EachJob(ctx, len(chosen) > 1, len(chosen), func(ctx context.Context, i int) (err error) {
+			matches[chosen[i]], err = operands[chosen[i]].find(ctx)
+			return err
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, i := range chosen {
+			if found := matches[i].rows; found != nil {
+				if rows != nil {
+					found.And(rows)
+				}
+				rows, matches[i].rows = found, nil
+			}
+		}
+	}
+	return matches, rows, nil
 }
 
-func (v *View) matchAny(ctx context.Context, terms []expr.Term, wanted bool) (match, error) {
-	union := match{rows: new(scan.Mask), exact: true}
-	for _, term := range terms {
-		found, err := v.match(ctx, term, wanted)
-		if err != nil || found.rows == nil {
-			return match{}, err
+// trialRows says how many rows to scan for a page that needs this many, before asking an index. It is 0 unless the
+// page is likely to be full by then. The trial costs no more than the look-up, so a wrong guess at most doubles the time.
+func (c conjunction) trialRows(need int64) int64 {
+	var cheapest *access
+	tableRows := float64(c.table.RowCount())
+	share, scanCost := 1.0, 0.0
+	for _, o := range c.operands {
+		if o.access != nil {
+			if share, scanCost = share*o.rows/tableRows, scanCost+o.scanCost; cheapest == nil || o.rows < cheapest.rows {
+				cheapest = o.access
+			}
 		}
-		union.rows.Or(found.rows)
-		union.exact = union.exact && found.exact
 	}
-	return union, nil
-}
-
-// matchKeys answers = and IN on the system columns, whose rows the table finds by itself.
-func (v *View) matchKeys(ctx context.Context, c expr.Comparison, wanted bool) (match, error) {
-	for _, kind := range [...]KeyKind{ByRowID, ByAddress, ByOffset} {
-		if c.Column != kind.Column() || c.Relation != expr.Equal || !wanted {
-			continue
-		}
-		keys := Keys{kind, make([]uint64, len(c.Keys))}
-		for i, key := range c.Keys {
-			keys.Values[i] = binary.BigEndian.Uint64(key)
-		}
-		rows, _, err := v.maskOf(ctx, keys)
-		return match{rows, true}, err
+	if cheapest == nil || cheapest.cost < smallCost {
+		return 0
 	}
-	return match{}, nil
+	if rows := cheapest.cost / scanCost; rows < tableRows && rows*share > 2*float64(need) {
+		return int64(rows)
+	}
+	return 0
 }

@@ -31,7 +31,8 @@ type View struct {
 	// wider is the view that Where was called on, or nil.
 	wider *View
 
-	counted sync.Once
+	counted, listed sync.Once
+	indexSegments   []*lance.IndexSegment
 }
 
 // Lance is the table, with the columns that may be seen. It is for metadata and for the bytes of blobs: the
@@ -95,7 +96,18 @@ func (v *View) narrowed(condition *expr.Condition) *View {
 func (v *View) isWholeTable() bool { return v.mask == nil && len(v.terms) == 0 }
 
 // scanning counts a scan of the view, plans it, and runs job on the rows that are left to look at.
-func scanning[T any](ctx context.Context, v *View, job func(scan.Selection) (T, error)) (result T, err error) {
+func scanning[T any](ctx context.Context, v *View, job func(scan.Selection) (T, error)) (T, error) {
+	return asScan(ctx, v, func() (result T, err error) {
+		rows, err := v.plan(ctx)
+		if err != nil {
+			return result, err
+		}
+		return job(rows)
+	})
+}
+
+// asScan counts a scan of the view, and runs a job that plans it by itself.
+func asScan[T any](ctx context.Context, v *View, job func() (T, error)) (result T, err error) {
 	if v.wider == nil {
 		v.tx.scans.Add(1)
 	} else {
@@ -104,13 +116,7 @@ func scanning[T any](ctx context.Context, v *View, job func(scan.Selection) (T, 
 	if err := v.tx.Err(); err != nil {
 		return result, err
 	}
-	return InScanSlot(ctx, v.tx, func() (T, error) {
-		rows, err := v.plan(ctx)
-		if err != nil {
-			return result, err
-		}
-		return job(rows)
-	})
+	return InScanSlot(ctx, v.tx, job)
 }
 
 // Count is the number of rows.

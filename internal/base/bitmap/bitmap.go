@@ -5,9 +5,11 @@
 package bitmap
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 )
 
 // ErrMalformed is bytes that are not a bitmap.
@@ -124,7 +126,7 @@ func (b Bitmap) Count() (count int64) {
 }
 
 // Words yields, ascending, the members as bits of words, each with the number of its lowest bit, a multiple
-// of 64. No word is zero, and a number may come again with further bits.
+// of 64. No word is zero.
 func (b Bitmap) Words(yield func(first, word uint64) bool) {
 	for i := range b.containers {
 		c := &b.containers[i]
@@ -136,14 +138,23 @@ func (b Bitmap) Words(yield func(first, word uint64) bool) {
 			}
 			continue
 		}
+		var first int
+		var word uint64
 		for start, end := range c.listed {
 			for start < end {
-				n := min(end-start, 64-start%64)
-				if !yield(c.base+uint64(start&^63), ^uint64(0)>>(64-n)<<(start%64)) {
-					return
+				if start&^63 != first {
+					if word != 0 && !yield(c.base+uint64(first), word) {
+						return
+					}
+					first, word = start&^63, 0
 				}
+				n := min(end-start, 64-start&63)
+				word |= ^uint64(0) >> (64 - n) << (start & 63)
 				start += n
 			}
+		}
+		if !yield(c.base+uint64(first), word) {
+			return
 		}
 	}
 }
@@ -170,22 +181,76 @@ func (b Bitmap) Runs(yield func(start, end uint64) bool) {
 	}
 }
 
-// ParseTree reads a set of 64-bit numbers, by their high halves: a u64 count of bitmaps, each after its u32 high half.
-func ParseTree(data []byte) (map[uint64]Bitmap, error) {
-	if len(data) < 8 {
+// Tree is a set of 64-bit numbers: a Bitmap for each high half, ascending.
+type Tree []Branch
+
+// Branch is the members of a Tree that share their high half.
+type Branch struct {
+	High uint64
+	Bitmap
+}
+
+// ParseTree reads Roaring's 64-bit form: a u64 count of bitmaps, each after its u32 high half.
+func ParseTree(data []byte) (Tree, error) { return parseTree(data, 8, 4) }
+
+// ParseSizedTree reads Lance's own form: a u32 count of bitmaps, each after its u32 high half and its u32 size.
+func ParseSizedTree(data []byte) (Tree, error) { return parseTree(data, 4, 8) }
+
+func parseTree(data []byte, countBytes, headerBytes int) (tree Tree, err error) {
+	if len(data) < countBytes {
 		return nil, ErrMalformed
 	}
-	tree, count, data := map[uint64]Bitmap{}, le.Uint64(data), data[8:]
-	for range count {
-		if len(data) < 4 {
+	count := le.Uint32(data)
+	for data = data[countBytes:]; count > 0; count-- {
+		if len(data) < headerBytes {
 			return nil, ErrMalformed
 		}
-		high := uint64(le.Uint32(data))
-		b, rest, err := Parse(data[4:])
-		if err != nil {
-			return nil, err
+		b := Branch{High: uint64(le.Uint32(data))}
+		if b.Bitmap, data, err = Parse(data[headerBytes:]); err != nil || len(tree) > 0 && b.High <= tree[len(tree)-1].High {
+			return nil, ErrMalformed
 		}
-		tree[high], data = b, rest
+		tree = append(tree, b)
+	}
+	if len(data) > 0 {
+		return nil, ErrMalformed
 	}
 	return tree, nil
+}
+
+// Under returns the low halves of the members that have a high half.
+func (t Tree) Under(high uint64) Bitmap {
+	if at, found := slices.BinarySearchFunc(t, high, func(b Branch, high uint64) int { return cmp.Compare(b.High, high) }); found {
+		return t[at].Bitmap
+	}
+	return Bitmap{}
+}
+
+// Count is the number of members.
+func (t Tree) Count() (count int64) {
+	for _, b := range t {
+		count += b.Count()
+	}
+	return count
+}
+
+// Size is about the memory that the tree holds, with the bytes that it was read from.
+func (t Tree) Size() (size int) {
+	for _, b := range t {
+		size += 48
+		for _, c := range b.containers {
+			size += 56 + len(c.data)
+		}
+	}
+	return size
+}
+
+// Words is Bitmap.Words.
+func (t Tree) Words(yield func(first, word uint64) bool) {
+	for _, b := range t {
+		for first, word := range b.Words {
+			if !yield(b.High<<32|first, word) {
+				return
+			}
+		}
+	}
 }

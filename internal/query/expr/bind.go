@@ -272,7 +272,7 @@ func (b *binder) operator(s *syntax) (*node, error) {
 	}
 	switch s.op {
 	case "is null":
-		return isNull(presence(args[0])), nil
+		return nullTest(args[0]), nil
 	case "in":
 		return b.in(s, args)
 	case "negate":

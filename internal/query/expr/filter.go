@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
@@ -132,9 +131,9 @@ func (in *inputs) operation(object map[string]any, name string, operand any) (*n
 	text, isText := operand.(string)
 	switch r := relations[filterRelations[name]]; {
 	case name == "isNull" && isBool && truth:
-		return isNull(presence(a)), nil
+		return nullTest(a), nil
 	case name == "isNull" && isBool:
-		return not(isNull(presence(a))), nil
+		return not(nullTest(a)), nil
 	case name == "contains" && isText:
 		return containing(a, text)
 	case name == "in":
@@ -160,7 +159,7 @@ func (in *inputs) operation(object map[string]any, name string, operand any) (*n
 func containing(a *node, text string) (*node, error) {
 	switch a.Kind {
 	case columnar.Text:
-		return textTest(strings.Contains)([]*node{a, textValue(text)})
+		return functions["contains"].build([]*node{a, textValue(text)})
 	case columnar.List:
 		item, err := operandFor(itemOf(a), text)
 		if err != nil {

@@ -140,7 +140,7 @@ func hasAny(a *node, wanted []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return testLists(a, func(_ *frame, items *columnar.Values, span columnar.Span) bool {
+	n, err := testLists(a, func(_ *frame, items *columnar.Values, span columnar.Span) bool {
 		for j := span.Start; j < span.End; j++ {
 			if s.has(items, j) {
 				return true
@@ -148,6 +148,7 @@ func hasAny(a *node, wanted []*node) (*node, error) {
 		}
 		return false
 	})
+	return searched(n, a, HasAny, s), err
 }
 
 // has reports whether value i of v, null or not, is in the set.
@@ -172,7 +173,7 @@ func listHasAll(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return testLists(a, func(f *frame, items *columnar.Values, span columnar.Span) bool {
+	n, err := testLists(a, func(f *frame, items *columnar.Values, span columnar.Span) bool {
 		if s.hasStranger || span.End-span.Start < s.size() {
 			return false
 		}
@@ -188,6 +189,7 @@ func listHasAll(args []*node) (*node, error) {
 		}
 		return none(seen[1:]) && (sawNull || !s.hasNull)
 	})
+	return searched(n, a, HasAll, s), err
 }
 
 func hasOnly(a *node, allowed []*node) (*node, error) {

@@ -55,7 +55,7 @@ func isNull(a *node) *node {
 }
 
 func isTrue(a *node) *node {
-	return definite(a, func(out []uint8, v *columnar.Values) { both(out, v.Valid, v.Bools) })
+	return shaped(definite(a, func(out []uint8, v *columnar.Values) { both(out, v.Valid, v.Bools) }), shape{op: IsTrue, args: []*node{a}})
 }
 
 // allOf is AND, and true for no terms.

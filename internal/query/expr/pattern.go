@@ -38,17 +38,18 @@ func like(ignoreCase bool) builder {
 		case pieces == nil:
 			return matchesRegexp(a, expression)
 		case !ignoreCase:
-			return map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return columnar.Bit(matchPieces(x, pieces)), true }), nil
+			n := map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return columnar.Bit(matchPieces(x, pieces)), true })
+			return patterned(n, a, pieces, false), nil
 		}
 		for i, piece := range pieces {
 			pieces[i] = string(appendFolded(nil, piece))
 		}
-		return map1(boolType, a, func(f *frame, x string) (uint8, bool) {
+		return patterned(map1(boolType, a, func(f *frame, x string) (uint8, bool) {
 			used := len(f.bytes)
 			matches := f.reserveText(len(x)) && matchPieces(f.folded(x), pieces)
 			f.bytes = f.bytes[:used]
 			return columnar.Bit(matches), true
-		}), nil
+		}), a, pieces, true), nil
 	}
 }
 

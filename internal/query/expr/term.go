@@ -22,6 +22,18 @@ const (
 	Not
 	// Compare tests a column against constants; see Term.Comparison.
 	Compare
+	// Constant is the same for every row; see Term.Is.
+	Constant
+	// IsTrue is false where its operand is false or null.
+	IsTrue
+	// IsNull tests the Column of Term.Comparison, and is never null.
+	IsNull
+	// HasAny and HasAll look for the Keys of Term.Comparison among the items of a list column. They are null
+	// for a null list.
+	HasAny
+	HasAll
+	// Like tests a column of text against Term.Pattern.
+	Like
 )
 
 // Term is a part of a condition. A planner walks the terms, answers some of them without a scan, and
@@ -39,6 +51,15 @@ type shape struct {
 	args []*node
 	// comparison is a function because most conditions are never asked.
 	comparison func() Comparison
+	pattern    *Pattern
+}
+
+// Pattern is true for text that starts with the first of Pieces, ends with the last, and has the others in between,
+// in order. A single piece is the whole text. It is null for a null.
+type Pattern struct {
+	Column     *lance.Column
+	Pieces     []string
+	IgnoreCase bool
 }
 
 // Comparison is true for a value that stands in Relation to any of Keys, and null for a null.
@@ -50,9 +71,27 @@ type Comparison struct {
 }
 
 // Op says what the term is.
-func (t Term) Op() Op { return t.node.shape.op }
+func (t Term) Op() Op {
+	switch {
+	case t.node.constant != nil:
+		return Constant
+	case t.node.column != nil: // a boolean column by itself
+		return Compare
+	default:
+		return t.node.shape.op
+	}
+}
 
-// Terms are the operands of an And, an Or or a Not.
+// Is reports whether a Constant has that value. A null has neither.
+func (t Term) Is(value bool) bool { return !t.node.isNull() && t.node.constant.truth == value }
+
+// Pattern describes a term whose Op is Like.
+func (t Term) Pattern() Pattern { return *t.node.shape.pattern }
+
+// Negated is true where the term is false.
+func (t Term) Negated() Term { return Term{not(t.node), t.inputs, t.places} }
+
+// Terms are the operands of an And, an Or, a Not or an IsTrue.
 func (t Term) Terms() []Term {
 	terms := make([]Term, len(t.node.shape.args))
 	for i, arg := range t.node.shape.args {
@@ -63,8 +102,13 @@ func (t Term) Terms() []Term {
 	return terms
 }
 
-// Comparison describes a term whose Op is Compare.
-func (t Term) Comparison() Comparison { return t.node.shape.comparison() }
+// Comparison describes a term whose Op is Compare, IsNull, HasAny or HasAll.
+func (t Term) Comparison() Comparison {
+	if t.node.column != nil {
+		return Comparison{t.node.column, Equal, [][]byte{{1}}}
+	}
+	return t.node.shape.comparison()
+}
 
 // Conjuncts lists the terms that must all be true, in the order of their evaluation. None is an And.
 func (c *Condition) Conjuncts() []Term {
@@ -128,6 +172,30 @@ func compared(n, a *node, r Relation, keys func() [][]byte) *node {
 		return n
 	}
 	return shaped(n, shape{op: Compare, comparison: func() Comparison { return Comparison{a.column, r, keys()} }})
+}
+
+// nullTest is IS NULL.
+func nullTest(a *node) *node {
+	if a.column == nil {
+		return isNull(a)
+	}
+	return shaped(isNull(presence(a)), shape{op: IsNull, comparison: func() Comparison { return Comparison{Column: a.column} }})
+}
+
+// searched marks n as a search of a for the members of s, if a is a column and every constant is a member.
+func searched(n, a *node, op Op, s *set) *node {
+	if n == nil || a.column == nil || s.hasNull || s.hasStranger {
+		return n
+	}
+	return shaped(n, shape{op: op, comparison: func() Comparison { return Comparison{a.column, Equal, s.keys()} }})
+}
+
+// patterned marks n as a test of a against a pattern, if a is a column.
+func patterned(n, a *node, pieces []string, ignoreCase bool) *node {
+	if a.column == nil || a.JSON {
+		return n
+	}
+	return shaped(n, shape{op: Like, pattern: &Pattern{a.column, pieces, ignoreCase}})
 }
 
 // keyOf gives the key of the one constant in v.

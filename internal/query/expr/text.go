@@ -56,9 +56,16 @@ func byteLength(args []*node) (*node, error) {
 	return map1(intType, args[0], func(_ *frame, x string) (int64, bool) { return int64(len(x)), true }), nil
 }
 
-func textTest(fn func(x, part string) bool) builder {
+// textTest builds a function that is LIKE for its second argument between before and after, each % or nothing.
+func textTest(fn func(x, part string) bool, before, after string) builder {
 	return func(args []*node) (*node, error) {
-		return map2(boolType, args[0], args[1], func(_ *frame, x, part string) (uint8, bool) { return columnar.Bit(fn(x, part)), true }), nil
+		n := map2(boolType, args[0], args[1], func(_ *frame, x, part string) (uint8, bool) { return columnar.Bit(fn(x, part)), true })
+		if args[1].constant == nil {
+			return n, nil
+		}
+		pieces := make([]string, len(before)+1+len(after))
+		pieces[len(before)] = args[1].constant.text
+		return patterned(n, args[0], pieces, false), nil
 	}
 }
 

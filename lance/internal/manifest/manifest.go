@@ -97,6 +97,9 @@ func (m *Manifest) CreatedAt() time.Time {
 // FlagStableRowIDs is the reader flag of a table whose rows keep their ids.
 const FlagStableRowIDs = 1 << 1
 
+// FlagIndicesOfAddresses is the writer flag of a table that has stable row ids, and an index that holds addresses.
+const FlagIndicesOfAddresses = 1 << 18
+
 // readableFlags are the reader flags that this reader implements, or that concern only the use of indices.
 const readableFlags = 1<<0 | // deletion files
 	FlagStableRowIDs |

@@ -32,6 +32,7 @@ type Manifest struct {
 	IndexSection    *uint64                `protobuf:"varint,6,opt,name=index_section,json=indexSection,proto3,oneof" json:"index_section,omitempty"`
 	Timestamp       *Instant               `protobuf:"bytes,7,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
 	ReaderFlags     uint64                 `protobuf:"varint,9,opt,name=reader_flags,json=readerFlags,proto3" json:"reader_flags,omitempty"`
+	WriterFlags     uint64                 `protobuf:"varint,10,opt,name=writer_flags,json=writerFlags,proto3" json:"writer_flags,omitempty"`
 	TransactionFile string                 `protobuf:"bytes,12,opt,name=transaction_file,json=transactionFile,proto3" json:"transaction_file,omitempty"`
 	Writer          *NameAndVersion        `protobuf:"bytes,13,opt,name=writer,proto3" json:"writer,omitempty"`
 	DataFormat      *NameAndVersion        `protobuf:"bytes,15,opt,name=data_format,json=dataFormat,proto3" json:"data_format,omitempty"`
@@ -118,6 +119,13 @@ func (x *Manifest) GetTimestamp() *Instant {
 func (x *Manifest) GetReaderFlags() uint64 {
 	if x != nil {
 		return x.ReaderFlags
+	}
+	return 0
+}
+
+func (x *Manifest) GetWriterFlags() uint64 {
+	if x != nil {
+		return x.WriterFlags
 	}
 	return 0
 }
@@ -803,7 +811,6 @@ type Index struct {
 	Uuid           *Index_Uuid            `protobuf:"bytes,1,opt,name=uuid,proto3" json:"uuid,omitempty"`
 	FieldIds       []int32                `protobuf:"varint,2,rep,packed,name=field_ids,json=fieldIds,proto3" json:"field_ids,omitempty"`
 	Name           string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	TableVersion   uint64                 `protobuf:"varint,4,opt,name=table_version,json=tableVersion,proto3" json:"table_version,omitempty"`
 	FragmentBitmap []byte                 `protobuf:"bytes,5,opt,name=fragment_bitmap,json=fragmentBitmap,proto3" json:"fragment_bitmap,omitempty"`
 	Details        *Typed                 `protobuf:"bytes,6,opt,name=details,proto3" json:"details,omitempty"`
 	FormatVersion  int32                  `protobuf:"varint,7,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
@@ -865,13 +872,6 @@ func (x *Index) GetName() string {
 		return x.Name
 	}
 	return ""
-}
-
-func (x *Index) GetTableVersion() uint64 {
-	if x != nil {
-		return x.TableVersion
-	}
-	return 0
 }
 
 func (x *Index) GetFragmentBitmap() []byte {
@@ -1994,7 +1994,7 @@ var File_table_proto protoreflect.FileDescriptor
 
 const file_table_proto_rawDesc = "" +
 	"\n" +
-	"\vtable.proto\x12\x0elanceql.format\"\xbf\x06\n" +
+	"\vtable.proto\x12\x0elanceql.format\"\xe2\x06\n" +
 	"\bManifest\x12-\n" +
 	"\x06fields\x18\x01 \x03(\v2\x15.lanceql.format.FieldR\x06fields\x126\n" +
 	"\tfragments\x18\x02 \x03(\v2\x18.lanceql.format.FragmentR\tfragments\x12\x18\n" +
@@ -2002,7 +2002,9 @@ const file_table_proto_rawDesc = "" +
 	"\x0fschema_metadata\x18\x05 \x03(\v2,.lanceql.format.Manifest.SchemaMetadataEntryR\x0eschemaMetadata\x12(\n" +
 	"\rindex_section\x18\x06 \x01(\x04H\x00R\findexSection\x88\x01\x01\x125\n" +
 	"\ttimestamp\x18\a \x01(\v2\x17.lanceql.format.InstantR\ttimestamp\x12!\n" +
-	"\freader_flags\x18\t \x01(\x04R\vreaderFlags\x12)\n" +
+	"\freader_flags\x18\t \x01(\x04R\vreaderFlags\x12!\n" +
+	"\fwriter_flags\x18\n" +
+	" \x01(\x04R\vwriterFlags\x12)\n" +
 	"\x10transaction_file\x18\f \x01(\tR\x0ftransactionFile\x126\n" +
 	"\x06writer\x18\r \x01(\v2\x1e.lanceql.format.NameAndVersionR\x06writer\x12?\n" +
 	"\vdata_format\x18\x0f \x01(\v2\x1e.lanceql.format.NameAndVersionR\n" +
@@ -2076,12 +2078,11 @@ const file_table_proto_rawDesc = "" +
 	"\b_base_idB\t\n" +
 	"\a_inline\"?\n" +
 	"\fIndexSection\x12/\n" +
-	"\aindices\x18\x01 \x03(\v2\x15.lanceql.format.IndexR\aindices\"\xe4\x03\n" +
+	"\aindices\x18\x01 \x03(\v2\x15.lanceql.format.IndexR\aindices\"\xbf\x03\n" +
 	"\x05Index\x12.\n" +
 	"\x04uuid\x18\x01 \x01(\v2\x1a.lanceql.format.Index.UuidR\x04uuid\x12\x1b\n" +
 	"\tfield_ids\x18\x02 \x03(\x05R\bfieldIds\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\x12#\n" +
-	"\rtable_version\x18\x04 \x01(\x04R\ftableVersion\x12'\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12'\n" +
 	"\x0ffragment_bitmap\x18\x05 \x01(\fR\x0efragmentBitmap\x12/\n" +
 	"\adetails\x18\x06 \x01(\v2\x15.lanceql.format.TypedR\adetails\x12%\n" +
 	"\x0eformat_version\x18\a \x01(\x05R\rformatVersion\x12\x1c\n" +

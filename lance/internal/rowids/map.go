@@ -2,6 +2,8 @@ package rowids
 
 import (
 	"cmp"
+	"iter"
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -37,16 +39,50 @@ func (m *Map) Size() int { return 24 * cap(m.runs) }
 // Apply replaces each number that the map has. The others become *missing, or stay if that is nil.
 func (m *Map) Apply(numbers []uint64, missing *uint64) {
 	var run mappedRun // neighbours are often in the same one
+	var isGap bool
 	for i, n := range numbers {
 		if n-run.from >= run.count {
-			if after := sort.Search(len(m.runs), func(j int) bool { return m.runs[j].from > n }); after > 0 {
-				run = m.runs[after-1]
-			}
+			run, isGap = m.around(n)
 		}
-		if n-run.from < run.count {
-			numbers[i] = run.to + n - run.from
-		} else if missing != nil {
+		if numbers[i] = run.to + n - run.from; isGap && missing != nil {
 			numbers[i] = *missing
 		}
+	}
+}
+
+// ApplyToWords is Apply for numbers that are the bits of words, each with the number of its lowest bit. Those
+// that the map lacks stay only with keepMissing.
+func (m *Map) ApplyToWords(words iter.Seq2[uint64, uint64], keepMissing bool) iter.Seq2[uint64, uint64] {
+	return func(yield func(first, word uint64) bool) {
+		var run mappedRun // or the gap between two, mapped to itself
+		var isGap bool
+		for first, word := range words {
+			for word != 0 {
+				low := bits.TrailingZeros64(word)
+				if first, word = first+uint64(low), word>>low; first-run.from >= run.count {
+					run, isGap = m.around(first)
+				}
+				part := word
+				if left := run.count - (first - run.from); left < 64 {
+					part &= 1<<left - 1
+				}
+				if word &^= part; (keepMissing || !isGap) && !yield(run.to+first-run.from, part) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// around returns the run that has n, or else the numbers from n up to the next run.
+func (m *Map) around(n uint64) (_ mappedRun, isGap bool) {
+	after := sort.Search(len(m.runs), func(j int) bool { return m.runs[j].from > n })
+	switch {
+	case after > 0 && n-m.runs[after-1].from < m.runs[after-1].count:
+		return m.runs[after-1], false
+	case after < len(m.runs):
+		return mappedRun{n, n, m.runs[after].from - n}, true
+	default:
+		return mappedRun{n, n, max(^n, 1)}, true
 	}
 }
