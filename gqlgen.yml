@@ -29,5 +29,5 @@ models:
   Storage: { model: github.com/lanceql/lanceql/graph.Storage }
   DiskUsage: { model: github.com/lanceql/lanceql/internal/health.DiskUsage }
   DataFragment: { model: github.com/lanceql/lanceql/graph.DataFragment }
-  Index: { model: github.com/lanceql/lanceql/internal/health.Index }
+  Index: { model: github.com/lanceql/lanceql/graph.Index }
   Version: { model: github.com/lanceql/lanceql/graph.Version }

@@ -36,6 +36,7 @@ type ResolverRoot interface {
 	Column() ColumnResolver
 	ColumnStatistics() ColumnStatisticsResolver
 	DataFragment() DataFragmentResolver
+	Index() IndexResolver
 	Query() QueryResolver
 	Storage() StorageResolver
 	Subscription() SubscriptionResolver
@@ -64,6 +65,11 @@ type DataFragmentResolver interface {
 	DataFileBytes(ctx context.Context, obj *DataFragment) (*int64, error)
 	SideFileBytes(ctx context.Context, obj *DataFragment) (*int64, error)
 }
+type IndexResolver interface {
+	Kind(ctx context.Context, obj *Index) (*string, error)
+	Metric(ctx context.Context, obj *Index) (*Metric, error)
+	UnusedBecause(ctx context.Context, obj *Index) (*string, error)
+}
 type QueryResolver interface {
 	Tables(ctx context.Context) ([]*Table, error)
 	Table(ctx context.Context, name string, version *int64, tag *string, asOf *time.Time, branch *string) (*Table, error)
@@ -89,14 +95,15 @@ type TableResolver interface {
 	Rows(ctx context.Context, obj *Table, first int, after *string, offset *int64, where *string, filter map[string]any, orderBy []*sort.Order) (*response.Field, error)
 	Row(ctx context.Context, obj *Table, rowID uint64) (*response.Field, error)
 	Take(ctx context.Context, obj *Table, rowIds []uint64, addresses []uint64, offsets []int64) (*response.Field, error)
-	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first int, after *string, metric Metric, where *string, filter map[string]any, approximate bool) (*response.Field, error)
-	Search(ctx context.Context, obj *Table, text string, columns []string, first int, after *string, where *string, filter map[string]any) (*response.Field, error)
+	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first int, after *string, metric Metric, where *string, filter map[string]any, approximate bool, probes *int, refine *int) (*response.Field, error)
+	Search(ctx context.Context, obj *Table, text string, columns []string, first int, after *string, where *string, filter map[string]any, prefix bool, useIndex bool) (*response.Field, error)
+	Hybrid(ctx context.Context, obj *Table, text string, columns []string, column string, vector []float64, metric Metric, approximate bool, first *int, after *string, where *string, filter map[string]any, probes *int, refine *int) (*response.Field, error)
 	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*sort.Order, first *int64, blobs BlobExport) (*string, error)
 	Storage(ctx context.Context, obj *Table) (*Storage, error)
 	Findings(ctx context.Context, obj *Table) ([]*Finding, error)
 	FragmentCount(ctx context.Context, obj *Table) (*int64, error)
 	Fragments(ctx context.Context, obj *Table, first int, offset *int64) ([]*DataFragment, error)
-	Indices(ctx context.Context, obj *Table) ([]*health.Index, error)
+	Indices(ctx context.Context, obj *Table) ([]*Index, error)
 	Versions(ctx context.Context, obj *Table, first int, before *int64) ([]*Version, error)
 	Tags(ctx context.Context, obj *Table) ([]*Tag, error)
 	Branches(ctx context.Context, obj *Table) ([]string, error)
@@ -304,9 +311,16 @@ type Table implements Node {
     filter: Filter
     "Allows a vector index to answer, where the server can use one."
     approximate: Boolean! = false
+    "The least number of the index's partitions to search. More are searched until the page is full."
+    probes: Int
+    "Measures this many times ` + "`" + `first` + "`" + ` of the index's candidates exactly."
+    refine: Int
   ): MatchConnection
 
-  "The rows that best match some words, ranked by BM25."
+  """
+  The rows that best match some words, ranked by BM25. Words in double quotes are a phrase. A column with a
+  text index is split, stemmed and scored as that index says.
+  """
   search(
     text: String!
     columns: [String!]
@@ -314,6 +328,27 @@ type Table implements Node {
     after: String
     where: String
     filter: Filter
+    "The last word may be the start of a longer one."
+    prefix: Boolean! = false
+    "False scans, with the server's own word rules."
+    useIndex: Boolean! = true
+  ): MatchConnection
+
+  "` + "`" + `search` + "`" + ` and ` + "`" + `nearest` + "`" + ` merged by reciprocal rank, as LanceDB does by default. Higher scores are better."
+  hybrid(
+    text: String!
+    columns: [String!]
+    column: String!
+    vector: [Float!]!
+    metric: Metric! = AUTO
+    approximate: Boolean! = true
+    "The first page's size is also how many rows of each search are fused."
+    first: Int = 10
+    after: String
+    where: String
+    filter: Filter
+    probes: Int
+    refine: Int
   ): MatchConnection
 
   "A signed URL that streams the chosen rows as Arrow IPC."
@@ -360,7 +395,7 @@ type Column {
 enum ColumnKind {
   SCALAR
   VECTOR
-  "Ordinary binary: selecting it reads its bytes."
+  "Ordinary binary: ` + "`" + `value` + "`" + ` reads its bytes, and ` + "`" + `blob` + "`" + ` only what is selected of it."
   BINARY
   "A Lance blob: selecting it reads only descriptors."
   BLOB
@@ -488,6 +523,8 @@ type MatchConnection {
   version: Long!
   "False when an index answered."
   exact: Boolean!
+  "For ` + "`" + `search` + "`" + `, how many rows match. Null for the other searches."
+  totalCount: Long
 }
 
 type MatchEdge {
@@ -497,7 +534,7 @@ type MatchEdge {
 
 type Match {
   row: Row!
-  "A distance for ` + "`" + `nearest` + "`" + ` (lower is closer), a BM25 score for ` + "`" + `search` + "`" + ` (higher is better)."
+  "A distance for ` + "`" + `nearest` + "`" + ` (lower is closer), a BM25 score for ` + "`" + `search` + "`" + ` and a fused rank for ` + "`" + `hybrid` + "`" + ` (higher is better)."
   score: Float!
 }
 
@@ -507,6 +544,8 @@ enum Metric {
   COSINE
   DOT
   HAMMING
+  "The metric of the column's index, or L2 if it has none."
+  AUTO
 }
 
 enum BlobExport {
@@ -687,6 +726,12 @@ type Index {
   type: String!
   columns: [String!]!
   unindexedRowCount: Long
+  "Such as IVF_PQ, IVF_HNSW_SQ, BTREE or INVERTED."
+  kind: String
+  "Set for a vector index."
+  metric: Metric
+  "Why this server scans instead of using it. Null if it is used."
+  unusedBecause: String
 }
 
 type Version {
@@ -843,6 +888,12 @@ func (ec *executionContext) childFields_Index(ctx context.Context, field graphql
 		return ec.fieldContext_Index_columns(ctx, field)
 	case "unindexedRowCount":
 		return ec.fieldContext_Index_unindexedRowCount(ctx, field)
+	case "kind":
+		return ec.fieldContext_Index_kind(ctx, field)
+	case "metric":
+		return ec.fieldContext_Index_metric(ctx, field)
+	case "unusedBecause":
+		return ec.fieldContext_Index_unusedBecause(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Index", field.Name)
 }
@@ -911,6 +962,8 @@ func (ec *executionContext) childFields_Table(ctx context.Context, field graphql
 		return ec.fieldContext_Table_nearest(ctx, field)
 	case "search":
 		return ec.fieldContext_Table_search(ctx, field)
+	case "hybrid":
+		return ec.fieldContext_Table_hybrid(ctx, field)
 	case "exportUrl":
 		return ec.fieldContext_Table_exportUrl(ctx, field)
 	case "storage":
@@ -1321,6 +1374,108 @@ func (ec *executionContext) field_Table_fragments_args(ctx context.Context, rawA
 	return args, nil
 }
 
+func (ec *executionContext) field_Table_hybrid_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "text",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["text"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "columns",
+		func(ctx context.Context, v any) ([]string, error) {
+			return ec.unmarshalOString2ᚕstringᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["columns"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "column",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["column"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "vector",
+		func(ctx context.Context, v any) ([]float64, error) {
+			return ec.unmarshalNFloat2ᚕfloat64ᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["vector"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "metric",
+		func(ctx context.Context, v any) (Metric, error) {
+			return ec.unmarshalNMetric2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMetric(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["metric"] = arg4
+	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "approximate",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["approximate"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "first",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["first"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "after",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["after"] = arg7
+	arg8, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+		func(ctx context.Context, v any) (map[string]any, error) {
+			return ec.unmarshalOFilter2map(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["filter"] = arg9
+	arg10, err := graphql.ProcessArgField(ctx, rawArgs, "probes",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["probes"] = arg10
+	arg11, err := graphql.ProcessArgField(ctx, rawArgs, "refine",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["refine"] = arg11
+	return args, nil
+}
+
 func (ec *executionContext) field_Table_nearest_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1396,6 +1551,22 @@ func (ec *executionContext) field_Table_nearest_args(ctx context.Context, rawArg
 		return nil, err
 	}
 	args["approximate"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "probes",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["probes"] = arg9
+	arg10, err := graphql.ProcessArgField(ctx, rawArgs, "refine",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["refine"] = arg10
 	return args, nil
 }
 
@@ -1518,6 +1689,22 @@ func (ec *executionContext) field_Table_search_args(ctx context.Context, rawArgs
 		return nil, err
 	}
 	args["filter"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "prefix",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["prefix"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "useIndex",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["useIndex"] = arg7
 	return args, nil
 }
 
@@ -2708,7 +2895,7 @@ func (ec *executionContext) fieldContext_Finding_evidence(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Finding", field, false, false, "JSON")
 }
 
-func (ec *executionContext) _Index_name(ctx context.Context, field graphql.CollectedField, obj *health.Index) (ret graphql.Marshaler) {
+func (ec *executionContext) _Index_name(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2731,7 +2918,7 @@ func (ec *executionContext) fieldContext_Index_name(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Index", field, false, false, "String")
 }
 
-func (ec *executionContext) _Index_type(ctx context.Context, field graphql.CollectedField, obj *health.Index) (ret graphql.Marshaler) {
+func (ec *executionContext) _Index_type(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2754,7 +2941,7 @@ func (ec *executionContext) fieldContext_Index_type(_ context.Context, field gra
 	return graphql.NewScalarFieldContext("Index", field, false, false, "String")
 }
 
-func (ec *executionContext) _Index_columns(ctx context.Context, field graphql.CollectedField, obj *health.Index) (ret graphql.Marshaler) {
+func (ec *executionContext) _Index_columns(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2777,7 +2964,7 @@ func (ec *executionContext) fieldContext_Index_columns(_ context.Context, field 
 	return graphql.NewScalarFieldContext("Index", field, false, false, "String")
 }
 
-func (ec *executionContext) _Index_unindexedRowCount(ctx context.Context, field graphql.CollectedField, obj *health.Index) (ret graphql.Marshaler) {
+func (ec *executionContext) _Index_unindexedRowCount(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -2798,6 +2985,75 @@ func (ec *executionContext) _Index_unindexedRowCount(ctx context.Context, field 
 }
 func (ec *executionContext) fieldContext_Index_unindexedRowCount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Index", field, false, false, "Long")
+}
+
+func (ec *executionContext) _Index_kind(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Index_kind(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Index().Kind(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Index_kind(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Index", field, true, true, "String")
+}
+
+func (ec *executionContext) _Index_metric(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Index_metric(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Index().Metric(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *Metric) graphql.Marshaler {
+			return ec.marshalOMetric2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMetric(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Index_metric(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Index", field, true, true, "Metric")
+}
+
+func (ec *executionContext) _Index_unusedBecause(ctx context.Context, field graphql.CollectedField, obj *Index) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Index_unusedBecause(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Index().UnusedBecause(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Index_unusedBecause(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Index", field, true, true, "String")
 }
 
 func (ec *executionContext) _Query_tables(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
@@ -3722,7 +3978,7 @@ func (ec *executionContext) _Table_nearest(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().Nearest(ctx, obj, fc.Args["column"].(string), fc.Args["vector"].([]float64), fc.Args["likeRowId"].(*uint64), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["metric"].(Metric), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["approximate"].(bool))
+			return ec.Resolvers.Table().Nearest(ctx, obj, fc.Args["column"].(string), fc.Args["vector"].([]float64), fc.Args["likeRowId"].(*uint64), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["metric"].(Metric), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["approximate"].(bool), fc.Args["probes"].(*int), fc.Args["refine"].(*int))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
@@ -3766,7 +4022,7 @@ func (ec *executionContext) _Table_search(ctx context.Context, field graphql.Col
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().Search(ctx, obj, fc.Args["text"].(string), fc.Args["columns"].([]string), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any))
+			return ec.Resolvers.Table().Search(ctx, obj, fc.Args["text"].(string), fc.Args["columns"].([]string), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["prefix"].(bool), fc.Args["useIndex"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
@@ -3794,6 +4050,50 @@ func (ec *executionContext) fieldContext_Table_search(ctx context.Context, field
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Table_search_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Table_hybrid(ctx context.Context, field graphql.CollectedField, obj *Table) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Table_hybrid(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Table().Hybrid(ctx, obj, fc.Args["text"].(string), fc.Args["columns"].([]string), fc.Args["column"].(string), fc.Args["vector"].([]float64), fc.Args["metric"].(Metric), fc.Args["approximate"].(bool), fc.Args["first"].(*int), fc.Args["after"].(*string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["probes"].(*int), fc.Args["refine"].(*int))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Table_hybrid(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Table",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return nil, errors.New("field of type Rows does not have child fields")
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Table_hybrid_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -3987,8 +4287,8 @@ func (ec *executionContext) _Table_indices(ctx context.Context, field graphql.Co
 			return ec.Resolvers.Table().Indices(ctx, obj)
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v []*health.Index) graphql.Marshaler {
-			return ec.marshalOIndex2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋhealthᚐIndexᚄ(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v []*Index) graphql.Marshaler {
+			return ec.marshalOIndex2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐIndexᚄ(ctx, selections, v)
 		},
 		true,
 		false,
@@ -5992,7 +6292,7 @@ func (ec *executionContext) _Finding(ctx context.Context, sel ast.SelectionSet, 
 
 var indexImplementors = []string{"Index"}
 
-func (ec *executionContext) _Index(ctx context.Context, sel ast.SelectionSet, obj *health.Index) graphql.Marshaler {
+func (ec *executionContext) _Index(ctx context.Context, sel ast.SelectionSet, obj *Index) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, indexImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -6004,23 +6304,41 @@ func (ec *executionContext) _Index(ctx context.Context, sel ast.SelectionSet, ob
 		case "name":
 			out.Values[i] = ec._Index_name(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "type":
 			out.Values[i] = ec._Index_type(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "columns":
 			out.Values[i] = ec._Index_columns(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "unindexedRowCount":
 			out.Values[i] = ec._Index_unindexedRowCount(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "kind":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Index_kind(ctx, field, obj)
+				})
+		case "metric":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Index_metric(ctx, field, obj)
+				})
+		case "unusedBecause":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Index_unusedBecause(ctx, field, obj)
+				})
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
 		}
@@ -6338,6 +6656,12 @@ func (ec *executionContext) _Table(ctx context.Context, sel ast.SelectionSet, ob
 				true, false,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Table_search(ctx, field, obj)
+				})
+		case "hybrid":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Table_hybrid(ctx, field, obj)
 				})
 		case "exportUrl":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
@@ -7016,6 +7340,35 @@ func (ec *executionContext) marshalNFloat2float64(ctx context.Context, sel ast.S
 	return graphql.WrapContextMarshaler(ctx, res)
 }
 
+func (ec *executionContext) unmarshalNFloat2ᚕfloat64ᚄ(ctx context.Context, v any) ([]float64, error) {
+	vSlice := graphql.CoerceList(v)
+	var err error
+	res := make([]float64, len(vSlice))
+	for i := range vSlice {
+		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
+		res[i], err = ec.unmarshalNFloat2float64(ctx, vSlice[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return res, nil
+}
+
+func (ec *executionContext) marshalNFloat2ᚕfloat64ᚄ(ctx context.Context, sel ast.SelectionSet, v []float64) graphql.Marshaler {
+	ret := make(graphql.Array, len(v))
+	for i := range v {
+		ret[i] = ec.marshalNFloat2float64(ctx, sel, v[i])
+	}
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
 func (ec *executionContext) unmarshalNID2string(ctx context.Context, v any) (string, error) {
 	res, err := graphql.UnmarshalID(v)
 	return res, graphql.ErrorOnPath(ctx, err)
@@ -7030,7 +7383,7 @@ func (ec *executionContext) marshalNID2string(ctx context.Context, sel ast.Selec
 	return res
 }
 
-func (ec *executionContext) marshalNIndex2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋhealthᚐIndex(ctx context.Context, sel ast.SelectionSet, v *health.Index) graphql.Marshaler {
+func (ec *executionContext) marshalNIndex2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐIndex(ctx context.Context, sel ast.SelectionSet, v *Index) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Index!")
 		return graphql.Null
@@ -7620,14 +7973,14 @@ func (ec *executionContext) marshalOFloat2ᚖfloat64(ctx context.Context, sel as
 	return graphql.WrapContextMarshaler(ctx, res)
 }
 
-func (ec *executionContext) marshalOIndex2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋhealthᚐIndexᚄ(ctx context.Context, sel ast.SelectionSet, v []*health.Index) graphql.Marshaler {
+func (ec *executionContext) marshalOIndex2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐIndexᚄ(ctx context.Context, sel ast.SelectionSet, v []*Index) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 32, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNIndex2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋhealthᚐIndex(ctx, sel, v[i])
+		return ec.marshalNIndex2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐIndex(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -7779,6 +8132,22 @@ func (ec *executionContext) marshalOLong2ᚖint64(ctx context.Context, sel ast.S
 	_ = ctx
 	res := response.MarshalLong(*v)
 	return res
+}
+
+func (ec *executionContext) unmarshalOMetric2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMetric(ctx context.Context, v any) (*Metric, error) {
+	if v == nil {
+		return nil, nil
+	}
+	var res = new(Metric)
+	err := res.UnmarshalGQL(v)
+	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalOMetric2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐMetric(ctx context.Context, sel ast.SelectionSet, v *Metric) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return v
 }
 
 func (ec *executionContext) marshalONode2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐNode(ctx context.Context, sel ast.SelectionSet, v Node) graphql.Marshaler {

@@ -163,7 +163,7 @@ type ColumnKind string
 const (
 	ColumnKindScalar ColumnKind = "SCALAR"
 	ColumnKindVector ColumnKind = "VECTOR"
-	// Ordinary binary: selecting it reads its bytes.
+	// Ordinary binary: `value` reads its bytes, and `blob` only what is selected of it.
 	ColumnKindBinary ColumnKind = "BINARY"
 	// A Lance blob: selecting it reads only descriptors.
 	ColumnKindBlob   ColumnKind = "BLOB"
@@ -233,6 +233,8 @@ const (
 	MetricCosine  Metric = "COSINE"
 	MetricDot     Metric = "DOT"
 	MetricHamming Metric = "HAMMING"
+	// The metric of the column's index, or L2 if it has none.
+	MetricAuto Metric = "AUTO"
 )
 
 var AllMetric = []Metric{
@@ -240,11 +242,12 @@ var AllMetric = []Metric{
 	MetricCosine,
 	MetricDot,
 	MetricHamming,
+	MetricAuto,
 }
 
 func (e Metric) IsValid() bool {
 	switch e {
-	case MetricL2, MetricCosine, MetricDot, MetricHamming:
+	case MetricL2, MetricCosine, MetricDot, MetricHamming, MetricAuto:
 		return true
 	}
 	return false

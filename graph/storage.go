@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/health"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -39,3 +40,9 @@ func (v *Version) Operation() (*string, error) { return v.Commit.Operation, v.Co
 
 // RowCount is nil if the manifest does not record it.
 func (v *Version) RowCount() (*int64, error) { return v.Commit.RowCount, v.Commit.Err }
+
+// Index is one index of an open table. What only its files say is read if it is selected.
+type Index struct {
+	health.Index
+	View *query.View
+}

@@ -75,12 +75,6 @@ func (r fragmentResolver) SideFileBytes(ctx context.Context, f *graph.DataFragme
 	return r.config.Health.SideFileBytes(ctx, f.Table, f.Fragment)
 }
 
-func (tableResolver) Indices(ctx context.Context, table *graph.Table) ([]*health.Index, error) {
-	return listOf(ctx, table,
-		func(t *lance.Table) ([]health.Index, error) { return health.Indices(ctx, t) },
-		func(_ *lance.Table, index health.Index) *health.Index { return &index })
-}
-
 func (r tableResolver) Versions(ctx context.Context, table *graph.Table, first int, before *int64) ([]*graph.Version, error) {
 	if err := r.config.Limits.CheckFirst(first); err != nil {
 		return nil, err

@@ -19,6 +19,8 @@ type pager struct {
 	view, matching *query.View
 	scope          query.Scope
 	query.Range
+	// counts is true for a search that must also count its matches.
+	counts bool
 }
 
 // scopeKey and pageKey let the fields that ask the same share one scan.
@@ -33,6 +35,7 @@ type (
 		hasAfter bool
 		first    int
 		skip     int64
+		counts   bool
 	}
 	countKey struct{ scopeKey }
 )
@@ -83,7 +86,7 @@ func (p *pager) resume(ctx context.Context, table *graph.Table, after string) er
 
 // find runs search, unless another field of the request has asked for the same page.
 func (p *pager) find(ctx context.Context, skip int64, search func() (query.Page, error)) (*response.Page, error) {
-	found, err := query.Once(txOf(ctx), pageKey{scopeKey{p.view, p.scope}, orZero(p.After), p.After != nil, p.First, skip}, search)
+	found, err := query.Once(txOf(ctx), pageKey{scopeKey{p.view, p.scope}, orZero(p.After), p.After != nil, p.First, skip, p.counts}, search)
 	return &response.Page{Page: found, View: p.view, Scope: p.scope}, err
 }
 

@@ -44,6 +44,7 @@ type (
 	storageResolver      struct{ *Root }
 	fragmentResolver     struct{ *Root }
 	statisticsResolver   struct{}
+	indexResolver        struct{}
 )
 
 // Query implements graph.ResolverRoot.
@@ -63,6 +64,9 @@ func (r *Root) Storage() graph.StorageResolver { return storageResolver{r} }
 
 // DataFragment implements graph.ResolverRoot.
 func (r *Root) DataFragment() graph.DataFragmentResolver { return fragmentResolver{r} }
+
+// Index implements graph.ResolverRoot.
+func (*Root) Index() graph.IndexResolver { return indexResolver{} }
 
 // ColumnStatistics implements graph.ResolverRoot.
 func (*Root) ColumnStatistics() graph.ColumnStatisticsResolver { return statisticsResolver{} }

@@ -1,34 +1,72 @@
 package resolvers
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/99designs/gqlgen/graphql"
+
 	"github.com/lanceql/lanceql/graph"
+	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/nearest"
 	"github.com/lanceql/lanceql/internal/response"
 )
 
 func (tableResolver) Nearest(ctx context.Context, table *graph.Table, column string, vector []float64, likeRowID *uint64,
-	first int, after *string, metric graph.Metric, where *string, filter map[string]any, approximate bool,
+	first int, after *string, metric graph.Metric, where *string, filter map[string]any, approximate bool, probes, refine *int,
 ) (*response.Field, error) {
-	p, err := newPager(ctx, table, first, after, where, filter, column, vector, likeRowID, metric, approximate)
+	question := []any{column, vector, likeRowID, metric, approximate}
+	if probes != nil || refine != nil { // without them, the cursors of earlier releases still fit
+		question = append(question, probes, refine)
+	}
+	p, err := newPager(ctx, table, first, after, where, filter, question...)
 	if err != nil {
 		return nil, err
 	}
-	search := query.VectorSearch{Column: column, Vector: vector, LikeRowID: likeRowID, Metric: nearest.Metric(metric), Approximate: approximate}
+	search := query.VectorSearch{
+		Column: column, Vector: vector, LikeRowID: likeRowID, Metric: nearest.Metric(metric), Approximate: approximate, Probes: probes, Refine: refine,
+	}
 	return p.matches(ctx, func() (query.Page, error) { return p.matching.Nearest(ctx, search, p.Range) })
 }
 
 func (tableResolver) Search(ctx context.Context, table *graph.Table, text string, columns []string,
-	first int, after, where *string, filter map[string]any,
+	first int, after, where *string, filter map[string]any, prefix, useIndex bool,
 ) (*response.Field, error) {
-	p, err := newPager(ctx, table, first, after, where, filter, text, columns)
+	question := []any{text, columns}
+	if prefix || !useIndex { // likewise
+		question = append(question, prefix, useIndex)
+	}
+	p, err := newPager(ctx, table, first, after, where, filter, question...)
 	if err != nil {
 		return nil, err
 	}
-	search := query.TextSearch{Text: text, Columns: columns}
-	return p.matches(ctx, func() (query.Page, error) { return p.matching.Search(ctx, search, p.Range) })
+	p.counts = graphql.FieldRequested(ctx, "totalCount")
+	// A cursor's score means nothing under another ranking, so one that a scan gave is continued by a scan.
+	scanned := p.After != nil && p.After.Ranking == 0
+	search := query.TextSearch{Text: text, Columns: columns, Prefix: prefix, NoIndex: !useIndex || scanned, Count: p.counts}
+	return p.matches(ctx, func() (query.Page, error) {
+		page, err := p.matching.Search(ctx, search, p.Range)
+		if err == nil && p.After != nil && page.Exact != scanned {
+			err = errcode.New(errcode.Gone, "after: the index that ranked this cursor's page can no longer be used; start again without after")
+		}
+		return page, err
+	})
+}
+
+// defaultHybridFirst is the schema's, for a first that is null.
+const defaultHybridFirst = 10
+
+func (tableResolver) Hybrid(ctx context.Context, table *graph.Table, text string, columns []string, column string, vector []float64,
+	metric graph.Metric, approximate bool, first *int, after, where *string, filter map[string]any, probes, refine *int,
+) (*response.Field, error) {
+	words := query.TextSearch{Text: text, Columns: columns}
+	near := query.VectorSearch{Column: column, Vector: vector, Metric: nearest.Metric(metric), Approximate: approximate, Probes: probes, Refine: refine}
+	p, err := newPager(ctx, table, *cmp.Or(first, new(defaultHybridFirst)), after, where, filter, text, columns, column, vector, metric, approximate, probes, refine)
+	if err != nil {
+		return nil, err
+	}
+	return p.matches(ctx, func() (query.Page, error) { return p.matching.Hybrid(ctx, words, near, p.Range) })
 }
 
 func (p *pager) matches(ctx context.Context, search func() (query.Page, error)) (*response.Field, error) {

@@ -23,6 +23,11 @@ type source struct {
 	Bucket  bucket.Options  `embed:"" group:"Storage"`
 }
 
+// planning is for the commands that run queries.
+type planning struct {
+	NoIndices bool `group:"Storage" help:"Use none of the tables' indices: scan for every condition, order and search."`
+}
+
 // open returns the catalog, the store behind its bucket URLs, and what closes both.
 func (s *source) open() (*catalog.Catalog, *bucket.Store, func(), error) {
 	store, err := bucket.New(s.Bucket)

@@ -28,6 +28,7 @@ type queryCommand struct {
 	Operation string             `placeholder:"NAME" help:"Which operation to run, if the query has several."`
 	Pretty    bool               `help:"Indent the JSON, as is done on a terminal."`
 	URLs      server.URLSettings `embed:""`
+	Planning  planning           `embed:""`
 	Limits    api.Limits         `embed:"" group:"Limits"`
 }
 
@@ -53,7 +54,8 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 	if len(q.URLs.SigningKey) > 0 {
 		request.BaseURL = q.URLs.PublicURL
 	}
-	response := api.New(api.Config{Catalog: tables, Signer: signer, Limits: q.Limits, Version: version()}).Execute(ctx, request)
+	config := api.Config{Catalog: tables, Signer: signer, Limits: q.Limits, NoIndices: q.Planning.NoIndices, Version: version()}
+	response := api.New(config).Execute(ctx, request)
 
 	output := bytes.TrimSpace(response.JSON)
 	if q.Pretty || isTerminal(c.out) {

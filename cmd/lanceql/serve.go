@@ -20,6 +20,7 @@ type serveCommand struct {
 	Server     server.Settings    `embed:""`
 	URLs       server.URLSettings `embed:""`
 	Source     source             `embed:""`
+	Planning   planning           `embed:""`
 	Health     health.Options     `embed:"" group:"Storage"`
 	Limits     api.Limits         `embed:"" group:"Limits"`
 	Thumbnails picture.Settings   `embed:"" group:"Thumbnails"`
@@ -55,7 +56,7 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 	inspector := health.New(tables.Reader().Store(), s.Health)
 	defer inspector.Close()
 	web, err := server.Listen(ctx, server.Config{
-		Settings: s.Server, URLs: s.URLs, Limits: s.Limits, Thumbnails: s.Thumbnails,
+		Settings: s.Server, URLs: s.URLs, Limits: s.Limits, Thumbnails: s.Thumbnails, NoIndices: s.Planning.NoIndices,
 		Catalog: tables, Health: inspector, Presigner: store, Version: version(),
 	})
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/rank"
-	"github.com/lanceql/lanceql/internal/query/scan"
 )
 
 const (
@@ -89,12 +88,4 @@ func fuse(rankings []Page, depth int) map[uint64]float64 {
 		}
 	}
 	return scores
-}
-
-func pageOfMatches(found rank.Page, r Range) Page {
-	page := Page{Page: scan.Page{HasNext: found.HasMore, HasPrevious: r.After != nil, Total: -1}, Exact: found.Exact}
-	for _, match := range found.Matches {
-		page.Offsets, page.Scores = append(page.Offsets, uint64(match.Offset)), append(page.Scores, match.Score)
-	}
-	return page
 }

@@ -19,9 +19,13 @@ func (v *View) ranked(ctx context.Context, r Range, find func(scan.Selection) (r
 		return Page{}, err
 	}
 	found, err := scanning(ctx, v, find)
+	return pageOfMatches(found, r), err
+}
+
+func pageOfMatches(found rank.Page, r Range) Page {
 	page := Page{Page: scan.Page{HasNext: found.HasMore, HasPrevious: r.After != nil, Total: found.Total}, Exact: found.Exact}
 	for _, match := range found.Matches {
 		page.Offsets, page.Scores = append(page.Offsets, uint64(match.Offset)), append(page.Scores, match.Score)
 	}
-	return page, err
+	return page
 }

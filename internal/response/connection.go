@@ -43,7 +43,12 @@ func (p *Page) compile(ctx context.Context, set *rowSet, typeName, edgeName stri
 		case "pageInfo":
 			return object(f, []string{"PageInfo"}, compilePageInfo), nil
 		case "totalCount":
-			return func(o *output, p *Page) error { return cmp.Or(p.TotalErr, o.int(p.Total)) }, nil
+			return func(o *output, p *Page) error {
+				if p.Total < 0 { // a ranking of every row has no count
+					return cmp.Or(p.TotalErr, o.null())
+				}
+				return cmp.Or(p.TotalErr, o.int(p.Total))
+			}, nil
 		case "version":
 			return func(o *output, p *Page) error { return o.int(p.View.Version) }, nil
 		case "exact":

@@ -48,7 +48,7 @@ func (s *Server) mount(signer *signing.Signer) {
 		values.Presigner = c.Presigner
 	}
 	exports := &export.Handler{
-		Catalog: c.Catalog, Signer: signer, BaseURL: s.baseURL,
+		Catalog: c.Catalog, Signer: signer, BaseURL: s.baseURL, NoIndices: c.NoIndices,
 		BlobURLLifetime: c.Limits.DefaultURLLifetime(), MaxExports: c.Settings.MaxConcurrentExports,
 	}
 	s.routes = routes{
@@ -92,7 +92,7 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 	c := &s.config
 	series := s.metrics.Route("graphql")
 	return api.New(api.Config{
-		Catalog: c.Catalog, Signer: signer, Limits: c.Limits, Health: c.Health, Version: c.Version,
+		Catalog: c.Catalog, Signer: signer, Limits: c.Limits, NoIndices: c.NoIndices, Health: c.Health, Version: c.Version,
 		BaseURL:     s.baseURL,
 		Authorize:   s.access.authorize,
 		CheckOrigin: s.access.allowsWebSocket,

@@ -38,6 +38,7 @@ type Config struct {
 	URLs       URLSettings
 	Limits     api.Limits
 	Thumbnails picture.Settings
+	NoIndices  bool
 
 	Catalog *catalog.Catalog
 	// Health may be nil, for the defaults.

@@ -124,3 +124,19 @@ def test_searches_return_media(fixtures):
     assert found["video"][0].mime_type == "video/mp4"
     nothing = videos.search("zebra")
     assert (len(nothing), list(nothing.columns)) == (0, list(found.columns))
+
+
+def test_searches_use_indices_and_hybrid_merges_them(fixtures):
+    table = fixtures.table("indexed")
+    vector = list(table.to_arrow(["vector"], limit=1)["vector"][0].as_py())
+    exact = table.nearest("vector", vector, columns=["id"], limit=3)
+    rough = table.nearest("vector", vector, metric="auto", approximate=True, probes=99, refine=2, limit=3)
+    assert rough["id"].tolist() == exact["id"].tolist()
+
+    assert len(table.search("rows", limit=100)) == table.row_count  # the index stems
+    assert table.search("rows", use_index=False).empty
+    assert len(table.search("ro", prefix=True, use_index=False, limit=100)) == table.row_count
+
+    merged = table.hybrid("0", "vector", vector, columns=["id"], limit=3)
+    assert merged["id"][0] == 0
+    assert merged["_relevance_score"].tolist() == pytest.approx([2 / 61, 1 / 62, 1 / 63])

@@ -36,6 +36,8 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Signer  *signing.Signer
 	Limits  Limits
+	// NoIndices answers every query by scanning.
+	NoIndices bool
 	// Health answers for storage and findings. nil gives one with the default options.
 	Health *health.Inspector
 	// Version is what Server.version reports.
@@ -63,7 +65,7 @@ func New(config Config) *Handler {
 	}
 	root := resolvers.New(resolvers.Config{
 		Config: response.Config{
-			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, Statistics: aggregate.NewCache()},
+			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, NoIndices: config.NoIndices, Statistics: aggregate.NewCache()},
 			Signer: config.Signer, Hooks: config.Hooks,
 		},
 		Health: config.Health, Version: config.Version,

@@ -73,7 +73,7 @@ func (e *estimate) field(f *ast.Field, objects, pageSize int64) error {
 		}
 	}
 	switch f.Name {
-	case "rows", "nearest", "search":
+	case "rows", "nearest", "search", "hybrid":
 		pageSize = length(arguments["first"], e.MaxPageSize)
 	case "nodes", "edges":
 		objects *= pageSize
@@ -111,7 +111,7 @@ func sizeOf(argument any) (n int64) {
 
 func isScan(field string, arguments map[string]any) bool {
 	switch field {
-	case "nearest", "search", "statistics":
+	case "nearest", "search", "hybrid", "statistics":
 		return true
 	case "rows":
 		return arguments["where"] != nil || arguments["filter"] != nil || arguments["orderBy"] != nil

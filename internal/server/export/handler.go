@@ -40,6 +40,8 @@ type Handler struct {
 	Signer  *signing.Signer
 	// BaseURL says where the client of a request reaches this server.
 	BaseURL func(*http.Request) string
+	// NoIndices answers every condition by scanning.
+	NoIndices bool
 	// BlobURLLifetime counts from the start of the download.
 	BlobURLLifetime time.Duration
 	// Logger records exports that fail midway. Nil is the default logger.
@@ -101,7 +103,7 @@ func (h *Handler) open(ctx context.Context, urlPath, baseURL string) (*exporter,
 	if err := json.Unmarshal(claim.Query, &request); err != nil {
 		return nil, fmt.Errorf("decoding a signed export: %w", err)
 	}
-	tx := query.Begin(query.Config{Catalog: h.Catalog, Limits: limits.Limits{MaxDepth: signedDepth}})
+	tx := query.Begin(query.Config{Catalog: h.Catalog, NoIndices: h.NoIndices, Limits: limits.Limits{MaxDepth: signedDepth}})
 	view, err := tx.OpenSnapshot(ctx, claim.Snapshot)
 	if err != nil {
 		return nil, err

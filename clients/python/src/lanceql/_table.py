@@ -22,11 +22,11 @@ Filter = Mapping[str, Any]
 Keys = Iterable[SupportsIndex | str]
 Order = str | Sequence[str | tuple[str, Literal["ascending", "descending"]]]
 BlobForm = Literal["urls", "bytes"]
+Metric = Literal["l2", "cosine", "dot", "hamming", "auto"]
 
 # The GraphQL type of every variable that this module sends, by name.
 _VARIABLES = {
-    **dict.fromkeys(("name", "column", "text"), "String!"),
-    **dict.fromkeys(("tag", "branch", "where"), "String"),
+    **dict.fromkeys(("name", "column", "text", "tag", "branch", "where", "after"), "String"),
     **dict.fromkeys(("version", "limit"), "Long"),
     **dict.fromkeys(("rowIds", "addresses"), "[UInt64!]"),
     "offsets": "[Long!]",
@@ -34,13 +34,12 @@ _VARIABLES = {
     "columns": "[String!]",
     "filter": "Filter",
     "orderBy": "[Order!]",
-    "blobs": "BlobExport!",
-    "first": "Int!",
-    "after": "String",
-    "expires": "Int",
+    "blobs": "BlobExport",
+    **dict.fromkeys(("first", "expires", "probes", "refine"), "Int"),
+    **dict.fromkeys(("approximate", "prefix", "useIndex"), "Boolean"),
     "vector": "[Float!]",
     "likeRowId": "UInt64",
-    "metric": "Metric!",
+    "metric": "Metric",
 }
 _INLINE_BYTES = 64 << 10
 _KEYS_PER_READ = 500  # at _INLINE_BYTES each, half of what a server inlines in one response
@@ -66,7 +65,9 @@ class Column:
 
 
 def _document(selection: str, variables: Mapping[str, Any], at: Iterable[str], beside: str = "") -> str:
-    declared = ", ".join(f"${name}: {_VARIABLES[name]}" for name in variables)
+    # A value that is given may be declared non-null, and then fits arguments of both kinds.
+    types = {name: _VARIABLES[name] + ("" if value is None else "!") for name, value in variables.items()}
+    declared = ", ".join(f"${name}: {type_}" for name, type_ in types.items())
     return f"query({declared}) {{ table({', '.join(f'{key}: ${key}' for key in at)}) {{ {selection} }} {beside} }}"
 
 
@@ -80,6 +81,11 @@ def _order(order_by: Order | None) -> list[dict[str, Any]] | None:
     if any(direction not in ("ascending", "descending") for _, direction in pairs):
         raise ValueError('order_by takes names, or pairs of a name and "ascending" or "descending"')
     return [{"column": column, "descending": direction == "descending"} for column, direction in pairs] or None
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    """Leaves out the arguments that are None, which an older server may not know."""
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _integer(key: Any) -> int:
@@ -276,18 +282,26 @@ class Table:
         vector: Iterable[float] | None = None,
         *,
         like_row_id: SupportsIndex | str | None = None,
-        metric: Literal["l2", "cosine", "dot", "hamming"] = "l2",
+        metric: Metric = "l2",
         columns: Sequence[str] | None = None,
         where: str | None = None,
         filter: Filter | None = None,
         limit: int = 10,
+        approximate: bool = False,
+        probes: int | None = None,
+        refine: int | None = None,
     ) -> "pd.DataFrame":
-        """The rows nearest to a vector, or to another row's, closest first, with `_distance`."""
+        """The rows nearest to a vector, or to another row's, closest first, with `_distance`.
+
+        With `approximate`, the column's index chooses the candidates: it searches at least `probes` partitions, and
+        `refine` times `limit` rows are measured exactly. The metric "auto" is that of the index.
+        """
         target = {
             "vector": None if vector is None else list(vector),
             "likeRowId": None if like_row_id is None else _integer(like_row_id),
         }
         arguments = {"column": column, "metric": metric.upper(), "where": where, "filter": filter, **target}
+        arguments |= _given(approximate=approximate or None, probes=probes, refine=refine)
         return self._ranked(self._matches("nearest", arguments, limit), columns, "_distance")
 
     def search(
@@ -299,10 +313,38 @@ class Table:
         where: str | None = None,
         filter: Filter | None = None,
         limit: int = 10,
+        prefix: bool = False,
+        use_index: bool = True,
     ) -> "pd.DataFrame":
-        """The rows whose `text_columns` (by default, all text) best match some words, with their BM25 `_score`."""
+        """The rows whose `text_columns` (by default, all text) best match some words, with their BM25 `_score`.
+
+        Words in double quotes are a phrase. With `prefix`, the last word may be the start of a longer one.
+        """
         arguments = {"text": text, "columns": _names(text_columns), "where": where, "filter": filter}
+        arguments |= _given(prefix=prefix or None, useIndex=None if use_index else False)
         return self._ranked(self._matches("search", arguments, limit), columns, "_score")
+
+    def hybrid(
+        self,
+        text: str,
+        column: str,
+        vector: Iterable[float],
+        *,
+        text_columns: Sequence[str] | None = None,
+        metric: Metric = "auto",
+        columns: Sequence[str] | None = None,
+        where: str | None = None,
+        filter: Filter | None = None,
+        limit: int = 10,
+        approximate: bool = True,
+        probes: int | None = None,
+        refine: int | None = None,
+    ) -> "pd.DataFrame":
+        """`search` and `nearest` merged by reciprocal rank, best first, with LanceDB's `_relevance_score`."""
+        words = {"text": text, "columns": _names(text_columns), "where": where, "filter": filter}
+        near = {"column": column, "vector": list(vector), "metric": metric.upper(), "approximate": approximate}
+        arguments = words | near | _given(probes=probes, refine=refine)
+        return self._ranked(self._matches("hybrid", arguments, limit), columns, "_relevance_score")
 
     def _matches(self, field: str, arguments: Mapping[str, Any], limit: int) -> dict[int, float]:
         """Scores by row id, best first."""
