@@ -135,9 +135,10 @@ func (a *Analyzer) term(token string) (string, bool) {
 // stems, which do not: "runni" is the start of "running", whose term is "run".
 func (a *Analyzer) Prefix(token string) (start string, stems []string) {
 	token = a.lower(token)
-	if start = a.fold(token); a.stemmer == nil {
-		return start, nil
+	if a.stemmer == nil {
+		return a.fold(token), nil
 	}
+	start = a.fold(a.stemmer.Respell(token))
 	for _, word := range append(a.stemmer.Completions(token), token) {
 		if term, ok := a.term(word); ok && !strings.HasPrefix(term, start) {
 			stems = append(stems, term)

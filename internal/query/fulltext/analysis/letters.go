@@ -33,7 +33,7 @@ func (a *Analyzer) fold(token string) string {
 		return token
 	}
 	var folded strings.Builder
-	for _, r := range norm.NFKC.String(token) {
+	for _, r := range token {
 		before := folded.Len()
 		for _, part := range norm.NFKD.String(string(r)) {
 			if part < utf8.RuneSelf {

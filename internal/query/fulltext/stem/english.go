@@ -68,6 +68,9 @@ func (e *englishRules) stem(w *word) {
 		w.text = stem
 		return
 	}
+	if w.text == "dying" || w.text == "lying" || w.text == "tying" { // the revision has a rule for them
+		w.text = w.text[:1] + "ie"
+	}
 	if skip(w.text, 2) == len(w.text) {
 		return
 	}
@@ -121,7 +124,7 @@ func (e *englishRules) removeIng(w *word, at int) bool {
 	switch {
 	case slices.Contains(e.beforeIng, before):
 		return false
-	case endsInY && !hasTwoLetters(first) && (endsIn(first, "dlt") || e.revised && englishVowels.consonantEnds(first)):
+	case e.revised && endsInY && !hasTwoLetters(first) && englishVowels.consonantEnds(first):
 		w.text = first + "ie"
 		return true
 	}

@@ -25,8 +25,8 @@ var (
 		longest(on("'s 'sch '", remove(anywhere).when(hasTwoLetters))),
 	}
 
-	german = &Language{steps: germanSteps, stem: func(w *word) {
-		w.text = germanLetters.Replace(germanVowels.markConsonants(w.text, "uy"))
+	german = &Language{steps: germanSteps, respell: func(text string) string { return germanPlain.Replace(markGerman(text)) }, stem: func(w *word) {
+		w.text = markGerman(w.text)
 		if germanVowels.markRegions(w); skip(w.text, 2) == len(w.text) {
 			w.starts[r1], w.starts[r2] = len(w.text), len(w.text)
 		}
@@ -37,6 +37,10 @@ var (
 		w.text = germanPlain.Replace(w.text)
 	}}
 )
+
+func markGerman(text string) string {
+	return germanLetters.Replace(germanVowels.markConsonants(text, "uy"))
+}
 
 func notAfterE(before string) bool { return !endsIn(before, "e") }
 
@@ -108,7 +112,8 @@ var (
 				ens hedens erens ers ets erets et eret`, remove(r1)),
 			on("s", remove(r1).after("abcdfghjklmnoprtvyzå'"))),
 		danishPairs,
-		on("st", remove(anywhere).when(func(before string) bool { return endsWith(before, "ig") })),
+		// The "st" of "igst" goes even where it starts before r1.
+		on("t", remove(anywhere).when(func(before string) bool { return endsWith(before, "igs") }).then(on("s", remove(anywhere)))),
 		longest(
 			on("ig lig elig els", func(w *word, at int) bool { return remove(r1)(w, at) && danishPairs.apply(w, r1) }),
 			on("løst", removeLetter)),

@@ -61,7 +61,7 @@ var (
 	spanishVowelEndings = longest(on("os a o á í ó", remove(rv)), on("e é", remove(rv).then(on("u", remove(rv).after("g")))))
 	spanishPlain        = strings.NewReplacer("á", "a", "é", "e", "í", "i", "ó", "o", "ú", "u")
 
-	spanish = &Language{steps: []step{spanishPronouns, spanishSuffixes, spanishYVerbs, spanishVerbs, spanishVowelEndings}, stem: func(w *word) {
+	spanish = &Language{steps: []step{spanishPronouns, spanishSuffixes, spanishYVerbs, spanishVerbs, spanishVowelEndings}, respell: spanishPlain.Replace, stem: func(w *word) {
 		spanishVowels.markRomanceRegions(w)
 		spanishPronouns.apply(w, anywhere)
 		if !spanishSuffixes.apply(w, anywhere) && !spanishYVerbs.apply(w, rv) {

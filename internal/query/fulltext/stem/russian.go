@@ -24,13 +24,15 @@ var (
 	}
 
 	russian = &Language{
-		stem:  stemRussian,
+		stem: stemRussian, respell: withoutYo,
 		steps: append([]step{russianGerunds, russianReflexives, russianAdjectives, russianVerbs, russianNouns}, russianLastSteps...),
 	}
 )
 
+func withoutYo(text string) string { return strings.ReplaceAll(text, "ё", "е") }
+
 func stemRussian(w *word) {
-	w.text = strings.ReplaceAll(w.text, "ё", "е")
+	w.text = withoutYo(w.text)
 	russianVowels.markRegions(w)
 	w.starts[rv] = russianVowels.past(w.text, 0, true)
 	if !russianGerunds.apply(w, rv) {

@@ -11,6 +11,8 @@ type Language struct {
 	steps []step
 	// spellings turns a suffix of the steps back into the way that it is typed. It may be nil.
 	spellings *strings.Replacer
+	// respell makes the changes that stemming makes to any part of a word. It may be nil.
+	respell func(string) string
 }
 
 var languages = map[string]*Language{
@@ -26,6 +28,14 @@ func (l *Language) Stem(text string) string {
 	w := word{text: text}
 	l.stem(&w)
 	return w.text
+}
+
+// Respell spells the start of a word as it stands in the word's stem: Russian "ёл" as "ел".
+func (l *Language) Respell(start string) string {
+	if l.respell == nil {
+		return start
+	}
+	return l.respell(start)
 }
 
 // Completions lists what start could become if it breaks off before or inside a suffix: "runni" gives "running",
