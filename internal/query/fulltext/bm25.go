@@ -1,6 +1,10 @@
 package fulltext
 
-import "math"
+import (
+	"math"
+
+	"github.com/lanceql/lanceql/internal/query/fulltext/inverted"
+)
 
 // BM25's usual constants, which are also LanceDB's.
 const (
@@ -84,8 +88,7 @@ func (m model) score(hits []hit) float64 {
 // rows tie. The conversions also keep the compiler from fusing steps.
 type indexModel struct {
 	meanLength float32
-	weights    []float32    // by part
-	dampings   [256]float32 // by length
+	weights    []float32 // by part
 }
 
 func (s *columnStats) indexModel(parts []part) *indexModel {
@@ -96,29 +99,20 @@ func (s *columnStats) indexModel(parts []part) *indexModel {
 		const least = 1e-20 // a word in all of many millions of rows would round to no score at all
 		m.weights[i] = max(rarity, least) * float32(p.repeats)
 	}
-	for length := range m.dampings {
-		m.dampings[length] = m.damping(uint32(length))
-	}
 	return m
 }
 
-func (m *indexModel) damping(length uint32) float32 {
-	return float32(saturation * (1 - lengthWeight + lengthWeight*float32(length)/m.meanLength))
-}
-
-// strength is a part's score, before its weight, in a cell of some length.
-func (m *indexModel) strength(occurrences, length uint32) float32 {
-	count := float32(occurrences)
-	if length < uint32(len(m.dampings)) {
-		return (saturation + 1) * count / (count + m.dampings[length])
-	}
-	return (saturation + 1) * count / (count + m.damping(length))
+// partScore is a part's score in a cell.
+func (m *indexModel) partScore(part int, impact inverted.Impact) float32 {
+	count := float32(impact.Count)
+	damping := float32(saturation * (1 - lengthWeight + lengthWeight*float32(impact.Length)/m.meanLength))
+	return float32(m.weights[part] * ((saturation + 1) * count / (count + damping)))
 }
 
 func (m *indexModel) score(hits []hit) float64 {
 	var sum float32
 	for _, h := range hits {
-		sum += float32(m.weights[h.part] * m.strength(h.occurrences, h.cellLength))
+		sum += m.partScore(int(h.part), inverted.Impact{Count: h.occurrences, Length: h.cellLength})
 	}
 	return float64(sum)
 }

@@ -155,6 +155,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{Request{Text: "cat", Columns: []string{"text", "size"}}, errcode.BadInput, `"size" holds no strings`},
 		{Request{Text: "cat", Columns: []string{"lable"}}, errcode.NotFound, "label"},
 		{Request{Text: many.String()}, errcode.LimitExceeded, "1024"},
+		{Request{Text: `"` + strings.Repeat("a ", maxTerms+1)}, errcode.LimitExceeded, "in quotes"},
 	} {
 		_, err := Search(t.Context(), scan.Selection{Table: table}, test.request)
 		if err == nil || errcode.Of(err) != test.code || !strings.Contains(err.Error(), test.says) {

@@ -168,13 +168,13 @@ func (p *partition) appendPhrase(ctx context.Context, parts []part, docs []uint3
 		return err
 	}
 	for _, part := range parts {
-		postings, counts, at := p.byTerm[part.term], make([]uint32, len(docs)), 0
+		postings, impactOf, at := p.byTerm[part.term], make([]uint32, len(docs)), 0
 		for i, doc := range docs {
 			if at = inverted.Seek(postings.Docs, at, doc); at < len(postings.Docs) && postings.Docs[at] == doc {
-				counts[i] = postings.Counts[at]
+				impactOf[i] = postings.ImpactOf[at]
 			}
 		}
-		p.byPart = append(p.byPart, &inverted.Postings{Docs: docs, Counts: counts, Best: postings.Best})
+		p.byPart = append(p.byPart, &inverted.Postings{Docs: docs, ImpactOf: impactOf, Impacts: postings.Impacts})
 	}
 	return ctx.Err()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/fulltext/inverted"
 	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
@@ -77,7 +78,28 @@ func checkIndexedAnswers(t *testing.T, folder string) {
 				}
 				checkSelections(t, table, ids, request, page.Matches)
 			}
+			for _, text := range []string{"q", "q12", "r", "runni", "cat univ", `"new yo`, `"dog o`, `"not dog"`, `"dog of run" "york n`} {
+				checkAgainstText(t, table, withIndices(t, table, Request{Text: text, Prefix: true, Columns: recorded.Columns[:1]}))
+			}
 		})
+	}
+}
+
+// checkAgainstText holds the rows that an index finds to those that its analyser finds in their text.
+func checkAgainstText(t *testing.T, table *lance.Table, request Request) {
+	t.Helper()
+	ctx, whole := t.Context(), scan.Selection{Table: table}
+	columns := must(findColumns(table, request.Columns))
+	c := must((&search{request, whole, parse(request.Text), 0}).openIndexed(ctx, columns[0]))
+	byWorker := make([][]int64, scan.Workers())
+	err := newTextScan(columns, c.vocabulary).count(ctx, whole, false, func(worker int, hits []hit) error {
+		byWorker[worker] = append(byWorker[worker], int64(hits[0].offset))
+		return nil
+	})
+	got, want := offsetsOf(mustSearch(t, table, request)), slices.Concat(byWorker...)
+	slices.Sort(got)
+	if slices.Sort(want); err != nil || !slices.Equal(got, want) {
+		t.Errorf("%s: the index finds %d rows, and the text has %d (%v)", request.Text, len(got), len(want), err)
 	}
 }
 
@@ -120,4 +142,47 @@ func TestIndexedScoresEqualPylance(t *testing.T) {
 	folder := t.TempDir()
 	testtables.Python(t, "testdata/indexed.py", folder, "10000")
 	checkIndexedAnswers(t, folder)
+	segment := must(testtables.OpenAt(t, filepath.Join(folder, "partitions.lance")).IndexSegments(t.Context()))[0]
+	if partitions := must(inverted.Open(t.Context(), segment)).Partitions(); len(partitions) < 2 {
+		t.Errorf("the table that should have several partitions has %d", len(partitions))
+	}
+}
+
+func TestADamagedIndexGivesWayToTheScan(t *testing.T) {
+	const original = "testdata/indexed/pylance-10.0.0.lance"
+	request := Request{Text: `dogs "new york"`, First: 1000}
+	scanned := mustSearch(t, testtables.OpenAt(t, original), request)
+	for _, file := range must(filepath.Glob(original + "/_indices/*/*")) {
+		for name, damage := range map[string]func([]byte) []byte{
+			"cut":    func(data []byte) []byte { return data[:len(data)/2] },
+			"zeroed": func(data []byte) []byte { return append(make([]byte, len(data)-8), data[len(data)-8:]...) },
+		} {
+			folder := filepath.Join(t.TempDir(), "t.lance")
+			if err := os.CopyFS(folder, os.DirFS(original)); err != nil {
+				t.Fatal(err)
+			}
+			if err := os.WriteFile(folder+strings.TrimPrefix(file, original), damage(must(os.ReadFile(file))), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			table := testtables.OpenAt(t, folder)
+			if page := mustSearch(t, table, withIndices(t, table, request)); !page.Exact || !slices.Equal(page.Matches, scanned.Matches) {
+				t.Errorf("%s, %s: got %d matches, want the scan's %d", file, name, len(page.Matches), len(scanned.Matches))
+			}
+			if d := must(inverted.Describe(t.Context(), must(table.IndexSegments(t.Context()))[0])); !strings.Contains(d.UnusedBecause, filepath.Base(file)) {
+				t.Errorf("%s, %s: described as %+v", file, name, d)
+			}
+		}
+	}
+}
+
+func TestAWarmSearchReadsNothingAndGivesItsMemoryBack(t *testing.T) {
+	table := testtables.OpenAt(t, "testdata/indexed/pylance-10.0.0.lance")
+	request := withIndices(t, table, Request{Text: `"new york" mount`, Prefix: true})
+	for _, warm := range []bool{false, true} {
+		ctx, meter := testtables.Metered(t)
+		page := must(Search(ctx, scan.Selection{Table: table}, request))
+		if usage := meter.Usage(); len(page.Matches) == 0 || usage.Held != 0 || usage.Peak == 0 || (usage.Reads == 0) != warm {
+			t.Errorf("warm: %t: %d matches took %+v", warm, len(page.Matches), usage)
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/query/fulltext/inverted"
 	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/lance"
@@ -30,22 +31,19 @@ var scorers = sync.Pool{New: func() any { return new(scorer) }}
 
 // cursor is the postings of a part that are still to come.
 type cursor struct {
-	docs, counts []uint32
-	weight       float32
-	bound        float32 // no posting scores more
-	inWindow     int     // how many of them are in the current window
+	docs, impactOf []uint32
+	scores         []float32 // by impact
+	bound          float32   // the highest of them
+	inWindow       int       // how many postings are in the current window
 }
 
 // enter moves to the window that starts at a document.
 func (c *cursor) enter(start uint32) {
-	from := inverted.Seek(c.docs, 0, start)
-	c.docs, c.counts = c.docs[from:], c.counts[from:]
+	c.skip(inverted.Seek(c.docs, 0, start))
 	c.inWindow = inverted.Seek(c.docs, 0, start+windowDocs)
 }
 
-func (c *cursor) leave() {
-	c.docs, c.counts, c.inWindow = c.docs[c.inWindow:], c.counts[c.inWindow:], 0
-}
+func (c *cursor) skip(n int) { c.docs, c.impactOf = c.docs[n:], c.impactOf[n:] }
 
 // newCursors gives a cursor for each part that has postings, in the parts' order and from the weakest up.
 func newCursors(p *partition, m *indexModel) (inOrder, byBound []*cursor) {
@@ -53,17 +51,25 @@ func newCursors(p *partition, m *indexModel) (inOrder, byBound []*cursor) {
 		if len(postings.Docs) == 0 {
 			continue
 		}
-		c := &cursor{docs: postings.Docs, counts: postings.Counts, weight: m.weights[part]}
-		for _, best := range postings.Best {
-			c.bound = max(c.bound, c.weight*m.strength(best.Count, best.Length))
+		c := &cursor{docs: postings.Docs, impactOf: postings.ImpactOf, scores: make([]float32, len(postings.Impacts))}
+		for i, impact := range postings.Impacts {
+			c.scores[i] = m.partScore(part, impact)
 		}
-		inOrder = append(inOrder, c)
+		c.bound, inOrder = slices.Max(c.scores), append(inOrder, c)
 	}
 	return inOrder, slices.SortedFunc(slices.Values(inOrder), func(a, b *cursor) int { return cmp.Compare(a.bound, b.bound) })
 }
 
 // score visits the live rows of the matching documents, but may leave out those below cutoff, unless that is nil.
 func (s *scorer) score(ctx context.Context, p *partition, m *indexModel, cutoff func() float64, visit func([]rank.Match) error) error {
+	var tableBytes int64
+	for _, postings := range p.byPart {
+		tableBytes += 4 * int64(len(postings.Impacts))
+	}
+	if err := cost.Reserve(ctx, tableBytes); err != nil {
+		return err
+	}
+	defer cost.Release(ctx, tableBytes)
 	all, needed := newCursors(p, m)
 	var least, optional float32 // the score to reach, and the most that the optional parts add
 	for ctx.Err() == nil {
@@ -83,13 +89,12 @@ func (s *scorer) score(ctx context.Context, p *partition, m *indexModel, cutoff 
 		if start == math.MaxUint32 {
 			break
 		}
-		if len(needed) == len(all) {
-			s.propose(all, start, p.docs.Lengths, m, least)
-		} else if s.propose(needed, start, p.docs.Lengths, m, least-optional); len(s.docs) > 0 {
-			s.rescore(all, start, p.docs.Lengths, m)
+		for _, c := range all {
+			c.enter(start)
 		}
-		for _, c := range needed {
-			c.leave()
+		s.scoreWindow(all, needed, least, optional)
+		for _, c := range all {
+			c.skip(c.inWindow)
 		}
 		if err := s.visitLive(ctx, p, visit); err != nil {
 			return err
@@ -98,13 +103,60 @@ func (s *scorer) score(ctx context.Context, p *partition, m *indexModel, cutoff 
 	return ctx.Err()
 }
 
-// propose makes candidates of a window's documents whose score from some parts is at least least.
-func (s *scorer) propose(cursors []*cursor, start uint32, lengths []uint32, m *indexModel, least float32) {
-	for _, c := range cursors {
-		c.enter(start)
-		s.addWindow(c, lengths, m)
+// postingsPerLookup is how many postings can be added in the time that it takes to look one up.
+const postingsPerLookup = 16
+
+// scoreWindow makes candidates of the documents that score at least least. It always adds the parts in their own
+// order, so that a score does not depend on which of them were optional.
+func (s *scorer) scoreWindow(all, needed []*cursor, least, optional float32) {
+	if postingsIn(all) <= postingsPerLookup*postingsIn(needed) {
+		for _, c := range all {
+			s.add(c)
+		}
+	} else {
+		for _, c := range needed {
+			s.add(c)
+		}
+		s.collect(needed, least-optional)
+		for _, c := range all {
+			s.addCandidates(c)
+		}
 	}
-	least = max(least, math.SmallestNonzeroFloat32) // a document that has been seen has a sum of zero
+	if s.collect(needed, least); len(needed) < len(all) {
+		clear(s.sums[:])
+	}
+}
+
+func postingsIn(cursors []*cursor) (n int) {
+	for _, c := range cursors {
+		n += c.inWindow
+	}
+	return n
+}
+
+func (s *scorer) add(c *cursor) {
+	impactOf, scores := c.impactOf[:c.inWindow], c.scores
+	for i, doc := range c.docs[:len(impactOf)] {
+		s.sums[doc%windowDocs] += scores[impactOf[i]]
+	}
+}
+
+// addCandidates is add for the candidates alone, if they are few.
+func (s *scorer) addCandidates(c *cursor) {
+	if c.inWindow < postingsPerLookup*len(s.docs) {
+		s.add(c)
+		return
+	}
+	for _, doc := range s.docs {
+		if i, ok := slices.BinarySearch(c.docs[:c.inWindow], doc); ok {
+			s.sums[doc%windowDocs] += c.scores[c.impactOf[i]]
+		}
+	}
+}
+
+// collect takes the sums of the cursors' documents, and makes candidates of those that are at least least.
+func (s *scorer) collect(cursors []*cursor, least float32) {
+	least = max(least, math.SmallestNonzeroFloat32) // a sum that was taken is zero
 	s.docs, s.matches = s.docs[:0], s.matches[:0]
 	for _, c := range cursors {
 		for _, doc := range c.docs[:c.inWindow] {
@@ -114,34 +166,6 @@ func (s *scorer) propose(cursors []*cursor, start uint32, lengths []uint32, m *i
 			s.sums[doc%windowDocs] = 0
 		}
 	}
-}
-
-func (s *scorer) addWindow(c *cursor, lengths []uint32, m *indexModel) {
-	counts, weight := c.counts[:c.inWindow], c.weight
-	for i, doc := range c.docs[:len(counts)] {
-		s.sums[doc%windowDocs] += float32(weight * m.strength(counts[i], lengths[doc]))
-	}
-}
-
-// rescore gives the candidates their whole scores. It adds the parts in their own order, so that a score does not
-// depend on which of them were optional.
-func (s *scorer) rescore(cursors []*cursor, start uint32, lengths []uint32, m *indexModel) {
-	for _, c := range cursors {
-		const postingsPerSearch = 8
-		if c.enter(start); c.inWindow < postingsPerSearch*len(s.docs) {
-			s.addWindow(c, lengths, m)
-			continue
-		}
-		for _, doc := range s.docs {
-			if i, ok := slices.BinarySearch(c.docs[:c.inWindow], doc); ok {
-				s.sums[doc%windowDocs] += float32(c.weight * m.strength(c.counts[i], lengths[doc]))
-			}
-		}
-	}
-	for i, doc := range s.docs {
-		s.matches[i].Score = float64(s.sums[doc%windowDocs])
-	}
-	clear(s.sums[:])
 }
 
 func (s *scorer) visitLive(ctx context.Context, p *partition, visit func([]rank.Match) error) (err error) {

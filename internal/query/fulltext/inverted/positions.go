@@ -84,8 +84,10 @@ func (p *Positions) In(ctx context.Context, doc uint32) ([]uint32, error) {
 }
 
 func (p *Positions) decode(ctx context.Context, block int) error {
-	counts := p.postings.Counts[block*blockSize : min((block+1)*blockSize, len(p.postings.Counts))]
-	for i, count := range counts {
+	counts := make([]uint32, 0, blockSize)
+	for i, impact := range p.postings.ImpactOf[block*blockSize : min((block+1)*blockSize, len(p.postings.Docs))] {
+		count := p.postings.Impacts[impact].Count
+		counts = append(counts, count)
 		p.starts[i+1] = p.starts[i] + int(count)
 	}
 	data, total := p.stored.data, p.starts[len(counts)]

@@ -45,14 +45,16 @@ func (d *dictionary) numbers(t Term) (numbers []uint64, err error) {
 	return numbers, err
 }
 
-// Postings is the documents that hold a term, ascending, and how often each does. It must not be changed.
+// Postings is the documents that hold a term, ascending. It must not be changed.
 type Postings struct {
-	Docs, Counts []uint32
-	// Best holds, whatever the mean length of a document, a pair that scores at least as well as any posting.
-	Best []Impact
+	Docs []uint32
+	// ImpactOf has a place in Impacts for each document. There are far fewer of those, and a search scores each once.
+	ImpactOf []uint32
+	// Impacts starts with the zero Impact, which no posting has.
+	Impacts []Impact
 }
 
-// Impact is what a posting's score depends on.
+// Impact is what a posting's score depends on: how often the document has the term, and how many terms it has.
 type Impact struct{ Count, Length uint32 }
 
 // Find returns the partition's documents and the postings of each term. What is not cached is read in one go.
@@ -96,8 +98,7 @@ func (p Partition) Find(ctx context.Context, terms []Term) (docs *Documents, fou
 			if err != nil {
 				return nil, 0, err
 			}
-			postings.Best = bestImpacts(postings, docs.Lengths)
-			return postings, 128 + len(key.Name) + 8*(len(postings.Docs)+len(postings.Best)), nil
+			return postings, 128 + len(key.Name) + 8*(cap(postings.Docs)+cap(postings.Impacts)), nil
 		})
 		if err != nil {
 			return nil, nil, err
@@ -134,8 +135,8 @@ func (p Partition) readPostings(ctx context.Context, numbers []uint64) (s stored
 	return s, err
 }
 
-// each decodes a term's postings a block at a time, and checks them against the documents' lengths.
-func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint32, visit func(docs, counts []uint32)) error {
+// each decodes a term's postings, and checks them against the documents' lengths.
+func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint32, visit func(doc, count uint32)) error {
 	row, _ := slices.BinarySearch(s.numbers, number)
 	first, end := s.lists.ValueOffsets(row)
 	left := int64(s.sizes.Value(row))
@@ -157,8 +158,8 @@ func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint3
 				return errPostings
 			}
 			previous = int64(doc)
+			visit(doc, counts[i])
 		}
-		visit(docs[:n], counts[:n])
 	}
 	return nil
 }
@@ -173,49 +174,58 @@ func (s storedPostings) union(ctx context.Context, numbers []uint64, lengths []u
 	if err := cost.Reserve(ctx, 8*int64(size)); err != nil {
 		return nil, err
 	}
-	p := &Postings{Docs: make([]uint32, 0, size), Counts: make([]uint32, 0, size)}
-	switch len(numbers) {
-	case 0:
-		return p, nil
-	case 1:
-		return p, s.each(ctx, numbers[0], lengths, func(docs, counts []uint32) {
-			p.Docs, p.Counts = append(p.Docs, docs...), append(p.Counts, counts...)
-		})
+	b := postingsBuilder{Postings: Postings{make([]uint32, 0, size), make([]uint32, 0, size), []Impact{{}}}, others: map[Impact]uint32{}}
+	var err error
+	if len(numbers) == 1 {
+		err = s.each(ctx, numbers[0], lengths, func(doc, count uint32) { b.add(doc, Impact{count, lengths[doc]}) })
+	} else if len(numbers) > 1 {
+		err = s.addSums(ctx, &b, numbers, lengths)
 	}
+	return new(b.Postings), err
+}
+
+func (s storedPostings) addSums(ctx context.Context, b *postingsBuilder, numbers []uint64, lengths []uint32) error {
 	if err := cost.Reserve(ctx, 4*int64(len(lengths))); err != nil {
-		return nil, err
+		return err
 	}
 	defer cost.Release(ctx, 4*int64(len(lengths)))
 	sums := make([]uint32, len(lengths))
 	for _, number := range numbers {
-		err := s.each(ctx, number, lengths, func(docs, counts []uint32) {
-			for i, doc := range docs {
-				sums[doc] += counts[i]
-			}
-		})
-		if err != nil {
-			return nil, err
+		if err := s.each(ctx, number, lengths, func(doc, count uint32) { sums[doc] += count }); err != nil {
+			return err
 		}
 	}
 	for doc, sum := range sums {
 		if sum > 0 {
-			p.Docs, p.Counts = append(p.Docs, uint32(doc)), append(p.Counts, sum)
+			b.add(uint32(doc), Impact{sum, lengths[doc]})
 		}
 	}
-	return p, nil
+	return nil
 }
 
-// bestImpacts finds the shortest document for each count. High counts are rare, and share one pair.
-func bestImpacts(p *Postings, lengths []uint32) []Impact {
-	var byCount [32]Impact
-	for i, doc := range p.Docs {
-		best := &byCount[min(p.Counts[i], uint32(len(byCount)))%uint32(len(byCount))]
-		if best.Count == 0 || lengths[doc] < best.Length {
-			best.Length = lengths[doc]
-		}
-		best.Count = max(best.Count, p.Counts[i])
+// postingsBuilder numbers the distinct impacts of the postings that it is given.
+type postingsBuilder struct {
+	Postings
+	common [4][256]uint32 // by count and length
+	others map[Impact]uint32
+}
+
+func (b *postingsBuilder) add(doc uint32, impact Impact) {
+	var place uint32
+	isCommon := impact.Count < uint32(len(b.common)) && impact.Length < uint32(len(b.common[0]))
+	if isCommon {
+		place = b.common[impact.Count][impact.Length]
+	} else {
+		place = b.others[impact]
 	}
-	return slices.Clone(slices.DeleteFunc(byCount[:], func(i Impact) bool { return i.Count == 0 }))
+	if place == 0 {
+		if place, b.Impacts = uint32(len(b.Impacts)), append(b.Impacts, impact); isCommon {
+			b.common[impact.Count][impact.Length] = place
+		} else {
+			b.others[impact] = place
+		}
+	}
+	b.Docs, b.ImpactOf = append(b.Docs, doc), append(b.ImpactOf, place)
 }
 
 // Seek returns the place of the first of docs, from a place on, that is at least doc. It is quickest for a near one.

@@ -1,8 +1,8 @@
 """Writes tables with text indices of many settings and histories, and what pylance answers on them.
 
-    indexed.py FOLDER          the few small tables that are committed in indexed/
-    indexed.py FOLDER ROWS     every table, at that size
-    indexed.py FOLDER old      one table, with an earlier release of pylance; 0.38.3 and 10.0.0 wrote those committed
+indexed.py FOLDER          the few small tables that are committed in indexed/
+indexed.py FOLDER ROWS     every table, at that size
+indexed.py FOLDER old      one table, with an earlier release of pylance; 0.38.3 and 10.0.0 wrote those committed
 """
 
 import json
@@ -69,6 +69,7 @@ class Variant:
     steps: tuple[Step, ...] = ()
     columns: tuple[str, ...] = ("body",)
     stable_ids: bool = False
+    many_terms: bool = False
 
 
 POSITIONS = {"with_position": True}
@@ -79,7 +80,8 @@ COMMITTED = {
 }
 OTHERS = {
     "plain": Variant(),
-    "partitions": Variant({"num_workers": 2, "memory_limit": 2, **POSITIONS}),
+    "partitions": Variant({"num_workers": 2, "memory_limit": 2, **POSITIONS}, many_terms=True),
+    "many_terms": Variant({}, (append,), many_terms=True),
     "version1": Variant({"format_version": 1, **POSITIONS}, (append,)),
     "version3": Variant({"format_version": 3, **POSITIONS}, (append,)),
     "lists": Variant(POSITIONS, (append,), ("tags",)),
@@ -96,6 +98,7 @@ OTHERS = {
     "in_place": Variant(POSITIONS, (rewrite_in_place,)),
     "in_place_merged": Variant(POSITIONS, (rewrite_in_place, merge_segments)),
     "in_place_segment": Variant(POSITIONS, (rewrite_in_place, add_segment)),
+    "in_place_stable": Variant(POSITIONS, (rewrite_in_place, merge_segments), stable_ids=True),
     "stable": Variant(POSITIONS, (update, add_segment, delete, append), stable_ids=True),
     "stable_merged": Variant(POSITIONS, (update, merge_segments, compact), stable_ids=True),
 }
@@ -112,6 +115,10 @@ def build(location: Path, variant: Variant, size: int, **options: Any) -> lance.
         nonlocal written
         ids = range(written, written := written + count)
         columns: dict[str, Any] = {"id": ids, "body": [None if i % 23 == 22 else sentence() for i in ids]}
+        if rewrite_in_place in variant.steps:
+            columns["untouched"] = ids
+        if variant.many_terms:
+            columns["body"] = [f"{sentence()} {' '.join(f'q{i}x{n}' for n in range(5))}" for i in ids]
         if "tags" in variant.columns:
             columns["tags"] = [[sentence(), None, draw.choice(WORDS)][: i % 4] if i % 9 else None for i in ids]
         if "meta.title" in variant.columns:
