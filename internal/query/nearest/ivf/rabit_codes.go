@@ -46,8 +46,16 @@ const everyByte = 0x0101010101010101
 //
 // A single bit is stored as a stream.
 func unpackBlocks(values, code []byte, bits int) {
-	if bits == 1 {
+	switch bits {
+	case 1:
 		unpackStream(values, code, 1)
+		return
+	case 4: // This is the writer's default, so it has a loop of its own.
+		for ; len(values) >= 16 && len(code) >= 8; values, code = values[16:], code[8:] {
+			word := binary.LittleEndian.Uint64(code)
+			binary.LittleEndian.PutUint64(values, word&(0x0f*everyByte))
+			binary.LittleEndian.PutUint64(values[8:], word>>4&(0x0f*everyByte))
+		}
 		return
 	}
 	for ; len(values) > 0; values, code = values[blockSize:], code[8*bits:] {
@@ -60,8 +68,6 @@ func unpackBlocks(values, code []byte, bits int) {
 			switch {
 			case bits <= 3:
 				out = in[w%2] >> (w / 2 * 2) & (0x03 * everyByte)
-			case bits == 4:
-				out = in[w/2] >> (w % 2 * 4) & (0x0f * everyByte)
 			case bits == 5:
 				out = in[w/4*2+w%2] >> (w / 2 % 2 * 4) & (0x0f * everyByte)
 			case bits == 8:
