@@ -30,6 +30,7 @@ func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, erro
 	if column, err := v.table.Column(s.Column); err == nil && s.Approximate && !v.tx.config.NoIndices {
 		request.Segments, request.Candidates = v.segments(ctx, column), lancedb.Source()
 	}
+	defer nearest.Prefetch(ctx, v.table, request, len(v.terms) > 0)()
 	if s.LikeRowID != nil && v.restricted {
 		allowed := v
 		for allowed.wider != nil {

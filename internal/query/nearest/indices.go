@@ -55,7 +55,7 @@ func metricOfIndex(ctx context.Context, t *lance.Table, column vectorColumn) (Me
 func (s *search) sources(ctx context.Context) ([]source, error) {
 	var sources []source
 	vector, table := kernel.Convert(make([]float32, len(s.query)), s.query), s.rows.Table
-	segments, err := s.openIndex(ctx)
+	segments, err := openIndex(ctx, s.request)
 	if err != nil {
 		return nil, err
 	}
@@ -89,17 +89,17 @@ func (s *search) sources(ctx context.Context) ([]source, error) {
 }
 
 // openIndex returns the usable segments of the first index that was built for the request's metric.
-func (s *search) openIndex(ctx context.Context) ([]*ivf.Segment, error) {
-	opened := make([]*ivf.Segment, len(s.request.Segments))
+func openIndex(ctx context.Context, r Request) ([]*ivf.Segment, error) {
+	opened := make([]*ivf.Segment, len(r.Segments))
 	err := parallel.Each(ctx, len(opened), concurrentOpens, func(ctx context.Context, i int) (err error) {
-		if segment := s.request.Segments[i]; segment.Type == vectorType {
+		if segment := r.Segments[i]; segment.Type == vectorType {
 			if opened[i], err = ivf.Open(ctx, segment); index.IsUnusable(ctx, err) {
 				return nil
 			}
 		}
 		return err
 	})
-	opened = slices.DeleteFunc(opened, func(o *ivf.Segment) bool { return o == nil || Metric(o.Metric()) != s.request.Metric })
+	opened = slices.DeleteFunc(opened, func(o *ivf.Segment) bool { return o == nil || Metric(o.Metric()) != r.Metric })
 	if err != nil || len(opened) == 0 {
 		return nil, err
 	}

@@ -33,6 +33,7 @@ func (q flat) prepare(query []float32) func(*partition) estimator {
 	return func(p *partition) estimator { return eachRow(p.vectors, q.dimension, distance) }
 }
 
+func (flat) tables() int { return 0 }
 func (flat) refine() int { return 1 }
 func (flat) size() int   { return 0 }
 
@@ -66,5 +67,6 @@ func (q binaryFlat) prepare(query []float32) func(*partition) estimator {
 	}
 }
 
+func (binaryFlat) tables() int { return 0 }
 func (binaryFlat) refine() int { return 1 }
 func (binaryFlat) size() int   { return 0 }

@@ -1,8 +1,11 @@
 package ivf
 
 import (
+	"context"
 	"math"
 	"slices"
+
+	"github.com/lanceql/lanceql/internal/cost"
 )
 
 // defaultProbes is LanceDB's. It grows for an index of over 400 partitions.
@@ -21,6 +24,31 @@ type prober struct {
 	taken int
 	// share is the part of the segment's vectors that is expected to be live and to pass the filter.
 	share float64
+}
+
+// firstProbes plans a search. Each segment is to give a part of the rows that follows its size.
+func firstProbes(ctx context.Context, segments []*Segment, q Query, f *filter) (probers []*prober, probes []probe, err error) {
+	query := q.Vector
+	if segments[0].metric == cosine {
+		query = slices.Clone(query)
+		normalize(query)
+	}
+	var vectors int64
+	for _, s := range segments {
+		vectors += s.vectors
+	}
+	for _, s := range segments {
+		if err := cost.Reserve(ctx, int64(8*len(s.partitions)+1024*s.quantizer.tables())); err != nil {
+			return nil, nil, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
+		p, part := newProber(s, query, f), float64(s.vectors)/float64(max(vectors, 1))
+		probes = p.take(probes, p.plan(q.Probes, part*float64(q.Count), part*choiceFor(q.Count)), q.Count)
+		probers = append(probers, p)
+	}
+	return probers, probes, nil
 }
 
 func newProber(s *Segment, query []float32, f *filter) *prober {

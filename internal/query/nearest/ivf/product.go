@@ -120,5 +120,6 @@ func (q *product) prepare(query []float32) func(*partition) estimator {
 	}
 }
 
-func (*product) refine() int { return 10 }
-func (q *product) size() int { return 1024*(len(q.codewords)+len(q.squares)) + 4*len(q.origin) }
+func (q *product) tables() int { return q.width }
+func (*product) refine() int   { return 10 }
+func (q *product) size() int   { return 1024*(len(q.codewords)+len(q.squares)) + 4*len(q.origin) }

@@ -22,6 +22,8 @@ type quantizer interface {
 	decode(p *partition, columns []arrow.Array)
 	// prepare does the work that all partitions share. Its result is safe for concurrent use.
 	prepare(query []float32) func(*partition) estimator
+	// tables is how many of kernel.Table that makes.
+	tables() int
 	// refine is Segment.DefaultRefine.
 	refine() int
 	// size is in bytes.

@@ -133,6 +133,8 @@ func (q *rabit) prepare(query []float32) func(*partition) estimator {
 	}
 }
 
+func (q *rabit) tables() int { return q.dimension / 8 }
+
 func (q *rabit) refine() int {
 	if q.extraBits < 3 {
 		return 10

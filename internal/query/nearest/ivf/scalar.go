@@ -45,5 +45,6 @@ func (q scalar) prepare(query []float32) func(*partition) estimator {
 	return func(p *partition) estimator { return eachRow(p.codes, q.dimension, distance) }
 }
 
+func (scalar) tables() int { return 0 }
 func (scalar) refine() int { return 3 }
 func (scalar) size() int   { return 0 }

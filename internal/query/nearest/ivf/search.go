@@ -43,6 +43,21 @@ func Search(ctx context.Context, segments []*Segment, q Query) (*scan.Mask, erro
 	return offsets, err
 }
 
+// Prefetch caches the partitions that Search would read first under a mask of one row in 256, or as many of them as one
+// round trip to a bucket brings. It is for the time in which the real mask is being found.
+func Prefetch(ctx context.Context, segments []*Segment, q Query) error {
+	const share, maxBytes = 1.0 / 256, 8 << 20
+	if len(q.Vector) != segments[0].dimension {
+		return nil
+	}
+	_, probes, err := firstProbes(ctx, segments, q, &filter{share: share})
+	if err != nil {
+		return err
+	}
+	size, _ := fitting(probes[:min(len(probes), remoteLoads)], maxBytes)
+	return load(ctx, probes[:size])
+}
+
 // matchBytes is what a rank.Top may take for each row of its page.
 const matchBytes = 96
 
@@ -57,23 +72,9 @@ func nearestVectors(ctx context.Context, segments []*Segment, q Query, f *filter
 	for i := range workers {
 		workers[i] = worker{filter: f, top: rank.NewTop(rank.LowestFirst, q.Count, nil)}
 	}
-	query := q.Vector
-	if segments[0].metric == cosine {
-		query = slices.Clone(query)
-		normalize(query)
-	}
-	var vectors int64
-	for _, s := range segments {
-		vectors += s.vectors
-	}
-	probers, probes := make([]*prober, len(segments)), []probe(nil)
-	for i, s := range segments {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		probers[i] = newProber(s, query, f)
-		part := float64(s.vectors) / float64(max(vectors, 1))
-		probes = probers[i].take(probes, probers[i].plan(q.Probes, part*float64(q.Count), part*choiceFor(q.Count)), q.Count)
+	probers, probes, err := firstProbes(ctx, segments, q, f)
+	if err != nil {
+		return nil, err
 	}
 	for {
 		if err := searchAll(ctx, probes, workers); err != nil {
@@ -103,12 +104,18 @@ const (
 	remoteLoads = 128
 )
 
+// fitting counts the first probes that together hold at most limit bytes.
+func fitting(probes []probe, limit int64) (count int, bytes int64) {
+	for ; count < len(probes) && bytes+probes[count].bytes() <= limit; count++ {
+		bytes += probes[count].bytes()
+	}
+	return count, bytes
+}
+
 func searchAll(ctx context.Context, probes []probe, workers []worker) error {
 	for len(probes) > 0 {
-		size, bytes := 1, probes[0].bytes()
-		for ; size < len(probes) && bytes+probes[size].bytes() <= batchBytes; size++ {
-			bytes += probes[size].bytes()
-		}
+		size, bytes := fitting(probes, batchBytes)
+		size = max(size, 1)
 		if err := searchBatch(ctx, probes[:size], workers[:min(len(workers), size, 1+int(bytes/workerBytes))]); err != nil {
 			return err
 		}
