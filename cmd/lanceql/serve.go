@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/dustin/go-humanize/english"
@@ -40,10 +41,15 @@ func (s *serveCommand) heapLimit() int64 {
 	return int64(min(total, 1<<62)) // The sum of the largest flags would overflow.
 }
 
+// ballastBytes keeps the collector from running every few dozen requests while the live heap is only a few megabytes,
+// which costs a quarter of a page's CPU time. The ballast is never touched, so it is not resident itself.
+const ballastBytes = 16 << 20
+
 func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(s.heapLimit())
 	}
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	tables, store, closeTables, err := s.Source.open()
 	if err != nil {
 		return err

@@ -209,6 +209,6 @@ func (u *urlSigner) write(o *output, column *lance.Column, address uint64, eleme
 		return u.baseErr
 	}
 	u.claim.Column, u.claim.Address, u.claim.Element = column.Path, address, element
-	o.buf = append(append(o.buf, o.Signer.BlobURL(u.base, u.claim)...), '"')
+	o.buf = append(o.Signer.AppendBlobPath(append(o.buf, u.base...), u.claim), '"')
 	return nil
 }

@@ -51,7 +51,12 @@ type ExportClaim struct {
 
 // BlobURL signs c. base has no trailing slash.
 func (s *Signer) BlobURL(base string, c BlobClaim) string {
-	return s.sign(base, BlobRoute, func(b []byte) []byte {
+	return string(s.AppendBlobPath([]byte(base), c))
+}
+
+// AppendBlobPath appends what follows the base in a BlobURL. It needs no escapes in JSON.
+func (s *Signer) AppendBlobPath(dst []byte, c BlobClaim) []byte {
+	return s.appendSigned(dst, BlobRoute, func(b []byte) []byte {
 		b = appendText(appendHeader(b, c.Snapshot, c.Expires), c.Column)
 		var download uint64
 		if c.Download {
@@ -94,13 +99,13 @@ func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
 	packer, _ := flate.NewWriter(&packed, flate.BestCompression) // fails only for an unknown level
 	_, _ = packer.Write(c.Query)                                 // a bytes.Buffer takes everything
 	_ = packer.Close()
-	url := s.sign(base, ExportRoute, func(b []byte) []byte {
+	url := s.appendSigned([]byte(base), ExportRoute, func(b []byte) []byte {
 		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)
 	})
 	if len(url) > MaxExportBytes {
 		return "", errExportTooLong(len(url))
 	}
-	return url, nil
+	return string(url), nil
 }
 
 func errExportTooLong(size int) error {

@@ -47,7 +47,6 @@ type Signer struct {
 type keyedHash struct {
 	mac     hash.Hash
 	message []byte
-	url     []byte
 	sum     [sha256.Size]byte
 }
 
@@ -89,16 +88,15 @@ func (k *keyedHash) tag(message []byte) []byte {
 	return k.mac.Sum(k.sum[:0])[:tagBytes]
 }
 
-func (s *Signer) sign(base, route string, appendClaim func([]byte) []byte) string {
+// appendSigned appends the route and the token of a claim.
+func (s *Signer) appendSigned(dst []byte, route string, appendClaim func([]byte) []byte) []byte {
 	k := s.keys[0].Get().(*keyedHash)
 	defer s.keys[0].Put(k)
 	k.message = append(append(k.message[:0], route...), formatMarker...)
 	prefix := len(k.message)
 	k.message = appendClaim(k.message)
 	k.message = append(k.message, k.tag(k.message)...)
-	k.url = append(append(k.url[:0], base...), k.message[:prefix]...)
-	k.url = tokenEncoding.AppendEncode(k.url, k.message[prefix:])
-	return string(k.url)
+	return tokenEncoding.AppendEncode(append(dst, k.message[:prefix]...), k.message[prefix:])
 }
 
 // verify returns the claim in a URL's path, or in the part of it after the route.

@@ -111,7 +111,7 @@ func (b *batch) addLinks(f *field, p part, blobs []lance.Blob, rowStarts []int) 
 		for i := rowStarts[row]; i < rowStarts[row+1]; i++ {
 			if !p.isNull(i) {
 				claim.Address, claim.Element = address, i-rowStarts[row]
-				urls = append(urls, b.signer.BlobURL(b.baseURL, claim)...)
+				urls = b.signer.AppendBlobPath(append(urls, b.baseURL...), claim)
 				if blobs[i].Size >= 0 {
 					sizes[i] = blobs[i].Size
 					bitutil.SetBit(known, i)
