@@ -206,6 +206,22 @@ func TestAnIndexedSearchReleasesItsMemoryAndSeesCancellation(t *testing.T) {
 	}
 }
 
+func TestAScanAnswersIfThePartitionsDoNotFitInMemory(t *testing.T) {
+	r := named(t, "IVF_FLAT cosine")
+	table := r.open(t)
+	request := indexed(t, table, Request{Column: "vector", Vector: r.queries[0], Metric: Cosine, First: 5})
+	ctx, meter := testtables.Metered(t)
+	meter.Refuse = func(_ testtables.Usage, bytes int64) error {
+		if bytes > 600*24*4 { // The partitions hold the vectors as float32, and the table as float16.
+			return errcode.New(errcode.LimitExceeded, "too much")
+		}
+		return nil
+	}
+	if page, err := Find(ctx, scan.Selection{Table: table}, request); err != nil || !page.Exact || len(page.Matches) != 5 {
+		t.Errorf("got %+v, %v", page, err)
+	}
+}
+
 // The files have no checksums, so a changed code goes unnoticed, and may only cost recall.
 func TestADamagedIndexNeverGivesAWrongRow(t *testing.T) {
 	folder, random := t.TempDir(), rand.New(rand.NewPCG(5, 6))

@@ -85,14 +85,14 @@ func FuzzQuantizer(f *testing.F) {
 func FuzzGraph(f *testing.F) {
 	f.Add(uint8(4), uint8(1), []byte{0, 1, 2, 3, 1, 3, 3}, []byte{1, 2, 0, 3, 3, 3, 2, 0, 3, 2, 1, 1, 0, 0})
 	f.Fuzz(func(t *testing.T, rows, entry uint8, nodes, links []byte) {
-		g := graph{entry: uint32(entry), starts: []int32{0}}
+		g := graph{size: int(rows), entry: uint32(entry), starts: []int32{0}}
 		for i, node := range nodes {
 			g.nodes, g.starts = append(g.nodes, uint32(node)), append(g.starts, int32((i+1)*len(links)/len(nodes)))
 		}
 		for _, link := range links {
 			g.neighbours = append(g.neighbours, uint32(link))
 		}
-		if g.findLevels(int(rows)) != nil {
+		if !g.staysInside() || !g.findLevels() {
 			return
 		}
 		distances, seen := cycled(links, int(rows)), map[uint32]bool{}

@@ -19,12 +19,15 @@ import (
 // graph is the HNSW graph of a partition, whose nodes are the partition's rows. It is stored level by level, each with
 // its nodes in order. The first level has every node, and each further one some of those below it.
 type graph struct {
+	size  int // in nodes
 	entry uint32
 	// levels has the first stored row of each level, and then the end of the last.
 	levels []int
 	// A stored row is of one of nodes, and links it to the neighbours from its start up to the next row's.
 	nodes, neighbours []uint32
 	starts            []int32
+	// firstLevel, if set, gives the links of that level, which then has no stored rows here.
+	firstLevel func(node uint32) []uint32
 }
 
 var graphColumns = []column{
@@ -56,53 +59,71 @@ func (m *model) listGraphs(file *lance.IndexFile, layout *pb.Partitions) (err er
 }
 
 func (s *Segment) graph(ctx context.Context, number int) (*graph, error) {
-	return lance.LoadCached(ctx, s.IndexSegment, s.partitionKey("graph", number), func() (*graph, int, error) {
+	return s.decodeGraph(ctx, s.partitionKey("graph", number), number, s.graphs[number], (*graph).findLevels)
+}
+
+// decodeGraph reads and checks some stored rows of a partition's graph, unless they are cached under key.
+func (s *Segment) decodeGraph(ctx context.Context, key lance.IndexKey, number int, rows lance.RowRange, check func(*graph) bool) (*graph, error) {
+	return lance.LoadCached(ctx, s.IndexSegment, key, func() (*graph, int, error) {
 		ctx, release := cost.Scope(ctx)
 		defer release()
-		columns, err := s.read(ctx, indexFile, s.graphs[number], graphColumns)
+		columns, err := s.read(ctx, indexFile, rows, graphColumns)
 		if err != nil {
 			return nil, 0, err
 		}
 		lists := columns[1].(*array.List)
 		g := &graph{
-			entry: s.entryPoints[number], nodes: arrow.GetData[uint32](valueBytes(columns[0])),
+			size: s.rowsIn(number), entry: s.entryPoints[number], nodes: arrow.GetData[uint32](valueBytes(columns[0])),
 			neighbours: arrow.GetData[uint32](valueBytes(lists.ListValues())),
 		}
 		if lists.Len() > 0 {
 			g.starts = lists.Offsets()[lists.Offset():]
 		}
-		return g, 4 * (len(g.nodes) + len(g.neighbours) + len(g.starts)), g.findLevels(s.rowsIn(number))
+		if !g.staysInside() || !check(g) {
+			return nil, 0, index.Damaged("a graph does not match the %d rows of its partition", g.size)
+		}
+		return g, 256 + 4*(len(g.nodes)+len(g.neighbours)+len(g.starts)), nil
 	})
 }
 
-const maxLevels = 64
+// staysInside reports whether every node that the graph names is one of the partition's rows.
+func (g *graph) staysInside() bool {
+	outside := func(node uint32) bool { return int64(node) >= int64(g.size) }
+	return !outside(g.entry) && !slices.ContainsFunc(g.nodes, outside) && !slices.ContainsFunc(g.neighbours, outside)
+}
 
-// findLevels also checks that every link leads to one of the partition's rows.
-func (g *graph) findLevels(rows int) error {
+// findLevels reports whether the stored rows are a whole graph.
+func (g *graph) findLevels() bool {
+	return g.appendLevels() && len(g.levels) > 1 && g.levels[1] == g.size
+}
+
+// appendLevels starts a level wherever the nodes stop ascending, and reports whether those are few.
+func (g *graph) appendLevels() bool {
+	const maxLevels = 64
 	for i, node := range g.nodes {
 		if i == 0 || node <= g.nodes[i-1] {
-			g.levels = append(g.levels, i)
+			if g.levels = append(g.levels, i); len(g.levels) > maxLevels {
+				return false
+			}
 		}
 	}
 	g.levels = append(g.levels, len(g.nodes))
-	outside := func(node uint32) bool { return int(node) >= rows }
-	if len(g.levels) < 2 || len(g.levels) > maxLevels || g.levels[1] != rows || outside(g.entry) || outside(g.nodes[rows-1]) ||
-		slices.ContainsFunc(g.neighbours, outside) {
-		return index.Damaged("a graph does not match the %d rows of its partition", rows)
-	}
-	return nil
+	return true
 }
 
+func (g *graph) linksAt(row int) []uint32 { return g.neighbours[g.starts[row]:g.starts[row+1]] }
+
 func (g *graph) linksOf(node uint32, level int) []uint32 {
-	row := int(node)
-	if level > 0 {
-		at, found := slices.BinarySearch(g.nodes[g.levels[level]:g.levels[level+1]], node)
-		if !found {
-			return nil
-		}
-		row = g.levels[level] + at
+	switch {
+	case level == 0 && g.firstLevel != nil:
+		return g.firstLevel(node)
+	case level == 0:
+		return g.linksAt(int(node))
 	}
-	return g.neighbours[g.starts[row]:g.starts[row+1]]
+	if at, found := slices.BinarySearch(g.nodes[g.levels[level]:g.levels[level+1]], node); found {
+		return g.linksAt(g.levels[level] + at)
+	}
+	return nil
 }
 
 // A visit is a node that a walk has measured.
@@ -117,7 +138,7 @@ func (g *graph) search(ctx context.Context, estimate estimator, width int) ([]vi
 	const upperWidth = 4
 	unbounded, distance := float32(math.Inf(1)), make([]float32, 1)
 	estimate(int(g.entry), distance, unbounded)
-	best, seen := []visit{{node: g.entry, distance: distance[0]}}, make([]uint64, g.levels[1]/64+1)
+	best, seen := []visit{{node: g.entry, distance: distance[0]}}, make([]uint64, g.size/64+1)
 	for level := len(g.levels) - 2; level >= 0; level-- {
 		keep := upperWidth
 		if level == 0 {

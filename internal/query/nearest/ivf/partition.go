@@ -46,10 +46,15 @@ func (s *Segment) partitionKey(name string, number int) lance.IndexKey {
 }
 
 func (s *Segment) partition(ctx context.Context, number int) (*partition, error) {
-	return lance.LoadCached(ctx, s.IndexSegment, s.partitionKey("partition", number), func() (*partition, int, error) {
+	return s.decodeRows(ctx, s.partitionKey("partition", number), number, s.partitions[number])
+}
+
+// decodeRows reads some rows of a partition, unless they are cached under key.
+func (s *Segment) decodeRows(ctx context.Context, key lance.IndexKey, number int, rows lance.RowRange) (*partition, error) {
+	return lance.LoadCached(ctx, s.IndexSegment, key, func() (*partition, int, error) {
 		ctx, release := cost.Scope(ctx)
 		defer release()
-		columns, err := s.read(ctx, storageFile, s.partitions[number], append([]column{idColumn}, s.quantizer.columns()...))
+		columns, err := s.read(ctx, storageFile, rows, append([]column{idColumn}, s.quantizer.columns()...))
 		if err != nil {
 			return nil, 0, err
 		}

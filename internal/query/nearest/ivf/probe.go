@@ -100,6 +100,8 @@ type probe struct {
 	number int
 	// width is that of the walk through the partition's graph, or 0 if every row is looked at.
 	width int
+	// paged is set if the walk reads only the pages that it comes to.
+	paged bool
 
 	// These are set while the probe is loaded.
 	rows  *partition
@@ -117,6 +119,7 @@ func (p *prober) take(probes []probe, upTo, count int) []probe {
 		rows := p.rowsIn(next.number)
 		if p.graphs != nil && width <= maxWalkWidth && width*walkCost < float64(rows) {
 			next.width = int(width)
+			next.paged = !p.Remote() && next.bytes() > pagedBytes
 		}
 		if rows > 0 {
 			probes = append(probes, next)
@@ -128,6 +131,9 @@ func (p *prober) take(probes []probe, upTo, count int) []probe {
 // bytes is about what the probe holds while it is loaded.
 func (p *probe) bytes() int64 {
 	const linkBytes = 128
+	if p.paged {
+		return workerBytes // It holds little, and is worth a core.
+	}
 	rowBytes := p.rowBytes
 	if p.width > 0 {
 		rowBytes += linkBytes

@@ -149,6 +149,9 @@ func load(ctx context.Context, probes []probe) error {
 	limit := scan.Workers()
 	for i := range probes {
 		p, before := &probes[i], len(jobs)
+		if p.paged {
+			continue
+		}
 		if p.rows, _ = lance.Cached[*partition](p.IndexSegment, p.partitionKey("partition", p.number)); p.rows == nil {
 			jobs = append(jobs, func(ctx context.Context) (err error) {
 				p.rows, err = p.partition(ctx, p.number)
@@ -193,9 +196,17 @@ func (w *worker) search(ctx context.Context, p *probe) error {
 	if w.ids == nil {
 		w.ids, w.distances = make([]uint64, blockRows), make([]float32, blockRows)
 	}
+	if p.paged {
+		return w.walkPages(ctx, p)
+	}
 	estimate := p.estimatorOf(p.rows)
 	if p.links != nil {
-		return w.walk(ctx, p, estimate)
+		visits, err := p.links.search(ctx, estimate, p.width)
+		if err != nil {
+			return err
+		}
+		ids, distances := splitVisits(visits, func(node uint32) uint64 { return p.rows.ids[node] })
+		return w.offer(ctx, p, ids, distances)
 	}
 	step := w.estimateFirst
 	if w.filter.isSparse() {
@@ -240,16 +251,11 @@ func (w *worker) filterFirst(ctx context.Context, p *probe, estimate estimator, 
 	return nil
 }
 
-func (w *worker) walk(ctx context.Context, p *probe, estimate estimator) error {
-	visits, err := p.links.search(ctx, estimate, p.width)
-	if err != nil {
-		return err
+func splitVisits(visits []visit, idOf func(node uint32) uint64) (ids []uint64, distances []float32) {
+	for _, v := range visits {
+		ids, distances = append(ids, idOf(v.node)), append(distances, v.distance)
 	}
-	ids, distances := make([]uint64, len(visits)), make([]float32, len(visits))
-	for i, v := range visits {
-		ids[i], distances[i] = p.rows.ids[v.node], v.distance
-	}
-	return w.offer(ctx, p, ids, distances)
+	return ids, distances
 }
 
 // offer ranks those of the rows that are live and pass the filter. It overwrites ids.

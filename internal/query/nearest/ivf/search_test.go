@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/query/rank"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -111,6 +112,40 @@ func TestAWalkFindsTheNearestAmongAFewOfTheNodes(t *testing.T) {
 	}
 	if len(g.levels) < 4 || found < 190 || measured > 20*len(p.ids)/3 {
 		t.Errorf("through the levels %v, it found %d of 200 and measured %d", g.levels, found, measured)
+	}
+}
+
+func TestAWalkThroughPagesFindsTheSameRows(t *testing.T) {
+	s, vectors := openRecorded(t, "15/graph", 2)
+	for _, query := range vectors[:10] {
+		var found [2][]rank.Match
+		for i, paged := range []bool{false, true} {
+			f := &filter{share: 1}
+			workers := []worker{{filter: f, top: rank.NewTop(rank.LowestFirst, 10, nil)}}
+			err := searchAll(t.Context(), []probe{{prober: newProber(s, query, f), width: 12, paged: paged}}, workers)
+			found[i] = must(workers[0].top.Page().Matches, err)
+		}
+		if len(found[0]) != 10 || !slices.Equal(found[0], found[1]) {
+			t.Fatalf("whole, it finds %v, and through pages %v", found[0], found[1])
+		}
+	}
+}
+
+func TestAPageDecodesAsInItsPartition(t *testing.T) {
+	for version := int64(5); version <= 8; version++ {
+		s, vectors := openRecorded(t, "15/floats", version)
+		for number := range s.partitions {
+			estimatorOf, whole := s.quantizer.prepare(vectors[0]), must(s.partition(t.Context(), number))
+			want, got := make([]float32, len(whole.ids)), make([]float32, len(whole.ids))
+			estimatorOf(whole)(0, want, math.MaxFloat32)
+			for node := range got {
+				page, row, err := s.pageOf(t.Context(), number, uint32(node))
+				estimatorOf(must(page, err))(row, got[node:][:1], math.MaxFloat32)
+			}
+			if !slices.Equal(got, want) {
+				t.Fatalf("%s, partition %d: got %v, want %v", s.kind, number, got, want)
+			}
+		}
 	}
 }
 
