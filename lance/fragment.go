@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"sync/atomic"
 
 	"github.com/lanceql/lanceql/lance/internal/builder"
@@ -55,6 +56,9 @@ const arrowDeletions, bitmapDeletions = 0, 1
 
 func deletionFileName(fragment *pb.Fragment) string {
 	file, extension := fragment.GetDeletionFile(), "arrow"
+	if file.Path != nil {
+		return strings.TrimPrefix(file.GetPath(), "_deletions/")
+	}
 	if file.GetType() == bitmapDeletions {
 		extension = "bin"
 	}

@@ -26,15 +26,19 @@ type Index struct {
 const maxIndexedFragments = 1 << 24
 
 // Indices lists this version's indices, without those that Lance keeps for itself.
-func (t *Table) Indices(context.Context) ([]Index, error) {
+func (t *Table) Indices(ctx context.Context) ([]Index, error) {
 	described, err := t.manifest.Indices()
+	var reuse *fragmentReuse // without which the fragments are as the manifest lists them
+	if segments, _ := t.IndexSegments(ctx); len(segments) > 0 {
+		reuse = segments[0].reuse
+	}
 	var indices []Index
 	byID, room := map[int32]*Column{}, maxIndexedFragments
 	t.walk(func(c *Column) { byID[c.field.ID] = c })
 	for i := 0; i < len(described) && err == nil; i++ {
 		if !isSystemIndex(described[i]) {
 			var index Index
-			index, err = newIndex(described[i], byID, room)
+			index, err = newIndex(described[i], byID, reuse, room)
 			indices, room = append(indices, index), room-len(index.Fragments)
 		}
 	}
@@ -44,7 +48,7 @@ func (t *Table) Indices(context.Context) ([]Index, error) {
 	return indices, nil
 }
 
-func newIndex(message *pb.Index, byID map[int32]*Column, room int) (Index, error) {
+func newIndex(message *pb.Index, byID map[int32]*Column, reuse *fragmentReuse, room int) (Index, error) {
 	index := Index{Name: message.GetName(), UUID: uuidOf(message), Type: typeOf(message), FormatVersion: int(message.GetFormatVersion())}
 	for _, id := range message.GetFieldIds() {
 		if c := byID[id]; c != nil && !slices.Contains(index.Columns, c) {
@@ -55,6 +59,7 @@ func newIndex(message *pb.Index, byID map[int32]*Column, room int) (Index, error
 		return index, nil
 	}
 	ids, err := deletion.FromBitmap(message.GetFragmentBitmap(), int64(room))
+	ids = reuse.follow(ids)
 	index.Fragments = make([]uint64, len(ids))
 	for i, id := range ids {
 		index.Fragments[i] = uint64(id)

@@ -147,6 +147,7 @@ func (r *fragmentReuse) follow(ids []uint32) []uint32 {
 			if covered[source.GetId()] {
 				listed++
 			}
+			delete(covered, source.GetId())
 		}
 		for _, destination := range group.GetDestinations() {
 			if listed > 0 {
@@ -160,6 +161,7 @@ func (r *fragmentReuse) follow(ids []uint32) []uint32 {
 			ids = append(ids, uint32(id))
 		}
 	}
+	slices.Sort(ids)
 	return ids
 }
 

@@ -76,41 +76,45 @@ func (v *View) operands(ctx context.Context, terms []expr.Term, wanted, all bool
 // none. A term can also be null, so the one is not the complement of the other.
 func (v *View) access(ctx context.Context, term expr.Term, wanted bool) (*access, error) {
 	switch op := term.Op(); op {
-	case expr.Not, expr.IsTrue, expr.And, expr.Or:
-		operandsWanted, all := wanted != (op == expr.Not) || op == expr.IsTrue, op != expr.And && op != expr.Or || (op == expr.And) == wanted
-		operands, err := v.operands(ctx, term.Terms(), operandsWanted, all)
-		switch {
-		case err != nil:
-			return nil, err
-		case op == expr.IsTrue && !wanted:
-			return v.accessToOthers(operands[0].access), nil
-		case len(operands) == 1:
-			return operands[0].access, nil
-		case all:
-			return v.accessToAll(operands), nil
-		default:
-			return v.accessToAny(ctx, operands), nil
+	case expr.Not:
+		return v.accessToJunction(ctx, term.Terms(), !wanted, true)
+	case expr.And, expr.Or:
+		return v.accessToJunction(ctx, term.Terms(), wanted, (op == expr.And) == wanted)
+	case expr.IsTrue:
+		a, err := v.accessToJunction(ctx, term.Terms(), true, true)
+		if !wanted {
+			a = v.accessToOthers(a)
 		}
+		return a, err
 	case expr.Constant:
 		if term.Is(wanted) {
 			return nil, nil
 		}
 		return &access{find: func(context.Context) (match, error) { return match{rows: new(scan.Mask), exact: true}, nil }}, nil
+	case expr.Compare:
+		return v.accessByKeys(term.Comparison(), wanted), nil
 	}
-	columns := expr.Join(term).Columns()
-	switch {
-	case len(columns) != 1:
+	if len(v.allSegments(ctx)) == 0 || term.Column() == nil {
 		return nil, nil
-	case term.Op() == expr.Compare:
-		return v.accessByKeys(term, columns[0], wanted), nil
+	}
+	return v.accessByIndex(ctx, term.Column(), index.Question{Term: term, Wanted: wanted, MayEvaluate: !v.restricted})
+}
+
+func (v *View) accessToJunction(ctx context.Context, terms []expr.Term, wanted, all bool) (*access, error) {
+	switch operands, err := v.operands(ctx, terms, wanted, all); {
+	case err != nil:
+		return nil, err
+	case len(operands) == 1:
+		return operands[0].access, nil
+	case all:
+		return v.accessToAll(operands), nil
 	default:
-		return v.accessByIndex(ctx, columns[0], index.Question{Term: term, Wanted: wanted, MayEvaluate: !v.restricted})
+		return v.accessToAny(ctx, operands), nil
 	}
 }
 
-func (v *View) accessToAll(operands []operand) *access {
-	var fewest *access
-	var scanCost float64
+// narrowest gives the access that should find the fewest rows, or nil, and what a scan for all the accesses takes.
+func narrowest(operands []operand) (fewest *access, scanCost float64) {
 	for _, o := range operands {
 		if o.access != nil {
 			if scanCost += o.scanCost; fewest == nil || o.rows < fewest.rows {
@@ -118,6 +122,11 @@ func (v *View) accessToAll(operands []operand) *access {
 			}
 		}
 	}
+	return fewest, scanCost
+}
+
+func (v *View) accessToAll(operands []operand) *access {
+	fewest, scanCost := narrowest(operands)
 	if fewest == nil {
 		return nil
 	}
@@ -218,14 +227,10 @@ func (v *View) accessByIndex(ctx context.Context, column *lance.Column, q index.
 }
 
 // accessByKeys answers = and IN on the system columns, whose rows the table finds by itself.
-func (v *View) accessByKeys(term expr.Term, column *lance.Column, wanted bool) *access {
+func (v *View) accessByKeys(c expr.Comparison, wanted bool) *access {
 	for _, kind := range [...]KeyKind{ByRowID, ByAddress, ByOffset} {
-		if column != kind.Column() || !wanted {
+		if c.Column != kind.Column() || c.Relation != expr.Equal || !wanted {
 			continue
-		}
-		c := term.Comparison()
-		if c.Relation != expr.Equal {
-			return nil
 		}
 		keys := Keys{kind, make([]uint64, len(c.Keys))}
 		for i, key := range c.Keys {

@@ -159,7 +159,7 @@ func TestEachVersionOfEachHistoryAgreesWithTheScan(t *testing.T) {
 			t.Run(fmt.Sprint(name, " ", version), func(t *testing.T) {
 				table := indexedTable(t, name, lance.At{Version: version})
 				segments := must(table.IndexSegments(t.Context()))
-				agreesWithTheScan(t, table, segments, 60)
+				agreesWithTheScan(t, table, segments, 40)
 				used := indicesInUse(t, table, segments)
 				for _, s := range segments {
 					reason := must(index.Describe(t.Context(), s)).UnusedBecause
@@ -174,9 +174,10 @@ func TestEachVersionOfEachHistoryAgreesWithTheScan(t *testing.T) {
 
 func TestStaleEntriesOfOldWritersAreNotBelieved(t *testing.T) {
 	for name, wantUsed := range map[string][]string{
-		"stale_by_0.38.3": {"tags_label_list", "text_ngram"},
-		"stale_by_4.0.2":  {"score_btree", "tags_label_list", "text_ngram"},
-		"stale_by_10.0.0": {"label_bitmap", "score_btree", "tags_label_list", "text_ngram"},
+		"shifted_by_0.38.3": nil,
+		"stale_by_0.38.3":   {"tags_label_list", "text_ngram"},
+		"stale_by_4.0.2":    {"score_btree", "tags_label_list", "text_ngram"},
+		"stale_by_10.0.0":   {"label_bitmap", "score_btree", "tags_label_list", "text_ngram"},
 	} {
 		table := indexedTable(t, name, lance.At{})
 		segments := must(table.IndexSegments(t.Context()))

@@ -134,20 +134,17 @@ func (v *View) intersect(ctx context.Context, operands []operand, within *scan.M
 // trialRows says how many rows to scan for a page that needs this many, before asking an index. It is 0 unless the
 // page is likely to be full by then. The trial costs no more than the look-up, so a wrong guess at most doubles the time.
 func (c conjunction) trialRows(need int64) int64 {
-	var cheapest *access
-	tableRows := float64(c.table.RowCount())
-	share, scanCost := 1.0, 0.0
-	for _, o := range c.operands {
-		if o.access != nil {
-			if share, scanCost = share*o.rows/tableRows, scanCost+o.scanCost; cheapest == nil || o.rows < cheapest.rows {
-				cheapest = o.access
-			}
-		}
-	}
-	if cheapest == nil || cheapest.cost < smallCost {
+	first, scanCost := narrowest(c.operands)
+	if first == nil || first.cost < smallCost {
 		return 0
 	}
-	if rows := cheapest.cost / scanCost; rows < tableRows && rows*share > 2*float64(need) {
+	tableRows, share := float64(c.table.RowCount()), 1.0
+	for _, o := range c.operands {
+		if o.access != nil {
+			share *= o.rows / tableRows
+		}
+	}
+	if rows := first.cost / scanCost; rows < tableRows && rows*share > 2*float64(need) {
 		return int64(rows)
 	}
 	return 0

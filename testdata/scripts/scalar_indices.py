@@ -4,6 +4,7 @@ A table with a release in its name needs that release. The others need the one i
 """
 
 import random
+import shutil
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -14,6 +15,7 @@ from typing import Any
 import lance
 import pyarrow as pa
 from database import write_database
+from lance.fragment import DeletionFile
 from lance.indices import IndexConfig
 
 WORDS = ["", "a", "ab", "ab\0", "abc", "abd", "Cat", "cat", "catalog", "żółć", "Kiſs", "hé llo", "x" * 300 + "yz9"]
@@ -100,6 +102,15 @@ def write_last_version(uri: str, stable: bool) -> None:
     lance.dataset(uri).cleanup_old_versions(timedelta(0))
 
 
+def write_shifted(uri: str) -> None:
+    """The compaction moves entries to earlier pages, and leaves as many pages as there were."""
+    dataset = lance.write_dataset(rows(range(96)), uri, max_rows_per_file=48)
+    index(dataset, "score", "BTREE")
+    dataset.delete("id % 20 = 3")
+    dataset.optimize.compact_files()
+    dataset.cleanup_old_versions(timedelta(0))
+
+
 def write_segments(uri: str) -> None:
     """Two segments of each name leave the third fragment out. A branch and a clone then borrow them."""
     dataset = lance.write_dataset(rows(range(150)), uri, max_rows_per_file=50)
@@ -114,6 +125,20 @@ def write_clone(uri: str) -> None:
     lance.dataset("segments.lance").shallow_clone(uri, 3).delete("id % 4 = 0")
 
 
+def write_named_deletions(uri: str) -> None:
+    """The deletion file of ids 1 and 2 has a name of its own, which takes reader flag 21."""
+    dataset = lance.write_dataset(rows(range(20)), uri)
+    index(dataset, "score", "BTREE")
+    dataset.delete("id IN (1, 2)")
+    fragment = dataset.get_fragments()[0].metadata
+    old, path = fragment.deletion_file, "_deletions/named.arrow"
+    assert old is not None
+    shutil.copy(f"{uri}/{old.path(0)}", f"{uri}/{path}")
+    fragment.deletion_file = DeletionFile(old.read_version, old.id, old.file_type, old.num_deleted_rows, path=path)
+    operation = lance.LanceOperation.Delete([fragment], [], "id IN (1, 2)")
+    lance.LanceDataset.commit(dataset, operation, read_version=dataset.version).cleanup_old_versions(timedelta(0))
+
+
 if __name__ == "__main__":
     write_database(
         "scalar_indices",
@@ -124,6 +149,8 @@ if __name__ == "__main__":
             "history_deferred": partial(write_history, deferred=True),
             "segments": write_segments,
             "clone": write_clone,
+            "named_deletions": write_named_deletions,
+            "shifted_by_0.38.3": write_shifted,
             "stale_by_0.38.3": partial(write_last_version, stable=False),
             "stale_by_4.0.2": partial(write_last_version, stable=True),
             "stale_by_10.0.0": partial(write_last_version, stable=True),

@@ -127,36 +127,43 @@ func (b Bitmap) Count() (count int64) {
 
 // Words yields, ascending, the members as bits of words, each with the number of its lowest bit, a multiple
 // of 64. No word is zero.
-func (b Bitmap) Words(yield func(first, word uint64) bool) {
+func (b Bitmap) Words(yield func(first, word uint64) bool) { b.words(0, yield) }
+
+// words adds high to each number, and reports whether yield asked for more.
+func (b Bitmap) words(high uint64, yield func(first, word uint64) bool) bool {
 	for i := range b.containers {
-		c := &b.containers[i]
-		if c.isWords() {
-			for at := 0; at < len(c.data); at += 8 {
-				if word := le.Uint64(c.data[at:]); word != 0 && !yield(c.base+8*uint64(at), word) {
-					return
-				}
-			}
-			continue
-		}
-		var first int
-		var word uint64
-		for start, end := range c.listed {
-			for start < end {
-				if start&^63 != first {
-					if word != 0 && !yield(c.base+uint64(first), word) {
-						return
-					}
-					first, word = start&^63, 0
-				}
-				n := min(end-start, 64-start&63)
-				word |= ^uint64(0) >> (64 - n) << (start & 63)
-				start += n
-			}
-		}
-		if !yield(c.base+uint64(first), word) {
-			return
+		if c := &b.containers[i]; !c.words(high|c.base, yield) {
+			return false
 		}
 	}
+	return true
+}
+
+func (c *container) words(base uint64, yield func(first, word uint64) bool) bool {
+	if c.isWords() {
+		for at := 0; at < len(c.data); at += 8 {
+			if word := le.Uint64(c.data[at:]); word != 0 && !yield(base+8*uint64(at), word) {
+				return false
+			}
+		}
+		return true
+	}
+	var first int
+	var word uint64
+	for start, end := range c.listed {
+		for start < end {
+			if start&^63 != first {
+				if word != 0 && !yield(base+uint64(first), word) {
+					return false
+				}
+				first, word = start&^63, 0
+			}
+			n := min(end-start, 64-start&63)
+			word |= ^uint64(0) >> ((64 - n) & 63) << (start & 63)
+			start += n
+		}
+	}
+	return yield(base+uint64(first), word)
 }
 
 // Runs yields, ascending, each longest run of members, from start up to end.
@@ -247,10 +254,8 @@ func (t Tree) Size() (size int) {
 // Words is Bitmap.Words.
 func (t Tree) Words(yield func(first, word uint64) bool) {
 	for _, b := range t {
-		for first, word := range b.Words {
-			if !yield(b.High<<32|first, word) {
-				return
-			}
+		if !b.words(b.High<<32, yield) {
+			return
 		}
 	}
 }

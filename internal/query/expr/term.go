@@ -88,6 +88,14 @@ func (t Term) Is(value bool) bool { return !t.node.isNull() && t.node.constant.t
 // Pattern describes a term whose Op is Like.
 func (t Term) Pattern() Pattern { return *t.node.shape.pattern }
 
+// Column is the only column that the term may read, or nil.
+func (t Term) Column() *lance.Column {
+	if len(t.places) == 0 || slices.ContainsFunc(t.places, func(place int) bool { return place != t.places[0] }) {
+		return nil
+	}
+	return t.inputs[t.places[0]]
+}
+
 // Negated is true where the term is false.
 func (t Term) Negated() Term { return Term{not(t.node), t.inputs, t.places} }
 

@@ -137,7 +137,7 @@ func planBitmap(ctx context.Context, s *lance.IndexSegment, q Question) (*probe,
 // probe finds the union of the bitmaps in some rows of the file. It takes all keys to be equally common.
 func (b *bitmaps) probe(s *lance.IndexSegment, rows []int) *probe {
 	found := float64(coveredRows(s)) * float64(len(rows)) / float64(max(len(b.sorted), 1))
-	return &probe{rows: found, cost: float64(len(rows))*bitmapCost + found*bitCost, exact: true, find: func(ctx context.Context) (*scan.Mask, error) {
+	return &probe{rows: found, cost: bitmapsCost(s, len(rows), found), exact: true, find: func(ctx context.Context) (*scan.Mask, error) {
 		return collect(ctx, s, func(c *collector) error {
 			for part := range slices.Chunk(rows, bitmapsPerRead) {
 				trees, err := treesIn(bitmapFile, "bitmaps", bitmap.ParseSizedTree).load(ctx, s, part)

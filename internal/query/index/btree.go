@@ -64,7 +64,7 @@ func loadBTree(ctx context.Context, s *lance.IndexSegment) (*btree, int, error) 
 		return nil, 0, Unsupported("pages of %.20q rows are not supported", pageRows)
 	}
 	if lookup.Rows() != (b.rows+b.pageRows-1)/b.pageRows {
-		return nil, 0, Damaged("it lists %d pages for %d rows, as old writers left it after a compaction", lookup.Rows(), b.rows)
+		return nil, 0, errShifted
 	}
 	if b.lows, err = boundsOf(b.Type, columns[0]); err == nil {
 		b.highs, err = boundsOf(b.Type, columns[1])
@@ -198,11 +198,15 @@ func openBTree(ctx context.Context, s *lance.IndexSegment) (*btree, error) {
 		return nil, Damaged("it has %d rows, and claims to cover %d", b.rows, covered)
 	case b.rows > mostIDs(s):
 		return nil, errTooManyIDs
-	case b.rows > covered && s.MayBeStale:
-		return b, checkNotStale(ctx, s, b.listIDs)
-	default:
+	case !s.MayBeStale:
 		return b, nil
+	case b.rows > covered:
+		err = checkNotStale(ctx, s, b.listIDs)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return b, b.checkNotShifted(ctx, s)
 }
 
 func planBTree(ctx context.Context, s *lance.IndexSegment, q Question) (*probe, error) {

@@ -89,14 +89,14 @@ func planNGram(ctx context.Context, s *lance.IndexSegment, q Question) (*probe, 
 	slices.Sort(rows)
 	// A trigram is taken to be in one row of twenty.
 	each := float64(coveredRows(s)) / 20
-	return &probe{rows: each / float64(len(rows)), cost: float64(len(rows)) * (bitmapCost + each*bitCost), find: func(ctx context.Context) (found *scan.Mask, err error) {
+	return &probe{rows: each / float64(len(rows)), cost: float64(len(rows)) * bitmapsCost(s, 1, each), find: func(ctx context.Context) (found *scan.Mask, err error) {
 		trees, err := treesIn(ngramFile, "posting_list", bitmap.ParseTree).load(ctx, s, rows)
 		if err != nil {
 			return nil, err
 		}
 		slices.SortFunc(trees, func(a, b bitmap.Tree) int { return cmp.Compare(a.Count(), b.Count()) })
 		for _, tree := range trees {
-			if found != nil && int64(found.GetCardinality())*TakeCost < tree.Count()*bitCost {
+			if found != nil && float64(found.GetCardinality())*TakeCost < bitmapsCost(s, 1, float64(tree.Count())) {
 				break
 			}
 			mask, err := rowsOfTree(ctx, s, tree)

@@ -2,6 +2,7 @@ package index
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lanceql/lanceql/internal/base/bitmap"
 	"github.com/lanceql/lanceql/internal/cost"
@@ -19,6 +20,35 @@ func checkNotStale(ctx context.Context, s *lance.IndexSegment, list func(context
 	})
 	if err == nil && repeats {
 		return Unsupported("it still lists updated rows under their old values, as writers before Lance 10 left them; create it again")
+	}
+	return err
+}
+
+var errShifted = Unsupported("its pages are not where it lists them, as an old writer's compaction leaves them; create it again")
+
+// checkNotShifted reads the last value of each page, once. In a compaction, Lance 0.38 drops deleted
+// rows from the pages and keeps the old list of them.
+func (b *btree) checkNotShifted(ctx context.Context, s *lance.IndexSegment) error {
+	shifted, err := lance.LoadCached(ctx, s, lance.IndexKey{Name: "shifted"}, func() (shifted bool, size int, err error) {
+		ctx, release := cost.Scope(ctx)
+		defer release()
+		var ranges []lance.RowRange
+		for start := b.pageRows; start < b.rows; start += b.pageRows {
+			ranges = append(ranges, lance.RowRange{Start: start - 1, End: start})
+		}
+		file, err := open(ctx, s, pageData, field{"values", b.Type})
+		if err != nil || len(ranges) == 0 {
+			return false, 0, err
+		}
+		batch, err := file.Read(ctx, ranges, "values")
+		if err != nil {
+			return false, 0, err
+		}
+		lasts, err := boundsOf(b.Type, batch.Column(0))
+		return !slices.Equal(lasts, b.highs[:len(lasts)]), 1, err
+	})
+	if err == nil && shifted {
+		return errShifted
 	}
 	return err
 }

@@ -36,6 +36,16 @@ func FuzzManifest(f *testing.F) {
 	})
 }
 
+func TestCarriedFieldsAreNotKeys(t *testing.T) {
+	index := &pb.Index{FieldIds: []int32{4, 7}, CarriedFieldIds: []int32{7}}
+	for flags, keys := range map[uint64]int{1 << 7: 1, 1<<7 | 1<<13: 2} {
+		m := manifest.Manifest{Manifest: &pb.Manifest{ReaderFlags: flags}}
+		if err := m.CheckReadable(); err != nil || len(m.KeyFields(index)) != keys {
+			t.Errorf("flags %#x gave the keys %v, and %v", flags, m.KeyFields(index), err)
+		}
+	}
+}
+
 func TestUnknownReaderFlagIsRefusedByName(t *testing.T) {
 	for flags, name := range map[uint64]string{1 << 6: "data overlay files", 1<<40 | 1: "bit 40"} {
 		m := manifest.Manifest{Manifest: &pb.Manifest{ReaderFlags: flags}}

@@ -114,10 +114,11 @@ const readableFlags = 1<<0 | // deletion files
 	flagSeparateCarriedFields |
 	1<<14 | // managed blobs
 	1<<16 | // statistics in data files, from which zone maps are built
-	1<<19 // deletions in the manifest
+	1<<19 | // deletions in the manifest
+	1<<21 // deletion files with names of their own
 
 var flagNames = map[int]string{
-	6: "data overlay files", 12: "fragment trees", 20: "explicit deletion file paths",
+	6: "data overlay files", 12: "fragment trees", 20: "local fragment aliases",
 }
 
 // CheckReadable refuses a table that needs something that this reader lacks.

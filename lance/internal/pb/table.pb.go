@@ -679,11 +679,13 @@ func (x *DataFile) GetBaseId() uint32 {
 type DeletionFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 0 is an Arrow file, 1 a Roaring bitmap.
-	Type        uint32  `protobuf:"varint,1,opt,name=type,proto3" json:"type,omitempty"`
-	ReadVersion uint64  `protobuf:"varint,2,opt,name=read_version,json=readVersion,proto3" json:"read_version,omitempty"`
-	Id          uint64  `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	DeletedRows uint64  `protobuf:"varint,4,opt,name=deleted_rows,json=deletedRows,proto3" json:"deleted_rows,omitempty"`
-	BaseId      *uint32 `protobuf:"varint,7,opt,name=base_id,json=baseId,proto3,oneof" json:"base_id,omitempty"`
+	Type        uint32 `protobuf:"varint,1,opt,name=type,proto3" json:"type,omitempty"`
+	ReadVersion uint64 `protobuf:"varint,2,opt,name=read_version,json=readVersion,proto3" json:"read_version,omitempty"`
+	Id          uint64 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	DeletedRows uint64 `protobuf:"varint,4,opt,name=deleted_rows,json=deletedRows,proto3" json:"deleted_rows,omitempty"`
+	// Replaces the name that is made from the numbers above. It starts with "_deletions/".
+	Path   *string `protobuf:"bytes,5,opt,name=path,proto3,oneof" json:"path,omitempty"`
+	BaseId *uint32 `protobuf:"varint,7,opt,name=base_id,json=baseId,proto3,oneof" json:"base_id,omitempty"`
 	// A Roaring bitmap, in place of a file.
 	Inline        []byte `protobuf:"bytes,8,opt,name=inline,proto3,oneof" json:"inline,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -746,6 +748,13 @@ func (x *DeletionFile) GetDeletedRows() uint64 {
 		return x.DeletedRows
 	}
 	return 0
+}
+
+func (x *DeletionFile) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
 }
 
 func (x *DeletionFile) GetBaseId() uint32 {
@@ -2066,14 +2075,16 @@ const file_table_proto_rawDesc = "" +
 	"\x04size\x18\x06 \x01(\x04R\x04size\x12\x1c\n" +
 	"\abase_id\x18\a \x01(\rH\x00R\x06baseId\x88\x01\x01B\n" +
 	"\n" +
-	"\b_base_id\"\xca\x01\n" +
+	"\b_base_id\"\xec\x01\n" +
 	"\fDeletionFile\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\rR\x04type\x12!\n" +
 	"\fread_version\x18\x02 \x01(\x04R\vreadVersion\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x04R\x02id\x12!\n" +
-	"\fdeleted_rows\x18\x04 \x01(\x04R\vdeletedRows\x12\x1c\n" +
-	"\abase_id\x18\a \x01(\rH\x00R\x06baseId\x88\x01\x01\x12\x1b\n" +
-	"\x06inline\x18\b \x01(\fH\x01R\x06inline\x88\x01\x01B\n" +
+	"\fdeleted_rows\x18\x04 \x01(\x04R\vdeletedRows\x12\x17\n" +
+	"\x04path\x18\x05 \x01(\tH\x00R\x04path\x88\x01\x01\x12\x1c\n" +
+	"\abase_id\x18\a \x01(\rH\x01R\x06baseId\x88\x01\x01\x12\x1b\n" +
+	"\x06inline\x18\b \x01(\fH\x02R\x06inline\x88\x01\x01B\a\n" +
+	"\x05_pathB\n" +
 	"\n" +
 	"\b_base_idB\t\n" +
 	"\a_inline\"?\n" +
