@@ -35,9 +35,23 @@ func TestIndicesAnswerAndAreNamedInTheCost(t *testing.T) {
 
 	const described = `indices { name kind metric unusedBecause }`
 	s.on("pictures", described).has("indices.4", `{"name":"vector_idx","kind":"IVF_SQ","metric":"L2","unusedBecause":null}`).
-		has("indices.0", `{"name":"caption_idx","kind":"INVERTED","metric":null,"unusedBecause":null}`)
+		has("indices.0", `{"name":"caption_idx","kind":"INVERTED","metric":null,"unusedBecause":null}`).
+		has("indices.*.unusedBecause", `[null,null,null,null,null]`)
 	scanning.on("pictures", described).has("indices.4.unusedBecause", `"the server was started with --no-indices"`)
 	s.on("pictures", `nearest(`+demoQuery+`, probes: 0) { exact }`).fails("BAD_INPUT", "probes")
+}
+
+func TestACountThatAnIndexAnswersScansNoRow(t *testing.T) {
+	label := string(serve(t, testtables.Demo(t)).on("pictures", `row(rowId: 0) { value(column: "label") }`).raw("row.value"))
+	count := func(noIndices bool) *reply {
+		return serve(t, testtables.Demo(t), func(c *api.Config) { c.NoIndices = noIndices }).
+			on("pictures", `rows(first: 0, filter: {column: "label", eq: `+label+`}) { totalCount }`)
+	}
+	indexed, scanned := count(false), count(true)
+	indexed.has("rows.totalCount", string(scanned.raw("rows.totalCount")))
+	equal(t, "the indices", usedIndices(indexed), "label_idx")
+	equal(t, "the rows scanned", indexed.cost().RowsScanned, 0)
+	equal(t, "a scan counts its rows", scanned.cost().RowsScanned > 0, true)
 }
 
 func TestSearchCountsAndCompletesAPrefix(t *testing.T) {
