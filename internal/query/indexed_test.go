@@ -193,6 +193,18 @@ func TestStaleEntriesOfOldWritersAreNotBelieved(t *testing.T) {
 	}
 }
 
+// From a bucket, look-ups run at once and deletions are fetched ahead.
+func TestIndicesInABucketAgreeWithTheScan(t *testing.T) {
+	reader := lance.NewReader(lance.Options{Remote: testtables.NewFolderStore(t, testtables.Testdata(t, "scalar_indices"))})
+	t.Cleanup(func() { _ = reader.Close() })
+	for name, version := range map[string]int64{"history_deferred": 14, "history_stable": 10, "segments": 0} {
+		table := must(reader.Open(t.Context(), testtables.Bucket+"/"+name+".lance", lance.At{Version: version}))
+		if used := agreesWithTheScan(t, table, must(table.IndexSegments(t.Context())), 80); len(used) < 2 {
+			t.Errorf("%s: only %v answered", name, used)
+		}
+	}
+}
+
 func TestSegmentsOfOneNameAnswerTogetherAlsoWhenBorrowed(t *testing.T) {
 	for _, table := range []*lance.Table{
 		indexedTable(t, "segments", lance.At{}), indexedTable(t, "segments", lance.At{Branch: "side"}), indexedTable(t, "clone", lance.At{}),

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/query/expr"
@@ -57,7 +58,8 @@ type walk struct {
 	values      index.Values
 	uncovered   *scan.Mask
 	// request has its Skip lowered by the rows that were passed over and not kept.
-	request scan.PageRequest
+	request   scan.PageRequest
+	cursorKey string
 
 	kept *scan.Mask
 	// needed is how many more rows must be kept, beyond those to skip.
@@ -68,20 +70,17 @@ type walk struct {
 	budget float64
 }
 
-// newWalk returns nil if the first column has no BTREE.
+// newWalk returns nil if the first column has no BTREE that can be used.
 func (v *View) newWalk(ctx context.Context, order []sort.Order, r scan.PageRequest) (*walk, error) {
 	column, err := v.table.Column(order[0].Column)
 	if err != nil { // it is a blob's size
 		return nil, nil
 	}
-	o, err := index.OpenOrder(ctx, v.segments(ctx, column))
-	if o == nil || err != nil {
-		return nil, err
+	segments := v.segments(ctx, column)
+	if !slices.ContainsFunc(segments, func(s *lance.IndexSegment) bool { return s.Type == "BTREE" }) {
+		return nil, nil
 	}
-	w := &walk{
-		index: o, column: column, descending: order[0].Descending, onlyColumn: len(order) == 1, request: r,
-		uncovered: index.Uncovered(v.table, o.Segments...), kept: new(scan.Mask), needed: int64(r.First) + 1,
-	}
+	w := &walk{column: column, descending: order[0].Descending, onlyColumn: len(order) == 1, request: r, kept: new(scan.Mask), needed: int64(r.First) + 1}
 	var others []expr.Term
 	var sets []index.Values
 	for _, term := range v.terms {
@@ -92,14 +91,22 @@ func (v *View) newWalk(ctx context.Context, order []sort.Order, r scan.PageReque
 		}
 	}
 	w.values = index.Intersection(sets...)
-	c, err := v.conjunction(ctx, others)
-	if err != nil {
+	jobs := []func(context.Context) error{
+		func(ctx context.Context) error { return w.open(ctx, segments) },
+		func(ctx context.Context) error { return w.readCursor(ctx, v.table) },
+		func(ctx context.Context) error {
+			c, err := v.conjunction(ctx, others)
+			if err == nil { // no term is evaluated yet if one on the column, which may guard it, was left out
+				w.rows, err = c.selection(ctx, len(w.columnTerms) == 0)
+			}
+			return err
+		},
+	}
+	err = index.EachJob(ctx, v.hasRemoteIndex(ctx), len(jobs), func(ctx context.Context, i int) error { return jobs[i](ctx) })
+	if err != nil || w.index == nil {
 		return nil, err
 	}
-	// No term is evaluated yet if one on the column, which may guard it, was left out.
-	if w.rows, err = c.selection(ctx, len(w.columnTerms) == 0); err != nil {
-		return nil, err
-	}
+	w.uncovered = index.Uncovered(v.table, w.index.Segments...)
 	tableRows := float64(v.table.RowCount())
 	candidates := tableRows
 	if w.rows.Mask != nil {
@@ -109,6 +116,29 @@ func (v *View) newWalk(ctx context.Context, order []sort.Order, r scan.PageReque
 	w.listed, w.selected = 1, max(candidates, 1)/max(tableRows, 1)
 	w.budget = smallCost + w.readCost(int64(candidates)) + candidates*sortCost
 	return w, nil
+}
+
+// open also fetches the page that a walk without a cursor starts at, so that a bucket is not waited for twice.
+func (w *walk) open(ctx context.Context, segments []*lance.IndexSegment) (err error) {
+	if w.index, err = index.OpenOrder(ctx, segments); w.index != nil && err == nil && w.request.After == nil && len(w.valuesButNull()) > 0 {
+		_, _ = w.index.Next(ctx, w.valuesButNull(), w.descending, 0) // the walk meets any failure again
+	}
+	return err
+}
+
+func (w *walk) valuesButNull() index.Values {
+	return index.Intersection(w.values, index.Values{index.LeastKey})
+}
+
+func (w *walk) readCursor(ctx context.Context, table *lance.Table) error {
+	if w.request.After == nil {
+		return nil
+	}
+	record, err := table.Take(ctx, lance.Offsets(*w.request.After), w.column)
+	if err == nil {
+		w.cursorKey, err = index.KeyOf(w.column, record.Column(0))
+	}
+	return err
 }
 
 // readCost is for reading a value from each of some scattered rows.
@@ -143,20 +173,12 @@ func (w *walk) page(ctx context.Context, order []sort.Order) (scan.Page, error) 
 }
 
 func (w *walk) run(ctx context.Context) error {
-	rest := index.Intersection(w.values, index.Values{index.LeastKey}) // nulls come last
+	rest := w.valuesButNull() // nulls come last
 	if after := w.request.After; after != nil {
-		record, err := w.rows.Table.Take(ctx, lance.Offsets(*after), w.column)
-		if err != nil {
+		if err := w.pass(ctx, index.Only(w.cursorKey), true, after); err != nil || w.cursorKey == index.NullKey {
 			return err
 		}
-		key, err := index.KeyOf(w.column, record.Column(0))
-		if err == nil {
-			err = w.pass(ctx, index.Only(key), true, after)
-		}
-		if err != nil || key == index.NullKey {
-			return err
-		}
-		_, rest = w.split(rest, key)
+		_, rest = w.split(rest, w.cursorKey)
 	}
 	for stretch := 1.0; w.needed > 0 && len(rest) > 0; stretch *= 2 {
 		// Rows that can be passed over are aimed short of, and those that are needed beyond.
