@@ -75,21 +75,51 @@ func (s *search) readIndex(ctx context.Context, column *lance.Column, segments [
 		c.partitions = nil
 		return c, nil
 	}
-	err := parallel.Each(ctx, len(c.partitions), inverted.ConcurrentReads, func(ctx context.Context, i int) (err error) {
+	err := s.find(ctx, c, segments)
+	if errors.Is(err, inverted.ErrTooManyTerms) {
+		c.partitions = nil // every row is then analysed as a new one is
+		err = s.find(ctx, c, nil)
+	}
+	return c, err
+}
+
+// find reads what the partitions, and the rows that the segments do not cover, hold of the query.
+func (s *search) find(ctx context.Context, c *indexedColumn, segments []*lance.IndexSegment) error {
+	uncovered := scan.Selection{Table: s.rows.Table, Mask: index.Uncovered(s.rows.Table, segments...)}
+	text := newTextScan([]*lance.Column{c.column}, c.vocabulary)
+	var stats corpus
+	jobs := []func(context.Context) error{c.findTerms, func(ctx context.Context) (err error) {
+		stats, err = text.weigh(ctx, uncovered, s.keptHits)
+		return err
+	}, c.prefetchPositions}
+	concurrent := 1
+	if len(segments) > 0 && segments[0].Remote() {
+		concurrent = len(jobs)
+	}
+	err := parallel.Each(ctx, len(jobs), concurrent, func(ctx context.Context, i int) error { return jobs[i](ctx) })
+	if err == nil {
+		err = c.findPhrases(ctx, s.rows)
+	}
+	if err != nil {
+		return err
+	}
+	c.makeModels(stats)
+	var mutex sync.Mutex
+	return text.each(ctx, uncovered, func(_ int, hits []hit) (err error) {
+		match := rank.Match{Offset: int64(hits[0].offset), Score: c.ofAllRows.score(hits)}
+		mutex.Lock()
+		defer mutex.Unlock()
+		c.uncovered, err = appendReserved(ctx, c.uncovered, match)
+		return err
+	})
+}
+
+func (c *indexedColumn) findTerms(ctx context.Context) error {
+	return parallel.Each(ctx, len(c.partitions), inverted.ConcurrentReads, func(ctx context.Context, i int) (err error) {
 		p := c.partitions[i]
 		p.docs, p.byTerm, err = p.Find(ctx, c.vocabulary.terms)
 		return err
 	})
-	if errors.Is(err, inverted.ErrTooManyTerms) {
-		c.partitions, segments, err = nil, nil, nil // every row is then analysed as a new one is
-	}
-	if err == nil {
-		err = c.findPhrases(ctx, s.rows)
-	}
-	if err == nil {
-		err = c.weigh(ctx, scan.Selection{Table: s.rows.Table, Mask: index.Uncovered(s.rows.Table, segments...)}, s.keptHits)
-	}
-	return c, err
 }
 
 func (c *indexedColumn) open(ctx context.Context, segments []*lance.IndexSegment) error {
@@ -126,31 +156,19 @@ func (s *search) indexVocabulary(ctx context.Context, c *indexedColumn) *vocabul
 	return v
 }
 
-// weigh makes the models, and scores the uncovered rows. As in Lance, a deleted row counts until the index drops it.
-func (c *indexedColumn) weigh(ctx context.Context, uncovered scan.Selection, room int) error {
-	text := newTextScan([]*lance.Column{c.column}, c.vocabulary)
-	total, err := text.weigh(ctx, uncovered, room)
-	if err != nil {
-		return err
-	}
-	covered := text.newCorpus()
+// makeModels adds the index's statistics to those of the uncovered rows. As in Lance, a deleted row counts until the
+// index drops it.
+func (c *indexedColumn) makeModels(total corpus) {
+	covered := newCorpus(1, len(c.vocabulary.terms))
+	stats := &covered[0]
 	for _, p := range c.partitions {
-		stats := &covered[0]
 		stats.cells, stats.words = stats.cells+int64(len(p.docs.Lengths)), stats.words+p.docs.TotalLength
 		for term, postings := range p.byTerm {
 			stats.cellsWith[term] += int64(len(postings.Docs))
 		}
 	}
 	total.merge(covered)
-	c.ofAllRows, c.ofCoveredRows = total[0].indexModel(c.vocabulary.parts), covered[0].indexModel(c.vocabulary.parts)
-	var mutex sync.Mutex
-	return text.each(ctx, uncovered, func(_ int, hits []hit) (err error) {
-		match := rank.Match{Offset: int64(hits[0].offset), Score: c.ofAllRows.score(hits)}
-		mutex.Lock()
-		defer mutex.Unlock()
-		c.uncovered, err = appendReserved(ctx, c.uncovered, match)
-		return err
-	})
+	c.ofAllRows, c.ofCoveredRows = total[0].indexModel(c.vocabulary.parts), stats.indexModel(c.vocabulary.parts)
 }
 
 // each visits the matches in a mask, which may be nil, a few at a time. It may leave out those that score below

@@ -43,6 +43,24 @@ func (c *indexedColumn) findPhrases(ctx context.Context, rows scan.Selection) er
 	return err
 }
 
+func (c *indexedColumn) prefetchPositions(ctx context.Context) error {
+	v := c.vocabulary
+	var terms []string
+	for _, p := range v.phrases {
+		if parts := v.partsOf(p); int(parts[len(parts)-1].term) != v.prefix {
+			for _, part := range parts {
+				terms = append(terms, v.terms[part.term].Text)
+			}
+		}
+	}
+	if len(terms) == 0 {
+		return nil
+	}
+	return parallel.Each(ctx, len(c.partitions), inverted.ConcurrentReads, func(ctx context.Context, i int) error {
+		return c.partitions[i].PrefetchPositions(ctx, terms)
+	})
+}
+
 func (v *vocabulary) partsOf(p phrase) []part { return v.parts[p.first:p.end] }
 
 func (c *indexedColumn) findPhrase(ctx context.Context, p *partition, ph phrase) (found candidates, err error) {

@@ -61,9 +61,32 @@ type Documents struct {
 	RowIDs      []uint64
 	Lengths     []uint32
 	TotalLength int64
+
+	// samples has a row id from each fragment, or, where ids are stable, from nearly each.
+	samples []uint64
 }
 
+// documents also has a remote table read its deletion files, all at once. A search would meet them one after another.
 func (p Partition) documents(ctx context.Context) (*Documents, error) {
+	d, err := p.loadDocuments(ctx)
+	if err == nil && p.Remote() {
+		err = p.Offsets(ctx, slices.Clone(d.samples))
+	}
+	return d, err
+}
+
+func sampleFragments(ids []uint64) (samples []uint64) {
+	const stride = 256
+	seen := map[uint64]bool{}
+	for i, id := range ids {
+		if fragment := id >> 32; i%stride == 0 || fragment != ids[i-1]>>32 && !seen[fragment] {
+			seen[fragment], samples = true, append(samples, id)
+		}
+	}
+	return samples
+}
+
+func (p Partition) loadDocuments(ctx context.Context) (*Documents, error) {
 	return lance.LoadCached(ctx, p.IndexSegment, lance.IndexKey{Name: docsFile, A: p.id}, func() (*Documents, int, error) {
 		file, err := p.open(ctx, docsFile)
 		if err != nil {
@@ -84,14 +107,14 @@ func (p Partition) documents(ctx context.Context) (*Documents, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		d := &Documents{RowIDs: ids.Values(), Lengths: lengths.Values()}
+		d := &Documents{RowIDs: ids.Values(), Lengths: lengths.Values(), samples: sampleFragments(ids.Values())}
 		for _, length := range d.Lengths {
 			d.TotalLength += int64(length)
 		}
 		if total, ok := file.Schema().Metadata().GetValue("total_tokens"); ok && total != strconv.FormatInt(d.TotalLength, 10) {
 			return nil, 0, index.Damaged("the lengths of its documents do not add up to their total")
 		}
-		return d, 12 * len(d.RowIDs), checkDistinct(ctx, d.RowIDs)
+		return d, 12*len(d.RowIDs) + 8*cap(d.samples), checkDistinct(ctx, d.RowIDs)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/base/parallel"
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -29,14 +30,29 @@ type Positions struct {
 
 // Positions reads those of a term that has postings, in a segment with HasPositions.
 func (p Partition) Positions(ctx context.Context, term string, postings *Postings) (*Positions, error) {
-	stored, err := lance.LoadCached(ctx, p.IndexSegment, lance.IndexKey{Name: "positions " + term, A: p.id}, func() (storedPositions, int, error) {
-		stored, err := p.readPositions(ctx, term)
-		return stored, 128 + len(term) + len(stored.data) + 4*len(stored.starts), err
-	})
+	stored, err := p.loadPositions(ctx, term)
 	if err == nil && len(stored.starts) != (len(postings.Docs)+blockSize-1)/blockSize {
 		err = errPositions
 	}
 	return &Positions{stored: stored, postings: postings, block: -1}, err
+}
+
+// PrefetchPositions saves a remote store's round trips, if it is called while the terms' postings are being read.
+func (p Partition) PrefetchPositions(ctx context.Context, terms []string) error {
+	if !p.Remote() || !p.HasPositions {
+		return nil
+	}
+	return parallel.Each(ctx, len(terms), ConcurrentReads, func(ctx context.Context, i int) error {
+		_, err := p.loadPositions(ctx, terms[i])
+		return err
+	})
+}
+
+func (p Partition) loadPositions(ctx context.Context, term string) (storedPositions, error) {
+	return lance.LoadCached(ctx, p.IndexSegment, lance.IndexKey{Name: "positions " + term, A: p.id}, func() (storedPositions, int, error) {
+		stored, err := p.readPositions(ctx, term)
+		return stored, 128 + len(term) + len(stored.data) + 4*len(stored.starts), err
+	})
 }
 
 func (p Partition) readPositions(ctx context.Context, term string) (s storedPositions, err error) {
