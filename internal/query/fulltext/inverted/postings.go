@@ -135,8 +135,8 @@ func (p Partition) readPostings(ctx context.Context, numbers []uint64) (s stored
 	return s, err
 }
 
-// each decodes a term's postings, and checks them against the documents' lengths.
-func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint32, visit func(doc, count uint32)) error {
+// each decodes a term's postings a block at a time, and checks them against the documents' lengths.
+func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint32, visit func([]uint32, []Impact)) error {
 	row, _ := slices.BinarySearch(s.numbers, number)
 	first, end := s.lists.ValueOffsets(row)
 	left := int64(s.sizes.Value(row))
@@ -144,6 +144,7 @@ func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint3
 		return errPostings
 	}
 	var docs, counts [blockSize]uint32
+	var impacts [blockSize]Impact
 	previous := int64(-1)
 	for block := first; block < end; block, left = block+1, left-blockSize {
 		if (block-first)%1024 == 0 && ctx.Err() != nil {
@@ -153,13 +154,25 @@ func (s storedPostings) each(ctx context.Context, number uint64, lengths []uint3
 		if !decodePostings(s.blocks.Value(int(block)), docs[:n], counts[:n], s.varintTail) {
 			return errPostings
 		}
-		for i, doc := range docs[:n] {
-			if int64(doc) <= previous || int64(doc) >= int64(len(lengths)) || counts[i] == 0 || counts[i] > lengths[doc] {
+		for _, doc := range docs[:n] {
+			if int64(doc) <= previous {
 				return errPostings
 			}
 			previous = int64(doc)
-			visit(doc, counts[i])
 		}
+		if previous >= int64(len(lengths)) {
+			return errPostings
+		}
+		// Most of these reads miss the processor's cache. In a loop of their own, they overlap.
+		for i, doc := range docs[:n] {
+			impacts[i] = Impact{counts[i], lengths[doc]}
+		}
+		for _, impact := range impacts[:n] {
+			if impact.Count == 0 || impact.Count > impact.Length {
+				return errPostings
+			}
+		}
+		visit(docs[:n], impacts[:n])
 	}
 	return nil
 }
@@ -174,10 +187,10 @@ func (s storedPostings) union(ctx context.Context, numbers []uint64, lengths []u
 	if err := cost.Reserve(ctx, 8*int64(size)); err != nil {
 		return nil, err
 	}
-	b := postingsBuilder{Postings: Postings{make([]uint32, 0, size), make([]uint32, 0, size), []Impact{{}}}, others: map[Impact]uint32{}}
+	b := postingsBuilder{Postings: Postings{make([]uint32, 0, size), make([]uint32, 0, size), []Impact{{}}}, places: map[Impact]uint32{}}
 	var err error
 	if len(numbers) == 1 {
-		err = s.each(ctx, numbers[0], lengths, func(doc, count uint32) { b.add(doc, Impact{count, lengths[doc]}) })
+		err = s.each(ctx, numbers[0], lengths, b.add)
 	} else if len(numbers) > 1 {
 		err = s.addSums(ctx, &b, numbers, lengths)
 	}
@@ -191,13 +204,18 @@ func (s storedPostings) addSums(ctx context.Context, b *postingsBuilder, numbers
 	defer cost.Release(ctx, 4*int64(len(lengths)))
 	sums := make([]uint32, len(lengths))
 	for _, number := range numbers {
-		if err := s.each(ctx, number, lengths, func(doc, count uint32) { sums[doc] += count }); err != nil {
+		err := s.each(ctx, number, lengths, func(docs []uint32, impacts []Impact) {
+			for i, doc := range docs {
+				sums[doc] += impacts[i].Count
+			}
+		})
+		if err != nil {
 			return err
 		}
 	}
 	for doc, sum := range sums {
 		if sum > 0 {
-			b.add(uint32(doc), Impact{sum, lengths[doc]})
+			b.add([]uint32{uint32(doc)}, []Impact{{sum, lengths[doc]}})
 		}
 	}
 	return nil
@@ -206,26 +224,41 @@ func (s storedPostings) addSums(ctx context.Context, b *postingsBuilder, numbers
 // postingsBuilder numbers the distinct impacts of the postings that it is given.
 type postingsBuilder struct {
 	Postings
-	common [4][256]uint32 // by count and length
-	others map[Impact]uint32
+	places map[Impact]uint32
+	common [commonCounts][commonLengths]uint32 // the same for most of them, and quicker
 }
 
-func (b *postingsBuilder) add(doc uint32, impact Impact) {
-	var place uint32
-	isCommon := impact.Count < uint32(len(b.common)) && impact.Length < uint32(len(b.common[0]))
-	if isCommon {
-		place = b.common[impact.Count][impact.Length]
-	} else {
-		place = b.others[impact]
+func (b *postingsBuilder) add(docs []uint32, impacts []Impact) {
+	b.Docs = append(b.Docs, docs...)
+	impactOf := b.ImpactOf
+	for _, impact := range impacts {
+		var place uint32
+		if isCommon(impact) {
+			place = b.common[impact.Count][impact.Length]
+		}
+		if place == 0 {
+			place = b.placeOf(impact)
+		}
+		impactOf = append(impactOf, place)
 	}
+	b.ImpactOf = impactOf
+}
+
+func (b *postingsBuilder) placeOf(impact Impact) uint32 {
+	place := b.places[impact]
 	if place == 0 {
-		if place, b.Impacts = uint32(len(b.Impacts)), append(b.Impacts, impact); isCommon {
+		place, b.Impacts = uint32(len(b.Impacts)), append(b.Impacts, impact)
+		if b.places[impact] = place; isCommon(impact) {
 			b.common[impact.Count][impact.Length] = place
-		} else {
-			b.others[impact] = place
 		}
 	}
-	b.Docs, b.ImpactOf = append(b.Docs, doc), append(b.ImpactOf, place)
+	return place
+}
+
+const commonCounts, commonLengths = 4, 256
+
+func isCommon(impact Impact) bool {
+	return impact.Count < commonCounts && impact.Length < commonLengths
 }
 
 // Seek returns the place of the first of docs, from a place on, that is at least doc. It is quickest for a near one.
