@@ -148,6 +148,14 @@ func TestIndexedScoresEqualPylance(t *testing.T) {
 	}
 }
 
+func TestAQueryOfTooManyNGramsIsScanned(t *testing.T) {
+	table := testtables.OpenAt(t, "testdata/indexed/ngram.lance")
+	page := mustSearch(t, table, withIndices(t, table, Request{Text: strings.Repeat("york ", maxIndexTokens)}))
+	if want := mustSearch(t, table, Request{Text: "york", First: 1000}); !page.Exact || len(want.Matches) == 0 || !slices.Equal(page.Matches, want.Matches) {
+		t.Errorf("got %d matches, want the scan's %d", len(page.Matches), len(want.Matches))
+	}
+}
+
 func TestADamagedIndexGivesWayToTheScan(t *testing.T) {
 	const original = "testdata/indexed/pylance-10.0.0.lance"
 	request := Request{Text: `dogs "new york"`, First: 1000}

@@ -2,6 +2,7 @@ package fulltext
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lanceql/lanceql/internal/errcode"
@@ -11,6 +12,11 @@ import (
 
 // maxTerms bounds a query's different words, and also the words of all its phrases.
 const maxTerms = 1024
+
+// maxIndexTokens bounds the tokens, repeats included, that an index's analyser makes of a query. N-grams can be many times its size.
+const maxIndexTokens = 16 * maxTerms
+
+var errTooManyTokens = errors.New("the query has too many tokens for an index")
 
 // vocabulary is a query as one set of word rules sees it. A row's score is a sum over its parts.
 type vocabulary struct {
@@ -47,7 +53,11 @@ type token struct {
 func newVocabulary(ctx context.Context, clauses []clause, prefix bool, analyzer *analysis.Analyzer) (*vocabulary, error) {
 	v := &vocabulary{analyzer: analyzer, numbers: map[string]uint32{}, prefix: -1}
 	var phrases [][]token
-	for i, tokens := range v.tokenize(ctx, clauses, prefix) {
+	byClause := v.tokenize(ctx, clauses, prefix)
+	if byClause == nil && len(clauses) > 0 {
+		return nil, errTooManyTokens
+	}
+	for i, tokens := range byClause {
 		if clauses[i].quoted && len(tokens) > 1 {
 			phrases = append(phrases, tokens)
 			continue
@@ -101,15 +111,18 @@ func (v *vocabulary) number(t inverted.Term) uint32 {
 	return uint32(len(v.terms) - 1)
 }
 
-// tokenize lists the tokens of each clause.
+// tokenize lists the tokens of each clause, or returns nil past maxIndexTokens.
 func (v *vocabulary) tokenize(ctx context.Context, clauses []clause, prefix bool) [][]token {
-	tokens := make([][]token, len(clauses))
+	tokens, room := make([][]token, len(clauses)), maxIndexTokens
 	for i, c := range slices.Backward(clauses) {
 		var last lastWord
 		if v.analyzer == nil {
-			tokens[i], last = ownTokens(ctx, c.text)
+			tokens[i], last = ownTokens(ctx, c)
 		} else {
-			tokens[i], last = indexTokens(ctx, v.analyzer, c.text)
+			tokens[i], last = indexTokens(ctx, v.analyzer, c.text, room)
+			if room -= len(tokens[i]); room < 0 {
+				return nil
+			}
 		}
 		if prefix && last.start != "" {
 			// Outside a phrase the word also counts as itself, so that its own rows come before those of longer words.
@@ -134,20 +147,28 @@ type lastWord struct {
 	kept     bool // it is the clause's last token, and not a stop word
 }
 
-func ownTokens(ctx context.Context, text string) (tokens []token, last lastWord) {
-	splitQuery(ctx, text, func(term []byte, position int) {
-		tokens = append(tokens, token{inverted.Term{Text: string(term)}, position})
+// ownTokens leaves out the repeats outside a phrase, which count for nothing.
+func ownTokens(ctx context.Context, c clause) (tokens []token, last lastWord) {
+	seen := map[string]bool{}
+	splitQuery(ctx, c.text, func(term []byte, position int) {
+		if last = (lastWord{string(term), position, true}); c.quoted || !seen[last.start] {
+			seen[last.start], tokens = true, append(tokens, token{inverted.Term{Text: last.start}, position})
+		}
 	})
-	if n := len(tokens); n > 0 && !hasClass(tokens[n-1].Text, unspaced) && !hasClass(tokens[n-1].Text, emoji) {
-		last = lastWord{tokens[n-1].Text, tokens[n-1].position, true}
+	if hasClass(last.start, unspaced) || hasClass(last.start, emoji) {
+		last = lastWord{}
 	}
 	return tokens, last
 }
 
-func indexTokens(ctx context.Context, analyzer *analysis.Analyzer, text string) (tokens []token, last lastWord) {
+// indexTokens stops once it has more than room.
+func indexTokens(ctx context.Context, analyzer *analysis.Analyzer, text string, room int) (tokens []token, last lastWord) {
 	for t := range analyzer.Tokens(ctx, text) {
 		if last = (lastWord{t.Text, t.Position, !t.Dropped}); last.kept {
 			tokens = append(tokens, token{inverted.Term{Text: t.Term}, t.Position})
+		}
+		if len(tokens) > room {
+			break
 		}
 	}
 	switch {

@@ -45,6 +45,9 @@ const (
 // maxGram bounds the work for each character of a text.
 const maxGram = 64
 
+// maxWordBytes is more than any real word has. A longer prefix is not tried with every ending.
+const maxWordBytes = 256
+
 // stopWords has a line for each language: its name, and the words that pylance 15 drops. The line
 // "FormerEnglish" has those that only releases up to 13 dropped, and so on.
 //
@@ -139,7 +142,11 @@ func (a *Analyzer) Prefix(token string) (start string, stems []string) {
 		return a.fold(token), nil
 	}
 	start = a.fold(a.stemmer.Respell(token))
-	for _, word := range append(a.stemmer.Completions(token), token) {
+	words := []string{token}
+	if len(token) <= maxWordBytes {
+		words = append(words, a.stemmer.Completions(token)...)
+	}
+	for _, word := range words {
 		if term, ok := a.term(word); ok && !strings.HasPrefix(term, start) {
 			stems = append(stems, term)
 		}

@@ -1,14 +1,12 @@
 package stem
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 const frenchVowels vowels = "aeiouyâàëéêèïîôûù"
 
 var (
 	frenchElisions = strings.Fields("c d j l m n s t z qu")
+	splitDiaereses = strings.NewReplacer("ë", "He", "ï", "Hi")
 	frenchPlain    = strings.NewReplacer("I", "i", "U", "u", "Y", "y", "He", "ë", "Hi", "ï", "H", "")
 
 	frenchIc  = on("ic", remove(r2).or(replace(anywhere, "iqU")))
@@ -87,14 +85,9 @@ func markFrenchConsonants(text string) string {
 		if frenchVowels.has(this) && (next == 'y' || (next == 'u' || next == 'i') && frenchVowels.has(letters[i+2])) || this == 'q' && next == 'u' {
 			letters[i+1] -= 'a' - 'A'
 		}
-		switch {
-		case this == 'ë':
-			letters = slices.Replace(letters, i, i+1, 'H', 'e')
-		case this == 'ï':
-			letters = slices.Replace(letters, i, i+1, 'H', 'i')
-		case this == 'y' && frenchVowels.has(letters[i+1]):
+		if this == 'y' && frenchVowels.has(letters[i+1]) {
 			letters[i] = 'Y'
 		}
 	}
-	return string(letters[:len(letters)-2])
+	return splitDiaereses.Replace(string(letters[:len(letters)-2]))
 }
