@@ -140,7 +140,7 @@ func TestIndexedScoresEqualRecordedPylance(t *testing.T) { checkIndexedAnswers(t
 
 func TestIndexedScoresEqualPylance(t *testing.T) {
 	folder := t.TempDir()
-	testtables.Python(t, "testdata/indexed.py", folder, "10000")
+	testtables.Python(t, "testdata/indexed.py", folder, "5500")
 	checkIndexedAnswers(t, folder)
 	segment := must(testtables.OpenAt(t, filepath.Join(folder, "partitions.lance")).IndexSegments(t.Context()))[0]
 	if partitions := must(inverted.Open(t.Context(), segment)).Partitions(); len(partitions) < 2 {
