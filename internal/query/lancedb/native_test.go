@@ -186,7 +186,7 @@ func TestNewerTablesNeverReachTheEngine(t *testing.T) {
 	for _, name := range []string{"types_21", "types_22", "blobs_v2"} {
 		table := testtables.OpenAt(t, testtables.Path(t, name))
 		wantDeclined(t, table, "gcd(id, 2) = 2")
-		if _, opened := handles.GetIfPresent(snapshot{table.Location(), table.Fingerprint()}); opened {
+		if _, opened := handles.Get(snapshot{table.Location(), table.Fingerprint()}); opened {
 			t.Errorf("the engine opened %s", name)
 		}
 	}
