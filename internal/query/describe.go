@@ -53,6 +53,6 @@ func describeSegment(ctx context.Context, s *lance.IndexSegment) (index.Descript
 	case s.Type == inverted.Type:
 		return inverted.Describe(ctx, s)
 	default:
-		return index.Described(ctx, index.Description{Kind: s.Type}, index.Unsupported("its kind is not supported"))
+		return index.Describe(ctx, s)
 	}
 }
