@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pyarrow as pa
 import synthetic
-from answers import column_digests, digest
+from answers import column_digests, digest, up_to_ties
 from processes import Server
 from tables import DIMENSION, INDEXED_LABELS, INDEXED_SCALARS, LABELS, SCALARS, Size, key_of
 
@@ -342,6 +342,23 @@ INDEXED = [
         query=COUNT,
         table="indexed",
     ),
+    Workload(
+        "indexed-words",
+        "HTTP: the best 10 for two words (INVERTED)",
+        LANCEQL,
+        {ENGINE: 2},
+        lambda source, *_: " ".join(sorted({word(source), word(source)})),
+        10_000,
+        call="search",
+        query=Query(
+            "String!",
+            f'search(text: $input, columns: ["text"], first: {NEIGHBOURS}) {MATCHES}',
+            lambda server, table: up_to_ties(matches(server, table)),
+        ),
+        table="indexed",
+    ),
+    approximate_nearest("indexed-nearest", "HTTP: nearest 10 (IVF_PQ)", labelled=False),
+    approximate_nearest("indexed-nearest-label", "HTTP: nearest 10 within one label of 200", labelled=True),
 ]
 
 LARGE_CELLS = [
