@@ -12,6 +12,7 @@ fi
 for scripts in testdata/scripts internal/testing/differential/generator; do
   "$PYTHON" -m mypy --config-file testdata/mypy.ini "$scripts"
 done
+MYPYPATH=internal/testing/differential/generator "$PYTHON" -m mypy --config-file testdata/mypy.ini internal/testing/indexed/generator
 
 cd clients/python
 "$PYTHON" -m mypy

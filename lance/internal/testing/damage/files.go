@@ -30,7 +30,7 @@ func parse(name string, data []byte) *file {
 	switch {
 	case strings.HasSuffix(name, ".manifest"):
 		return parseManifest(data)
-	case !strings.HasSuffix(name, ".lance"):
+	case !strings.HasSuffix(name, ".lance") && !strings.HasSuffix(name, ".idx"):
 		return &file{buffers: [][]byte{data}, bytes: func() []byte { return data }}
 	case isLegacy(data):
 		return parseLegacy(data)
@@ -135,6 +135,8 @@ type dataFile struct {
 	body, version []byte
 	descriptor    *pb.FileDescriptor
 	columns       []*pb.ColumnMetadata
+	// otherGlobals is the table of the global buffers after the descriptor, which only index files have.
+	otherGlobals []byte
 }
 
 func parseData(data []byte) dataFile {
@@ -142,7 +144,8 @@ func parseData(data []byte) dataFile {
 	entry := func(table, i int) []byte { return data[word(data, table+16*i):][:word(data, table+16*i+8)] }
 	d := dataFile{
 		body: data[:word(data, word(footer, 16))], version: footer[32:],
-		descriptor: unmarshal(entry(word(footer, 16), 0), &pb.FileDescriptor{}),
+		descriptor:   unmarshal(entry(word(footer, 16), 0), &pb.FileDescriptor{}),
+		otherGlobals: data[word(footer, 16):][16 : 16*binary.LittleEndian.Uint32(footer[24:])],
 	}
 	for i := range int(binary.LittleEndian.Uint32(footer[28:])) {
 		d.columns = append(d.columns, unmarshal(entry(word(footer, 8), i), &pb.ColumnMetadata{}))
@@ -154,6 +157,9 @@ func (d dataFile) isStructural() bool { return d.version[0] == 2 && d.version[2]
 
 func (d dataFile) file() *file {
 	f := &file{messages: []proto.Message{d.descriptor}}
+	for entry := range slices.Chunk(d.otherGlobals, 16) {
+		f.buffers = append(f.buffers, d.body[word(entry, 0):][:word(entry, 8)])
+	}
 	var encodings []embedded
 	for _, column := range d.columns {
 		f.messages, column.Encoding = append(f.messages, column), nil // which is never read
@@ -186,7 +192,7 @@ func (d dataFile) bytes() []byte {
 		out = append(out, marshal(message)...)
 		return le.AppendUint64(le.AppendUint64(table, uint64(start)), uint64(len(out)-start))
 	}
-	globalTable = add(globalTable, d.descriptor)
+	globalTable = append(add(globalTable, d.descriptor), d.otherGlobals...)
 	firstColumn := len(out)
 	for _, column := range d.columns {
 		columnTable = add(columnTable, column)
@@ -196,5 +202,5 @@ func (d dataFile) bytes() []byte {
 	for _, position := range positions {
 		out = le.AppendUint64(out, uint64(position))
 	}
-	return append(le.AppendUint32(le.AppendUint32(out, 1), uint32(len(d.columns))), d.version...)
+	return append(le.AppendUint32(le.AppendUint32(out, uint32(len(globalTable)/16)), uint32(len(d.columns))), d.version...)
 }

@@ -180,7 +180,7 @@ func (s *served) publish(t *testing.T, files map[string][]byte) string {
 	return folder
 }
 
-func (s *served) query(t *testing.T, query string, variables map[string]string) []byte {
+func (s *served) query(t *testing.T, query string, variables any) []byte {
 	body, err := json.Marshal(map[string]any{"query": query, "variables": variables})
 	check(t, err)
 	response, err := http.Post(s.url+"/graphql", "application/json", bytes.NewReader(body))

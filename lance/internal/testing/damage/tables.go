@@ -1,6 +1,7 @@
 package damage
 
 import (
+	"encoding/hex"
 	"io/fs"
 	"os"
 	"path"
@@ -19,7 +20,7 @@ import (
 type Table struct {
 	Folder, Name string
 	Files        map[string][]byte
-	// Read is the files that the latest version needs: its manifest, and its data and deletion files.
+	// Read is the files that the latest version needs: its manifest, and its data, deletion and index files.
 	Read map[string][]byte
 	// Manifest names the latest.
 	Manifest string
@@ -48,14 +49,16 @@ func Corpus(t testing.TB, testdata string) (tables []Table) {
 func Load(t testing.TB, folder, name string) Table {
 	t.Helper()
 	table := Table{Folder: folder, Name: name, Files: map[string][]byte{}, Read: map[string][]byte{}}
-	latest := &pb.Manifest{}
+	latest, indices := &pb.Manifest{}, &pb.IndexSection{}
 	err := fs.WalkDir(os.DirFS(folder), ".", func(file string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		if table.Files[file], err = os.ReadFile(filepath.Join(folder, file)); err == nil && path.Dir(file) == name+"/_versions" && path.Ext(file) == ".manifest" {
-			if m := parse(file, table.Files[file]).messages[0].(*pb.Manifest); m.GetVersion() > latest.GetVersion() {
+			messages := parse(file, table.Files[file]).messages
+			if m := messages[0].(*pb.Manifest); m.GetVersion() > latest.GetVersion() {
 				latest, table.Manifest = m, file
+				indices, _ = messages[len(messages)-1].(*pb.IndexSection)
 			}
 		}
 		return err
@@ -64,7 +67,7 @@ func Load(t testing.TB, folder, name string) Table {
 		t.Fatalf("no table %s in %s: %v", name, folder, err)
 	}
 	for file, data := range table.Files {
-		if file == table.Manifest || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
+		if file == table.Manifest || belongsToIndex(indices, file) || slices.ContainsFunc(latest.GetFragments(), func(f *pb.Fragment) bool { return needs(f, path.Base(file)) }) {
 			table.Read[file] = data
 		}
 	}
@@ -82,9 +85,23 @@ func EditManifest[M proto.Message](t Table, edit func(M)) map[string][]byte {
 	return map[string][]byte{t.Manifest: f.bytes()}
 }
 
+func belongsToIndex(indices *pb.IndexSection, file string) bool {
+	uuid := strings.ReplaceAll(path.Base(path.Dir(file)), "-", "")
+	return slices.ContainsFunc(indices.GetIndices(), func(index *pb.Index) bool { return hex.EncodeToString(index.GetUuid().GetValue()) == uuid })
+}
+
 func needs(fragment *pb.Fragment, name string) bool {
 	if deletions := fragment.GetDeletionFile(); deletions != nil && strings.Contains(name, "-"+strconv.FormatUint(deletions.GetId(), 10)+".") {
 		return true
 	}
 	return slices.ContainsFunc(fragment.GetFiles(), func(file *pb.DataFile) bool { return path.Base(file.GetPath()) == name })
+}
+
+// Rewritten takes files apart and writes them back with no edit.
+func Rewritten(files map[string][]byte) map[string][]byte {
+	rewritten := make(map[string][]byte, len(files))
+	for name, data := range files {
+		rewritten[name] = parse(name, data).bytes()
+	}
+	return rewritten
 }
