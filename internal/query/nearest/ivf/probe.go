@@ -12,7 +12,7 @@ import (
 const defaultProbes = 20
 
 // choiceFor is the number of allowed rows among which a search under a mask tries to choose count candidates.
-func choiceFor(count int) float64 { return float64(max(512, 4*count)) }
+func choiceFor(count int) float64 { return float64(max(320, 4*count)) }
 
 // prober lists the partitions of one segment, nearest to the query first.
 type prober struct {

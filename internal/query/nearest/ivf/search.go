@@ -43,10 +43,10 @@ func Search(ctx context.Context, segments []*Segment, q Query) (*scan.Mask, erro
 	return offsets, err
 }
 
-// Prefetch caches the partitions that Search would read first under a mask of one row in 256, or as many of them as one
+// Prefetch caches the partitions that Search would read first under a mask of one row in 400, or as many of them as one
 // round trip to a bucket brings. It is for the time in which the real mask is being found.
 func Prefetch(ctx context.Context, segments []*Segment, q Query) error {
-	const share, maxBytes = 1.0 / 256, 8 << 20
+	const share, maxBytes = 1.0 / 400, 8 << 20
 	if len(q.Vector) != segments[0].dimension {
 		return nil
 	}
