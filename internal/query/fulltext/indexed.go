@@ -23,6 +23,7 @@ type indexedColumn struct {
 	column     *lance.Column
 	analyzer   *analysis.Analyzer
 	vocabulary *vocabulary
+	segments   []*inverted.Segment
 	partitions []*partition
 	// Uncovered rows are scored by the model of all rows. Lance scores the others by it too, but only in a search of
 	// one index, in format 2 or later, on a column that is no list. The same is done here, for the same order.
@@ -76,8 +77,8 @@ func (s *search) readIndex(ctx context.Context, column *lance.Column, segments [
 		return c, nil
 	}
 	err := s.find(ctx, c, segments)
-	if errors.Is(err, inverted.ErrTooManyTerms) {
-		c.partitions = nil // every row is then analysed as a new one is
+	if errors.Is(err, inverted.ErrTooManyTerms) || errors.Is(err, index.ErrStale) {
+		c.segments, c.partitions = nil, nil // every row is then analysed as a new one is
 		err = s.find(ctx, c, nil)
 	}
 	return c, err
@@ -115,11 +116,15 @@ func (s *search) find(ctx context.Context, c *indexedColumn, segments []*lance.I
 }
 
 func (c *indexedColumn) findTerms(ctx context.Context) error {
-	return parallel.Each(ctx, len(c.partitions), inverted.ConcurrentReads, func(ctx context.Context, i int) (err error) {
+	err := parallel.Each(ctx, len(c.partitions), inverted.ConcurrentReads, func(ctx context.Context, i int) (err error) {
 		p := c.partitions[i]
 		p.docs, p.byTerm, err = p.Find(ctx, c.vocabulary.terms)
 		return err
 	})
+	for i := 0; i < len(c.segments) && err == nil; i++ {
+		err = c.segments[i].CheckDistinct(ctx)
+	}
+	return err
 }
 
 func (c *indexedColumn) open(ctx context.Context, segments []*lance.IndexSegment) error {
@@ -131,7 +136,7 @@ func (c *indexedColumn) open(ctx context.Context, segments []*lance.IndexSegment
 	if err != nil {
 		return err
 	}
-	c.analyzer = opened[0].Analyzer
+	c.segments, c.analyzer = opened, opened[0].Analyzer
 	for _, segment := range opened {
 		if segment.Settings != opened[0].Settings {
 			return index.Unsupported("its segments split or stem words in different ways")

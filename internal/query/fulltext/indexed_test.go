@@ -194,3 +194,15 @@ func TestAWarmSearchReadsNothingAndGivesItsMemoryBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIndexThatKeptOldWordsLendsOnlyItsRules(t *testing.T) {
+	table := testtables.OpenAt(t, "testdata/stale.lance")
+	for text, want := range map[string][]int64{"dog": {0, 1, 5, 6, 7, 8, 9}, "cat": {2, 3, 4}} {
+		if got := offsetsOf(mustSearch(t, table, withIndices(t, table, Request{Text: text}))); !slices.Equal(got, want) {
+			t.Errorf("%s finds %v, want %v", text, got, want)
+		}
+	}
+	if d := must(inverted.Describe(t.Context(), must(table.IndexSegments(t.Context()))[0])); !strings.Contains(d.UnusedBecause, "old values") {
+		t.Errorf("described as %+v", d)
+	}
+}

@@ -9,6 +9,25 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
+// ErrStale is the fault of a segment that lists a row twice.
+var ErrStale = Unsupported("it still lists updated rows under their old values, as writers before Lance 10 left them; create it again")
+
+// CheckDistinct gives ErrStale if an id occurs twice among a segment's lists. They are asked for only once.
+func CheckDistinct(ctx context.Context, s *lance.IndexSegment, lists int, list func(context.Context, int) ([]uint64, error)) error {
+	return checkNotStale(ctx, s, func(ctx context.Context, _ *lance.IndexSegment, ids *idSet) error {
+		for i := range lists {
+			some, err := list(ctx, i)
+			if err == nil {
+				err = ids.addAll(ctx, some)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // checkNotStale reads every id of a segment that may be stale, once, to see that no row is listed under two values.
 func checkNotStale(ctx context.Context, s *lance.IndexSegment, list func(context.Context, *lance.IndexSegment, *idSet) error) error {
 	repeats, err := lance.LoadCached(ctx, s, lance.IndexKey{Name: "repeats"}, func() (bool, int, error) {
@@ -19,7 +38,7 @@ func checkNotStale(ctx context.Context, s *lance.IndexSegment, list func(context
 		return ids.repeats, 1, err
 	})
 	if err == nil && repeats {
-		return Unsupported("it still lists updated rows under their old values, as writers before Lance 10 left them; create it again")
+		return ErrStale
 	}
 	return err
 }
@@ -88,14 +107,18 @@ func (s *idSet) add(ctx context.Context, first, word uint64) error {
 	return nil
 }
 
+func (s *idSet) addAll(ctx context.Context, ids []uint64) error {
+	for _, id := range ids {
+		if err := s.add(ctx, id&^63, 1<<(id%64)); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
 func (b *btree) listIDs(ctx context.Context, s *lance.IndexSegment, ids *idSet) error {
 	return b.idsOfPages().each(ctx, s, len(b.lows), int(rowsPerRead/b.pageRows)+1, func(page []uint64) error {
-		for _, id := range page {
-			if err := ids.add(ctx, id&^63, 1<<(id%64)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return ids.addAll(ctx, page)
 	})
 }
 

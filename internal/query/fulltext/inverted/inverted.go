@@ -160,12 +160,15 @@ func (s *Segment) Partitions() []Partition {
 	return partitions
 }
 
-// Describe says whether searches use a segment. It opens the files, and reads none of their rows.
+// Describe says whether searches use a segment. It opens the files, and reads rows only if the segment may be stale.
 func Describe(ctx context.Context, s *lance.IndexSegment) (index.Description, error) {
 	segment, err := Open(ctx, s)
 	if err == nil {
 		partitions := segment.Partitions()
 		err = parallel.Each(ctx, len(partitions), ConcurrentReads, func(ctx context.Context, i int) error { return partitions[i].check(ctx) })
+	}
+	if err == nil && s.MayBeStale {
+		err = segment.CheckDistinct(ctx)
 	}
 	return index.Described(ctx, index.Description{Kind: Type}, err)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/base/parallel"
-	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/query/index"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -114,26 +113,19 @@ func (p Partition) loadDocuments(ctx context.Context) (*Documents, error) {
 		if total, ok := file.Schema().Metadata().GetValue("total_tokens"); ok && total != strconv.FormatInt(d.TotalLength, 10) {
 			return nil, 0, index.Damaged("the lengths of its documents do not add up to their total")
 		}
-		return d, 12*len(d.RowIDs) + 8*cap(d.samples), checkDistinct(ctx, d.RowIDs)
+		return d, 12*len(d.RowIDs) + 8*cap(d.samples), nil
 	})
 }
 
-// checkDistinct keeps a row from being found twice.
-func checkDistinct(ctx context.Context, ids []uint64) error {
-	if !slices.IsSorted(ids) {
-		if err := cost.Reserve(ctx, 8*int64(len(ids))); err != nil {
-			return err
+// CheckDistinct gives index.ErrStale if a row has two documents, and so could be found twice or by words that it has lost.
+func (s *Segment) CheckDistinct(ctx context.Context) error {
+	return index.CheckDistinct(ctx, s.IndexSegment, len(s.partitions), func(ctx context.Context, i int) ([]uint64, error) {
+		docs, err := Partition{s, s.partitions[i]}.documents(ctx)
+		if err != nil {
+			return nil, err
 		}
-		defer cost.Release(ctx, 8*int64(len(ids)))
-		ids = slices.Clone(ids)
-		slices.Sort(ids)
-	}
-	for i := 1; i < len(ids); i++ {
-		if ids[i] == ids[i-1] {
-			return index.Unsupported("it has several documents for one row; build it again")
-		}
-	}
-	return nil
+		return docs.RowIDs, nil
+	})
 }
 
 func (p Partition) dictionary(ctx context.Context) (*dictionary, error) {
