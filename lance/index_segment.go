@@ -252,8 +252,8 @@ type IndexKey struct {
 
 // LoadCached returns what is cached for a segment under a key, or calls load for the value and its size
 // in bytes. Concurrent callers share one load, and a failure is not kept. The cache is the [Reader]'s,
-// and every version that has the segment shares the value, so it must hold no row offsets. One key
-// must always go with one type.
+// and every version that has the segment shares the value, so one that holds row offsets needs
+// [Table.Fingerprint] in its key. One key must always go with one type.
 func LoadCached[V any](ctx context.Context, s *IndexSegment, key IndexKey, load func() (V, int, error)) (value V, err error) {
 	if s.Err != nil {
 		return value, s.Err

@@ -138,19 +138,42 @@ func planBitmap(ctx context.Context, s *lance.IndexSegment, q Question) (*probe,
 func (b *bitmaps) probe(s *lance.IndexSegment, rows []int) *probe {
 	found := float64(coveredRows(s)) * float64(len(rows)) / float64(max(len(b.sorted), 1))
 	return &probe{rows: found, cost: bitmapsCost(s, len(rows), found), exact: true, find: func(ctx context.Context) (*scan.Mask, error) {
-		return collect(ctx, s, func(c *collector) error {
-			for part := range slices.Chunk(rows, bitmapsPerRead) {
-				trees, err := treesIn(bitmapFile, "bitmaps", bitmap.ParseSizedTree).load(ctx, s, part)
-				if err == nil {
-					err = c.addTrees(ctx, trees...)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		if len(rows) == 1 {
+			return rowsOfKey(ctx, s, rows[0])
+		}
+		return rowsOfKeys(ctx, s, rows)
 	}}
+}
+
+func rowsOfKeys(ctx context.Context, s *lance.IndexSegment, rows []int) (*scan.Mask, error) {
+	return collect(ctx, s, func(c *collector) error {
+		for part := range slices.Chunk(rows, bitmapsPerRead) {
+			trees, err := treesIn(bitmapFile, "bitmaps", bitmap.ParseSizedTree).load(ctx, s, part)
+			if err == nil {
+				err = c.addTrees(ctx, trees...)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// rowsOfKey keeps one key's bitmap as this version's offsets, since a copy is many times faster than the translation.
+func rowsOfKey(ctx context.Context, s *lance.IndexSegment, row int) (*scan.Mask, error) {
+	version := s.Table().Fingerprint()
+	rows, err := lance.LoadCached(ctx, s, lance.IndexKey{Name: "offsets " + string(version[:]), A: int64(row)}, func() (*scan.Mask, int, error) {
+		rows, err := rowsOfKeys(ctx, s, []int{row})
+		if err != nil {
+			return nil, 0, err
+		}
+		return rows.Clone(), int(rows.GetSizeInBytes()), nil // the original can hold on to a bit for every row
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows.Clone(), nil
 }
 
 const bitmapsPerRead = 1024

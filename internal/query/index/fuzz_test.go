@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
@@ -93,7 +94,7 @@ func FuzzScalarIndex(f *testing.F) {
 		}
 		for _, s := range segmentsOf(t) {
 			// The reader words a panic that it recovered from in this way.
-			if err := ask(t.Context(), t, s); err != nil && (!IsUnusable(t.Context(), err) || strings.Contains(err.Error(), "unexpectedly")) {
+			if err := ask(t.Context(), t, s); err != nil && (errcode.Of(err) == errcode.Internal || strings.Contains(err.Error(), "unexpectedly")) {
 				t.Fatalf("%s: %v", s.Name, err)
 			}
 		}
