@@ -29,7 +29,8 @@ export function blobDetail(media, { field, label, autoplay, signal }) {
   const drawExpiry = () => fill(expiry, media.urlExpiresAt && formatInstant(media.urlExpiresAt));
   drawExpiry();
   onRenewal(media, drawExpiry);
-  const placement = media.placement ?? (isBinaryField(field) ? "COLUMN" : media.__typename === "LegacyBlob" ? "DATA_FILE" : undefined);
+  const placement =
+    media.placement ?? (isBinaryField(field) ? "COLUMN" : media.__typename === "LegacyBlob" ? "DATA_FILE" : undefined);
 
   return h(
     "section",
