@@ -48,6 +48,7 @@ type column struct {
 		Language      string
 		BlockSize     int `json:"block_size"`
 		FormatVersion int `json:"format_version"`
+		RowsPerZone   int `json:"rows_per_zone"`
 	}
 }
 

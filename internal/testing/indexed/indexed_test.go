@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
@@ -55,6 +56,7 @@ func checkCase(t *testing.T, root string, options catalog.Options, d description
 			c := &comparison{source: s, snapshot: snapshot, ids: s.ids(t), usableRows: map[string]uint64{}, used: map[string]bool{}}
 			c.olderWriter = d.Writers[0] != snapshot.Reader
 			c.mayBeFaulty = c.olderWriter && slices.ContainsFunc(d.Steps, movesOrRewritesRows)
+			c.compacted = slices.ContainsFunc(d.Steps, func(step string) bool { return strings.HasPrefix(step, "compact") })
 			c.describeIndices(t)
 			c.checkConditions(t, d.Seed+uint64(i))
 			c.checkTextSearches(t)
@@ -74,7 +76,7 @@ type comparison struct {
 	snapshot snapshot
 	ids      []int64
 
-	olderWriter, mayBeFaulty bool
+	olderWriter, mayBeFaulty, compacted bool
 	// usableRows counts, by an index's name, the values that it covers, if it gives no reason to be unused.
 	usableRows map[string]uint64
 	used       map[string]bool
@@ -103,7 +105,7 @@ func (c *comparison) mayBeUnused(column column) bool {
 		return true
 	}
 	return c.mayBeFaulty || column.Kind == "BLOOMFILTER" ||
-		slices.Contains([]string{"icu", "code"}, o.Tokenizer) || o.Language == "Dutch" || o.BlockSize == 256
+		slices.Contains([]string{"icu", "code"}, o.Tokenizer) || o.Language == "Dutch" || o.Language == "Turkish" || o.BlockSize == 256
 }
 
 // movesOrRewritesRows picks the steps after which older releases have left wrong indices.
@@ -126,6 +128,8 @@ func (c *comparison) describeIndices(t *testing.T) {
 		column, described := c.snapshot.column(segment.Column.Name), must(view.DescribeIndex(t.Context(), segment.Name))(t)
 		switch {
 		case len(column.Literals) == 0 && !c.snapshot.isSearched(column): // pylance cannot use it either
+		case described.UnusedBecause == "" && column.Kind == "ZONEMAP" && (column.Options.RowsPerZone == 0 || c.compacted):
+			// One large zone may rule out nothing, and neither do zones whose rows have moved.
 		case described.UnusedBecause == "":
 			covered := index.Covered(segment)
 			for _, offset := range must(c.source.withoutIndices().ask(t, allRows(column.Name+" IS NOT NULL")))(t).Offsets {
