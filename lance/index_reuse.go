@@ -18,6 +18,10 @@ import (
 type fragmentReuse struct {
 	groups []*pb.FragmentReuse_Group // oldest first
 	moves  []rowids.Map              // one for each compaction
+	// made has the fragments that the compactions wrote. Of those that have left the table in some other way,
+	// firstLost is the lowest, and lostVersion the latest version that was compacted into one, or 0.
+	made                   map[uint64]bool
+	firstLost, lostVersion uint64
 }
 
 const fragmentReuseName = "__lance_frag_reuse"
@@ -65,7 +69,36 @@ func (t *Table) loadFragmentReuse(ctx context.Context, described []*pb.Index) (*
 			return nil, errMoves
 		}
 	}
+	if t.writerRelease() < 15 {
+		reuse.findLost(t, compactions, compacted)
+	}
 	return reuse, nil
+}
+
+func (r *fragmentReuse) findLost(t *Table, compactions []*pb.FragmentReuse_Compaction, compacted map[uint64]bool) {
+	r.made, r.firstLost = map[uint64]bool{}, math.MaxUint64
+	for _, compaction := range compactions {
+		for _, group := range compaction.GetGroups() {
+			for _, destination := range group.GetDestinations() {
+				id := destination.GetId()
+				r.made[id] = true
+				if _, isLive := t.fragmentAt[uint32(id)]; !isLive && !compacted[id] {
+					r.firstLost, r.lostVersion = min(r.firstLost, id), max(r.lostVersion, compaction.GetTableVersion())
+				}
+			}
+		}
+	}
+}
+
+// check refuses a segment that an ordinary compaction rewrote while it still awaited a deferred one's moves. Lance 15
+// allows no such compaction. Earlier releases list its new fragments for the segment, and leave it without their rows.
+// A sound segment looks the same if new rows were merged into it and a compacted fragment was deleted.
+func (r *fragmentReuse) check(segment *pb.Index, fragments []uint32) error {
+	if r != nil && r.lostVersion > 0 && segment.GetTableVersion() <= r.lostVersion &&
+		slices.ContainsFunc(fragments, func(id uint32) bool { return uint64(id) > r.firstLost && !r.made[uint64(id)] }) {
+		return fault.Unsupported("it seems to have been compacted while it awaited a deferred remapping, in which old writers lost its rows; create it again")
+	}
+	return nil
 }
 
 var errMoves = fault.Corrupt("its old and new fragments do not add up")
@@ -182,5 +215,5 @@ func (r *fragmentReuse) size() (size int) {
 	for _, group := range r.groups {
 		size += len(group.GetKept()) + 100*(len(group.GetSources())+len(group.GetDestinations()))
 	}
-	return size
+	return size + 32*len(r.made)
 }

@@ -110,9 +110,14 @@ func (t *Table) loadSegments(ctx context.Context) (segments []*IndexSegment, siz
 			if ids, s.Err = deletion.FromBitmap(message.GetFragmentBitmap(), int64(room)); s.Err != nil {
 				s.Err = fmt.Errorf("its list of fragments: %w", s.Err)
 			}
+			if room -= len(ids); s.Err == nil {
+				s.Err = reuse.check(message, ids)
+			}
+			if s.Err != nil {
+				ids = nil
+			}
 			s.MayBeStale = s.mayBeStale()
 			s.cover(reuse.follow(ids), taken[s.Name])
-			room -= len(ids)
 		}
 		segments, size = append(segments, s), size+1000+len(s.Details)+len(s.covers)+16*len(s.covered)+100*len(message.GetFiles())
 	}
@@ -159,10 +164,15 @@ func (t *Table) newSegment(message *pb.Index, byID map[int32]*Column, reuse *fra
 // mayBeStale goes by the table's last writer, and by signs that an earlier one wrote the segment. Lance 10 is the first
 // that is known to drop old entries, and it still kept some where they were stable ids.
 func (s *IndexSegment) mayBeStale() bool {
-	major, _, _ := strings.Cut(s.table.manifest.GetWriter().GetVersion(), ".")
-	release, _ := strconv.Atoi(major)
 	_, isScalar := firstVersionWithAddresses[s.Type]
-	return release < 10 || len(s.message.GetFiles()) == 0 || isScalar && !s.holdsAddresses()
+	return s.table.writerRelease() < 10 || len(s.message.GetFiles()) == 0 || isScalar && !s.holdsAddresses()
+}
+
+// writerRelease is the major version of the table's last writer, or 0.
+func (t *Table) writerRelease() int {
+	major, _, _ := strings.Cut(t.manifest.GetWriter().GetVersion(), ".")
+	release, _ := strconv.Atoi(major)
+	return release
 }
 
 func (t *Table) indexDir(message *pb.Index) string {

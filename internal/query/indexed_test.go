@@ -175,6 +175,7 @@ func TestEachVersionOfEachHistoryAgreesWithTheScan(t *testing.T) {
 func TestStaleEntriesOfOldWritersAreNotBelieved(t *testing.T) {
 	for name, wantUsed := range map[string][]string{
 		"shifted_by_0.38.3": nil,
+		"emptied_by_10.0.0": nil,
 		"stale_by_0.38.3":   {"tags_label_list", "text_ngram"},
 		"stale_by_4.0.2":    {"score_btree", "tags_label_list", "text_ngram"},
 		"stale_by_10.0.0":   {"label_bitmap", "score_btree", "tags_label_list", "text_ngram"},

@@ -111,6 +111,16 @@ def write_shifted(uri: str) -> None:
     dataset.cleanup_old_versions(timedelta(0))
 
 
+def write_emptied(uri: str) -> None:
+    """The second compaction does not follow the first one's moves, so the index claims a fragment and has no row of it."""
+    dataset = lance.write_dataset(rows(range(96)), uri, max_rows_per_file=48)
+    index(dataset, "score", "BTREE")
+    dataset.optimize.compact_files(defer_index_remap=True)
+    dataset.delete("id % 3 = 0")
+    dataset.optimize.compact_files()
+    dataset.cleanup_old_versions(timedelta(0))
+
+
 def write_segments(uri: str) -> None:
     """Two segments of each name leave the third fragment out. A branch and a clone then borrow them."""
     dataset = lance.write_dataset(rows(range(150)), uri, max_rows_per_file=50)
@@ -150,6 +160,7 @@ if __name__ == "__main__":
             "segments": write_segments,
             "clone": write_clone,
             "named_deletions": write_named_deletions,
+            "emptied_by_10.0.0": write_emptied,
             "shifted_by_0.38.3": write_shifted,
             "stale_by_0.38.3": partial(write_last_version, stable=False),
             "stale_by_4.0.2": partial(write_last_version, stable=True),

@@ -816,14 +816,16 @@ func (x *IndexSection) GetIndices() []*Index {
 }
 
 type Index struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Uuid           *Index_Uuid            `protobuf:"bytes,1,opt,name=uuid,proto3" json:"uuid,omitempty"`
-	FieldIds       []int32                `protobuf:"varint,2,rep,packed,name=field_ids,json=fieldIds,proto3" json:"field_ids,omitempty"`
-	Name           string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	FragmentBitmap []byte                 `protobuf:"bytes,5,opt,name=fragment_bitmap,json=fragmentBitmap,proto3" json:"fragment_bitmap,omitempty"`
-	Details        *Typed                 `protobuf:"bytes,6,opt,name=details,proto3" json:"details,omitempty"`
-	FormatVersion  int32                  `protobuf:"varint,7,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
-	BaseId         *uint32                `protobuf:"varint,9,opt,name=base_id,json=baseId,proto3,oneof" json:"base_id,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Uuid     *Index_Uuid            `protobuf:"bytes,1,opt,name=uuid,proto3" json:"uuid,omitempty"`
+	FieldIds []int32                `protobuf:"varint,2,rep,packed,name=field_ids,json=fieldIds,proto3" json:"field_ids,omitempty"`
+	Name     string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Of the table, when the segment's rows were read. A compaction that rewrites the segment keeps it.
+	TableVersion   uint64  `protobuf:"varint,4,opt,name=table_version,json=tableVersion,proto3" json:"table_version,omitempty"`
+	FragmentBitmap []byte  `protobuf:"bytes,5,opt,name=fragment_bitmap,json=fragmentBitmap,proto3" json:"fragment_bitmap,omitempty"`
+	Details        *Typed  `protobuf:"bytes,6,opt,name=details,proto3" json:"details,omitempty"`
+	FormatVersion  int32   `protobuf:"varint,7,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
+	BaseId         *uint32 `protobuf:"varint,9,opt,name=base_id,json=baseId,proto3,oneof" json:"base_id,omitempty"`
 	// Empty where the writer did not list them.
 	Files []*Index_File `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
 	// Columns whose values the index carries, and is not searched by.
@@ -881,6 +883,13 @@ func (x *Index) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *Index) GetTableVersion() uint64 {
+	if x != nil {
+		return x.TableVersion
+	}
+	return 0
 }
 
 func (x *Index) GetFragmentBitmap() []byte {
@@ -1514,7 +1523,9 @@ func (x *FragmentReuse_Slice) GetSize() uint64 {
 }
 
 type FragmentReuse_Compaction struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version that it read.
+	TableVersion  uint64                 `protobuf:"varint,1,opt,name=table_version,json=tableVersion,proto3" json:"table_version,omitempty"`
 	Groups        []*FragmentReuse_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1548,6 +1559,13 @@ func (x *FragmentReuse_Compaction) ProtoReflect() protoreflect.Message {
 // Deprecated: Use FragmentReuse_Compaction.ProtoReflect.Descriptor instead.
 func (*FragmentReuse_Compaction) Descriptor() ([]byte, []int) {
 	return file_table_proto_rawDescGZIP(), []int{11, 2}
+}
+
+func (x *FragmentReuse_Compaction) GetTableVersion() uint64 {
+	if x != nil {
+		return x.TableVersion
+	}
+	return 0
 }
 
 func (x *FragmentReuse_Compaction) GetGroups() []*FragmentReuse_Group {
@@ -2089,11 +2107,12 @@ const file_table_proto_rawDesc = "" +
 	"\b_base_idB\t\n" +
 	"\a_inline\"?\n" +
 	"\fIndexSection\x12/\n" +
-	"\aindices\x18\x01 \x03(\v2\x15.lanceql.format.IndexR\aindices\"\xbf\x03\n" +
+	"\aindices\x18\x01 \x03(\v2\x15.lanceql.format.IndexR\aindices\"\xe4\x03\n" +
 	"\x05Index\x12.\n" +
 	"\x04uuid\x18\x01 \x01(\v2\x1a.lanceql.format.Index.UuidR\x04uuid\x12\x1b\n" +
 	"\tfield_ids\x18\x02 \x03(\x05R\bfieldIds\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\x12'\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12#\n" +
+	"\rtable_version\x18\x04 \x01(\x04R\ftableVersion\x12'\n" +
 	"\x0ffragment_bitmap\x18\x05 \x01(\fR\x0efragmentBitmap\x12/\n" +
 	"\adetails\x18\x06 \x01(\v2\x15.lanceql.format.TypedR\adetails\x12%\n" +
 	"\x0eformat_version\x18\a \x01(\x05R\rformatVersion\x12\x1c\n" +
@@ -2107,7 +2126,7 @@ const file_table_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04sizeB\n" +
 	"\n" +
-	"\b_base_id\"\xb2\a\n" +
+	"\b_base_id\"\xd7\a\n" +
 	"\rFragmentReuse\x12=\n" +
 	"\x06inline\x18\x01 \x01(\v2%.lanceql.format.FragmentReuse.HistoryR\x06inline\x12?\n" +
 	"\bexternal\x18\x02 \x01(\v2#.lanceql.format.FragmentReuse.SliceR\bexternal\x1a\xa1\x01\n" +
@@ -2117,9 +2136,10 @@ const file_table_proto_rawDesc = "" +
 	"\x05Slice\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\x04R\x04size\x1aI\n" +
+	"\x04size\x18\x03 \x01(\x04R\x04size\x1an\n" +
 	"\n" +
-	"Compaction\x12;\n" +
+	"Compaction\x12#\n" +
+	"\rtable_version\x18\x01 \x01(\x04R\ftableVersion\x12;\n" +
 	"\x06groups\x18\x03 \x03(\v2#.lanceql.format.FragmentReuse.GroupR\x06groups\x1a\xa5\x01\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04kept\x18\x01 \x01(\fR\x04kept\x12>\n" +
