@@ -18,6 +18,9 @@ from answers import column_digests, digest, up_to_ties
 from tables import INDEXED_SCALARS, SCALARS
 from workloads import NEIGHBOURS, PAGE_ROWS, PROBES, REFINE
 
+# On large cells, batches of this many rows are two or three times as fast as those of the default size.
+LARGE_CELL_BATCH = 128
+
 
 @functools.cache
 def open_dataset(location: str) -> lance.LanceDataset:
@@ -50,10 +53,14 @@ def search(dataset: lance.LanceDataset, words: str) -> Any:
 
 def export(dataset: lance.LanceDataset, _: int) -> Any:
     """Drops each batch as it comes, which is faster than gathering a table. The answer reads them again."""
-    scanner = dataset.scanner(with_row_id=True)
+    scanner = dataset.scanner(with_row_id=True, batch_size=LARGE_CELL_BATCH)
     for _batch in scanner.to_batches():
         pass
     return scanner
+
+
+def count_large(dataset: lance.LanceDataset, where: str) -> Any:
+    return dataset.scanner(columns=[], with_row_id=True, filter=where, batch_size=LARGE_CELL_BATCH).count_rows()
 
 
 def picture_page(dataset: lance.LanceDataset, start: int) -> Any:
@@ -85,6 +92,7 @@ CALLS: dict[str, tuple[Callable[[lance.LanceDataset, Any], Any], Callable[[Any],
         lambda both: [both[0].to_pylist(), digests(both[1])],
     ),
     "count": (lambda dataset, where: dataset.count_rows(filter=where), int),
+    "count-large": (count_large, int),
     "nearest": (nearest, matches),
     "approximate": (approximate, matches),
     "search": (search, lambda rows: up_to_ties(matches(rows))),
