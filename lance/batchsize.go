@@ -47,7 +47,7 @@ func newBatchSizer(t *Table, columns []*Column, maxRows int64) batchSizer {
 // plan returns up to count windows from offset on, and fewer where single rows are large.
 func (s *batchSizer) plan(ctx context.Context, offset, end int64, count int) (windows []*window, err error) {
 	defer fault.Recover(&err)
-	if count > 1 && len(s.variable) > 0 {
+	if count > 1 && s.table.remote && len(s.variable) > 0 {
 		s.prefetch(ctx, offset, end, count)
 	}
 	for total := int64(0); offset < end && len(windows) < count && total < int64(count)*s.target; {

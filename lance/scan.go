@@ -24,6 +24,9 @@ type ScanOptions struct {
 	// BatchRows is the most rows in a batch; the default is 16,384. A batch has fewer at the end of a
 	// fragment, and where rows are wide.
 	BatchRows int
+	// Parallel is how many batches are read at once, at most 8, for a caller that cannot split its scan. The default
+	// is 1, and from a bucket it rises to 8 as the scan goes on.
+	Parallel int
 }
 
 const (
@@ -36,7 +39,7 @@ const (
 // reused once the loop's body returns, unless the batch or one of its arrays is retained; strings
 // taken from it must be cloned. An error ends the scan.
 //
-// A scan of a local table runs on the calling goroutine. Starting one is cheap, so to use more
+// By default, a scan of a local table runs on the calling goroutine. Starting one is cheap, so to use more
 // cores, scan disjoint ranges at once.
 func (t *Table) Scan(ctx context.Context, options ScanOptions) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
@@ -55,6 +58,7 @@ type scanner struct {
 	columns     []*Column
 	schema      *arrow.Schema
 	offset, end int64
+	parallel    int
 	sizer       batchSizer
 	// windows have been planned, and are not yet released.
 	windows []*window
@@ -71,6 +75,7 @@ func (t *Table) newScanner(options ScanOptions) (*scanner, error) {
 	if options.Limit > 0 && options.Limit < s.end-s.offset {
 		s.end = s.offset + options.Limit
 	}
+	s.parallel = min(max(options.Parallel, 1), maxReadAhead)
 	s.sizer = newBatchSizer(t, s.columns, int64(cmp.Or(options.BatchRows, defaultBatchRows)))
 	return s, nil
 }
@@ -103,7 +108,7 @@ func (s *scanner) releaseWindows() {
 
 func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) bool) error {
 	defer s.releaseWindows()
-	for readAhead := 1; s.offset < s.end; s.releaseWindows() {
+	for readAhead := s.parallel; s.offset < s.end; s.releaseWindows() {
 		if err := s.readWindows(ctx, readAhead); err != nil {
 			return err
 		}
@@ -122,6 +127,8 @@ func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) 
 			}
 			if w.release(); s.table.remote {
 				readAhead = min(readAhead+1, maxReadAhead)
+			} else {
+				readAhead = s.parallel
 			}
 		}
 	}

@@ -98,6 +98,9 @@ type BatchSize struct {
 	TakeBytes int64
 }
 
+// exportWorkers is low, since a stalled client holds a batch for each.
+const exportWorkers = 2
+
 // Each visits the rows in order, with these columns. A batch's memory is reused once visit returns.
 func (e *Export) Each(ctx context.Context, columns []*lance.Column, size BatchSize, visit func(arrow.RecordBatch) error) error {
 	switch {
@@ -106,7 +109,8 @@ func (e *Export) Each(ctx context.Context, columns []*lance.Column, size BatchSi
 	case len(e.order) > 0 || !e.view.isWholeTable():
 		return e.takeEach(ctx, scan.Taker{Table: e.view.table, Columns: columns, TargetBytes: size.TakeBytes}, visit)
 	}
-	for record, err := range e.view.table.Scan(ctx, lance.ScanOptions{Columns: columns, Limit: e.limit, BatchRows: size.ScanRows}) {
+	options := lance.ScanOptions{Columns: columns, Limit: e.limit, BatchRows: size.ScanRows, Parallel: min(scan.Workers(), exportWorkers)}
+	for record, err := range e.view.table.Scan(ctx, options) {
 		if err == nil {
 			err = visit(record)
 		}

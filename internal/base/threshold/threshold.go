@@ -34,7 +34,7 @@ var (
 
 	// A Take of descriptors reads values up to these sizes along with them, and at most CarriedColumn
 	// of one column. CarriedRemote is also the largest value that is kept once it had to be decoded.
-	CarriedLocal, CarriedRemote, CarriedColumn int64 = 16 << 10, 64 << 10, 16 << 20
+	CarriedLocal, CarriedRemote, CarriedColumn int64 = 2 << 10, 64 << 10, 16 << 20
 	// SmallValue costs less to copy out of a dictionary than to describe.
 	SmallValue int64 = 256
 	// RequestWorth is the mean row up to which a remote scan reads through the values to get their

@@ -30,7 +30,7 @@ var functions = map[string]function{
 	"blob_size":    {signature: "blob", build: byteLength},
 	"starts_with":  {signature: "text, text", build: textTest(strings.HasPrefix, "", "%")},
 	"ends_with":    {signature: "text, text", build: textTest(strings.HasSuffix, "%", "")},
-	"contains":     {signature: "text, text", build: textTest(strings.Contains, "%", "%")},
+	"contains":     {signature: "text, text", build: textTest(contains, "%", "%")},
 	"strpos":       {signature: "text, text", build: textPosition},
 	"substr":       {signature: "text, integer, integer?", build: substring},
 	"left":         {signature: "text, integer", build: leftOf},

@@ -90,7 +90,10 @@ func matchPieces(x string, pieces []string) bool {
 	}
 	x, ok := strings.CutPrefix(x, pieces[0])
 	for i := 1; ok && i < last; i++ {
-		_, x, ok = strings.Cut(x, pieces[i])
+		at := indexOf(x, pieces[i])
+		if ok = at >= 0; ok {
+			x = x[at+len(pieces[i]):]
+		}
 	}
 	return ok && strings.HasSuffix(x, pieces[last])
 }

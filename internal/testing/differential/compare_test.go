@@ -197,6 +197,7 @@ func (c *comparison) sample(ctx context.Context, selections []selection) error {
 		Offset:    c.random.Int64N(int64(rows) + 1),
 		Limit:     1 + c.random.Int64N(200),
 		BatchRows: 1 + c.random.IntN(80),
+		Parallel:  c.random.IntN(4),
 	}
 	if err := c.scan(ctx, selections, window); err != nil {
 		return fmt.Errorf("scan (offset %d, limit %d, batches of %d): %w", window.Offset, window.Limit, window.BatchRows, err)

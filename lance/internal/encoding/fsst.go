@@ -1,7 +1,9 @@
 package encoding
 
 import (
+	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/builder"
@@ -16,8 +18,10 @@ import (
 //	u8 symbol count | 2 bytes for the encoder | u8 enabled | "TSSF" | 8 bytes a symbol | u8 length a symbol
 type symbolTable struct {
 	enabled bool // a writer leaves small inputs as they are
-	symbols [256]uint64
-	lengths [256]uint8 // 0 for a code that is no symbol
+	// complete says that every code but the escape is a symbol, so that none has to be checked.
+	complete bool
+	symbols  [256]uint64
+	lengths  [256]uint8 // 0 for a code that is no symbol
 }
 
 const escapeCode = 255
@@ -36,6 +40,7 @@ func newSymbolTable(data []byte) (*symbolTable, error) {
 			return nil, fault.Corrupt("an FSST symbol is %d bytes long", table.lengths[i])
 		}
 	}
+	table.complete = !slices.Contains(table.lengths[:escapeCode], 0)
 	return table, nil
 }
 
@@ -72,19 +77,13 @@ func (t *symbolTable) AppendValue(out *builder.Array, codes []byte) error {
 // room for 8 bytes each. It returns -1 codes used for one that is unknown.
 func (t *symbolTable) expand(text, codes []byte, count int) (written, used int) {
 	for used < count {
-		if used+4 <= count {
-			// Four symbols share one bounds check: none can start after byte 24 of the 32.
-			four := (*[4]byte)(codes[used:])
-			a, b, c, d := t.lengths[four[0]], t.lengths[four[1]], t.lengths[four[2]], t.lengths[four[3]]
-			if a != 0 && b != 0 && c != 0 && d != 0 && written+40 <= len(text) {
-				room := (*[40]byte)(text[written:])
-				binary.LittleEndian.PutUint64(room[:], t.symbols[four[0]])
-				binary.LittleEndian.PutUint64(room[a&31:][:8], t.symbols[four[1]])
-				binary.LittleEndian.PutUint64(room[(a+b)&31:][:8], t.symbols[four[2]])
-				binary.LittleEndian.PutUint64(room[(a+b+c)&31:][:8], t.symbols[four[3]])
-				written, used = written+int(a+b+c+d), used+4
-				continue
+		if t.complete && len(text) >= len(fsstWindow{}) && codes[used] != escapeCode {
+			run := codes[used:count]
+			if escape := bytes.IndexByte(run, escapeCode); escape >= 0 {
+				run = run[:escape]
 			}
+			written, used = t.expandRun((*fsstWindow)(text), written, run), used+len(run)
+			continue
 		}
 		code := codes[used]
 		if used++; t.lengths[code] != 0 {
@@ -99,6 +98,39 @@ func (t *symbolTable) expand(text, codes []byte, count int) (written, used int) 
 		written, used = written+1, used+1
 	}
 	return written, used
+}
+
+// fsstWindow holds the text of one step. A masked index into it needs no bounds check.
+type fsstWindow [8*fsstStep + 8]byte
+
+// expandRun decodes codes that are all symbols, and returns where their text ends.
+func (t *symbolTable) expandRun(text *fsstWindow, at int, codes []byte) int {
+	put := func(at int, code byte) { binary.LittleEndian.PutUint64(text[at&(8*fsstStep-1):], t.symbols[code]) }
+	// Loading eight lengths before any store takes a third less time than loading and storing in turn.
+	for ; len(codes) > 8; codes = codes[8:] {
+		b := at + int(t.lengths[codes[0]])
+		c := b + int(t.lengths[codes[1]])
+		d := c + int(t.lengths[codes[2]])
+		e := d + int(t.lengths[codes[3]])
+		f := e + int(t.lengths[codes[4]])
+		g := f + int(t.lengths[codes[5]])
+		h := g + int(t.lengths[codes[6]])
+		end := h + int(t.lengths[codes[7]])
+		put(at, codes[0])
+		put(b, codes[1])
+		put(c, codes[2])
+		put(d, codes[3])
+		put(e, codes[4])
+		put(f, codes[5])
+		put(g, codes[6])
+		put(h, codes[7])
+		at = end
+	}
+	for _, code := range codes {
+		put(at, code)
+		at += int(t.lengths[code])
+	}
+	return at
 }
 
 // fsst is a variable block of FSST values.
