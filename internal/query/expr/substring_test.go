@@ -21,5 +21,11 @@ func TestIndexOfAgreesWithTheStandardLibrary(t *testing.T) {
 		if got, want := indexOf(text, part), strings.Index(text, part); got != want {
 			t.Fatalf("%q is at %d in %q, not at %d", part, want, text, got)
 		}
+		if lasts := text[min(len(part), len(text)):]; part != "" {
+			portable, fast := skipToPairPortable(text, lasts, 'a', part[0]), skipToPair(text, lasts, 'a', part[0])
+			if portable != fast && min(portable, fast) <= len(lasts)-pairBlock {
+				t.Fatalf("%q, %q: the kernels stop at %d and %d", text, part, portable, fast)
+			}
+		}
 	}
 }
