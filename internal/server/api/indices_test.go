@@ -21,9 +21,9 @@ func TestIndicesAnswerAndAreNamedInTheCost(t *testing.T) {
 	for field, want := range map[string]string{
 		`search(text: "green", columns: ["caption"])`:                                           "caption_idx",
 		`search(text: "green", columns: ["caption"], useIndex: false)`:                          "",
-		`nearest(` + demoQuery + `)`:                                                          "",
-		`nearest(` + demoQuery + `, approximate: true, metric: COSINE)`:                       "",
-		`nearest(` + demoQuery + `, approximate: true, metric: AUTO, probes: 2, refine: 2)`:   "vector_idx",
+		`nearest(` + demoQuery + `)`:                                                            "",
+		`nearest(` + demoQuery + `, approximate: true, metric: COSINE)`:                         "",
+		`nearest(` + demoQuery + `, approximate: true, metric: AUTO, probes: 2, refine: 2)`:     "vector_idx",
 		`hybrid(text: "green", columns: ["caption"], column: "vector", vector: ` + vector + `)`: "caption_idx vector_idx",
 	} {
 		selection := "found: " + field + " { exact nodes { score } }"
