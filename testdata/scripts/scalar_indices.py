@@ -112,7 +112,7 @@ def write_shifted(uri: str) -> None:
 
 
 def write_emptied(uri: str) -> None:
-    """The second compaction does not follow the first one's moves, so the index claims a fragment and has no row of it."""
+    """The second compaction ignores the first one's moves, so the index claims a fragment and has none of its rows."""
     dataset = lance.write_dataset(rows(range(96)), uri, max_rows_per_file=48)
     index(dataset, "score", "BTREE")
     dataset.optimize.compact_files(defer_index_remap=True)

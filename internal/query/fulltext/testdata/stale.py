@@ -9,7 +9,9 @@ import pyarrow as pa
 path = Path(__file__).with_name("stale.lance")
 shutil.rmtree(path, ignore_errors=True)
 ids = range(10)
-dataset = lance.write_dataset(pa.table({"id": ids, "body": ["dogs running"] * 10, "untouched": ids}), path, max_rows_per_file=5)
+dataset = lance.write_dataset(
+    pa.table({"id": ids, "body": ["dogs running"] * 10, "untouched": ids}), path, max_rows_per_file=5
+)
 dataset.create_scalar_index("body", "INVERTED")
 dataset.merge_insert("id").when_matched_update_all().execute(pa.table({"id": [2, 3, 4], "body": ["cats"] * 3}))
 lance.dataset(path).optimize.optimize_indices(num_indices_to_merge=9)
