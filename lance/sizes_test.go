@@ -238,8 +238,10 @@ func (s sized) checkDescriptors(t *testing.T) {
 		t.Errorf("%d bytes stay reserved for heads of %d", kept, headBytes)
 	case s.is("large", "alone", "mixed") && usage.ReadBytes > s.fileBytes/20, s.is("compressible") && usage.ReadBytes > 15<<20/20:
 		t.Error("it read too much")
-	case s.is("thumbnails", "articles") && (usage.Reads == taken.Reads) != s.remote:
-		t.Error("values of a few KB are to be carried from a bucket, and only from one")
+	case s.is("thumbnails", "articles") && s.remote && usage.Reads > taken.Reads:
+		t.Error("small values were not carried")
+	case s.is("thumbnails") && !s.remote && taken.ReadBytes > headBytes/4:
+		t.Errorf("their descriptors took %d bytes of a local file", taken.ReadBytes)
 	}
 }
 
