@@ -83,4 +83,4 @@ def main(write: Callable[..., None], *finish: Callable[[Case], None]) -> None:
 
 
 if __name__ == "__main__":
-    main(history.write, history.drop_key, answer)
+    main(history.History.take_turn, history.drop_key, answer)

@@ -155,6 +155,17 @@ class History:
             **options,
         )
 
+    @classmethod
+    def take_turn(cls, case: Case, *, small: bool) -> None:
+        """The first writer creates the table, and each one changes it."""
+        history = cls(case, small=small)
+        if len(case.writers) == 1:
+            history.create()
+        else:
+            history.resume()
+        history.evolve()
+        case.branch = ""
+
     def create(self) -> None:
         rng = self.rng
         if self.case.format == "2.2" and rng.random() < 0.3:
@@ -416,17 +427,6 @@ STEPS: dict[Callable[[History], None], float] = {
     History.clean_up: 0.3,
     History.migrate_manifest_names: 0.2,
 }
-
-
-def write(case: Case, *, small: bool) -> None:
-    """Takes one turn: the first writer creates the table, and each one changes it."""
-    history = History(case, small=small)
-    if len(case.writers) == 1:
-        history.create()
-    else:
-        history.resume()
-    history.evolve()
-    case.branch = ""
 
 
 def drop_key(case: Case) -> None:

@@ -10,4 +10,4 @@ import indexing
 import searches
 
 if __name__ == "__main__":
-    generate.main(indexing.write, searches.answer)
+    generate.main(indexing.IndexedHistory.take_turn, searches.answer)

@@ -129,14 +129,3 @@ STEPS: dict[Callable[[Any], None], float] = {
     IndexedHistory.compact_files: 2.5,
     IndexedHistory.compact_deferring_remap: 3,
 }
-
-
-def write(case: Case, *, small: bool) -> None:
-    """Takes one turn: the first writer creates the table and its indices, and each one changes it."""
-    history = IndexedHistory(case, small=small)
-    if len(case.writers) == 1:
-        history.create()
-    else:
-        history.resume()
-    history.evolve()
-    case.branch = ""
