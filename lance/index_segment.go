@@ -106,18 +106,13 @@ func (t *Table) loadSegments(ctx context.Context) (segments []*IndexSegment, siz
 			if taken[s.Name] == nil {
 				taken[s.Name] = make([]bool, len(t.fragments))
 			}
-			var ids deletion.Set
-			if ids, s.Err = deletion.FromBitmap(message.GetFragmentBitmap(), int64(room)); s.Err != nil {
-				s.Err = fmt.Errorf("its list of fragments: %w", s.Err)
+			ids, err := deletion.FromBitmap(message.GetFragmentBitmap(), int64(room))
+			if err != nil {
+				s.Err = fmt.Errorf("its list of fragments: %w", err)
+			} else if s.Err = reuse.check(message, ids); s.Err == nil {
+				s.cover(reuse.follow(ids), taken[s.Name])
 			}
-			if room -= len(ids); s.Err == nil {
-				s.Err = reuse.check(message, ids)
-			}
-			if s.Err != nil {
-				ids = nil
-			}
-			s.MayBeStale = s.mayBeStale()
-			s.cover(reuse.follow(ids), taken[s.Name])
+			s.MayBeStale, room = s.mayBeStale(), room-len(ids)
 		}
 		segments, size = append(segments, s), size+1000+len(s.Details)+len(s.covers)+16*len(s.covered)+100*len(message.GetFiles())
 	}

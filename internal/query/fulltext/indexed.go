@@ -23,7 +23,6 @@ type indexedColumn struct {
 	column     *lance.Column
 	analyzer   *analysis.Analyzer
 	vocabulary *vocabulary
-	segments   []*inverted.Segment
 	partitions []*partition
 	// Uncovered rows are scored by the model of all rows. Lance scores the others by it too, but only in a search of
 	// one index, in format 2 or later, on a column that is no list. The same is done here, for the same order.
@@ -78,7 +77,7 @@ func (s *search) readIndex(ctx context.Context, column *lance.Column, segments [
 	}
 	err := s.find(ctx, c, segments)
 	if errors.Is(err, inverted.ErrTooManyTerms) || errors.Is(err, index.ErrStale) {
-		c.segments, c.partitions = nil, nil // every row is then analysed as a new one is
+		c.partitions = nil // every row is then analysed as a new one is
 		err = s.find(ctx, c, nil)
 	}
 	return c, err
@@ -121,8 +120,8 @@ func (c *indexedColumn) findTerms(ctx context.Context) error {
 		p.docs, p.byTerm, err = p.Find(ctx, c.vocabulary.terms)
 		return err
 	})
-	for i := 0; i < len(c.segments) && err == nil; i++ {
-		err = c.segments[i].CheckDistinct(ctx)
+	for i := 0; i < len(c.partitions) && err == nil; i++ {
+		err = c.partitions[i].CheckDistinct(ctx) // of its whole segment, and cached
 	}
 	return err
 }
@@ -136,7 +135,7 @@ func (c *indexedColumn) open(ctx context.Context, segments []*lance.IndexSegment
 	if err != nil {
 		return err
 	}
-	c.segments, c.analyzer = opened, opened[0].Analyzer
+	c.analyzer = opened[0].Analyzer
 	for _, segment := range opened {
 		if segment.Settings != opened[0].Settings {
 			return index.Unsupported("its segments split or stem words in different ways")
