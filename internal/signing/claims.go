@@ -49,12 +49,7 @@ type ExportClaim struct {
 	Expires time.Time
 }
 
-// BlobURL signs c. base has no trailing slash.
-func (s *Signer) BlobURL(base string, c BlobClaim) string {
-	return string(s.AppendBlobPath([]byte(base), c))
-}
-
-// AppendBlobPath appends what follows the base in a BlobURL. It needs no escapes in JSON.
+// AppendBlobPath signs c, and appends what follows a base URL that has no trailing slash. It needs no escapes in JSON.
 func (s *Signer) AppendBlobPath(dst []byte, c BlobClaim) []byte {
 	return s.appendSigned(dst, BlobRoute, func(b []byte) []byte {
 		b = appendText(appendHeader(b, c.Snapshot, c.Expires), c.Column)

@@ -46,7 +46,7 @@ func TestIssuedURLsStayValid(t *testing.T) {
 	const blobPath = "/blobs/v1.CXBob3RvcyAjMQFiBwECAwAAAAAAAAAAAAAAABDQwfeGBwxmcmFtZXMuaW1hZ2WFgICAMAIKFIACAb9U6M4Jpgi8pN6GwfbyiEk"
 	const exportPath = "/exports/v1.CXBob3RvcyAjMQFiBwECAwAAAAAAAAAAAAAAABDQwfeGB6pWKs9ILUpVslLKTFGwUzBWqgUMAAkHFzzVssGQ_65Cm3S17_M"
 	s := signerAt(t, noon, "key")
-	if got := s.BlobURL("https://example.com/x", blob); got != "https://example.com/x"+blobPath {
+	if got := s.blobURL("https://example.com/x", blob); got != "https://example.com/x"+blobPath {
 		t.Errorf("BlobURL = %s", got)
 	}
 	if got, err := s.ParseBlob(blobPath); err != nil || got != blob {
@@ -65,7 +65,7 @@ func TestEveryClaimSurvivesItsURL(t *testing.T) {
 		claim.Table, claim.Branch, claim.Column = rapid.String().Draw(t, "table"), rapid.String().Draw(t, "branch"), rapid.String().Draw(t, "column")
 		claim.Address, claim.Element = rapid.Uint64().Draw(t, "address"), rapid.IntMin(0).Draw(t, "element")
 		claim.Offset, claim.Length = rapid.Int64Min(0).Draw(t, "offset"), rapid.Int64Min(EmptyWindow).Draw(t, "length")
-		if got, err := s.ParseBlob(s.BlobURL("", claim)); err != nil || got != claim {
+		if got, err := s.ParseBlob(s.blobURL("", claim)); err != nil || got != claim {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	})
@@ -76,7 +76,7 @@ func TestAnyChangeIsRefused(t *testing.T) {
 	for _, column := range []string{"a", "ab", "abc"} { // each amount of base64 padding
 		claim := blob
 		claim.Column = column
-		path := s.BlobURL("", claim)
+		path := s.blobURL("", claim)
 		for i := len(BlobRoute); i < len(path); i++ {
 			changed := []string{path[:i], path[:i] + path[i+1:]}
 			for c := range byte(128) {
@@ -99,16 +99,16 @@ func TestAnyChangeIsRefused(t *testing.T) {
 
 func TestKeysRotate(t *testing.T) {
 	old, both, fresh := signerAt(t, noon, "old"), signerAt(t, noon, "new", "old"), signerAt(t, noon, "new")
-	if _, err := both.ParseBlob(old.BlobURL("", blob)); err != nil {
+	if _, err := both.ParseBlob(old.blobURL("", blob)); err != nil {
 		t.Errorf("a second key must verify: %v", err)
 	}
-	if _, err := fresh.ParseBlob(both.BlobURL("", blob)); err != nil {
+	if _, err := fresh.ParseBlob(both.blobURL("", blob)); err != nil {
 		t.Errorf("the first key must sign: %v", err)
 	}
-	if _, err := fresh.ParseBlob(old.BlobURL("", blob)); reason(err) != "INVALID_SIGNATURE" {
+	if _, err := fresh.ParseBlob(old.blobURL("", blob)); reason(err) != "INVALID_SIGNATURE" {
 		t.Errorf("a retired key: %v", err)
 	}
-	if _, err := signerAt(t, noon).ParseBlob(signerAt(t, noon).BlobURL("", blob)); err == nil {
+	if _, err := signerAt(t, noon).ParseBlob(signerAt(t, noon).blobURL("", blob)); err == nil {
 		t.Error("two random keys are the same")
 	}
 	if _, err := New("good", ""); err == nil {
@@ -118,7 +118,7 @@ func TestKeysRotate(t *testing.T) {
 
 func TestExpiredURLsSaySo(t *testing.T) {
 	s := signerAt(t, blob.Expires, "key")
-	if _, err := s.ParseBlob(s.BlobURL("", blob)); reason(err) != "EXPIRED" {
+	if _, err := s.ParseBlob(s.blobURL("", blob)); reason(err) != "EXPIRED" {
 		t.Errorf("blob: %v", err)
 	}
 	path, _ := s.ExportURL("", export)
@@ -162,6 +162,10 @@ func BenchmarkBlobURL(b *testing.B) {
 	s := signerAt(b, noon)
 	b.ReportAllocs()
 	for b.Loop() {
-		s.BlobURL("http://127.0.0.1:8080", blob)
+		s.blobURL("http://127.0.0.1:8080", blob)
 	}
+}
+
+func (s *Signer) blobURL(base string, c BlobClaim) string {
+	return string(s.AppendBlobPath([]byte(base), c))
 }
