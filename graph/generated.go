@@ -92,13 +92,13 @@ type TableResolver interface {
 	Columns(ctx context.Context, obj *Table) ([]*Column, error)
 	Column(ctx context.Context, obj *Table, path string) (*Column, error)
 	BlobColumns(ctx context.Context, obj *Table) ([]*Column, error)
-	Rows(ctx context.Context, obj *Table, first int, after *string, offset *int64, where *string, filter map[string]any, orderBy []*sort.Order) (*response.Field, error)
+	Rows(ctx context.Context, obj *Table, first *int, after *string, last *int, before *string, offset *int64, where *string, filter map[string]any, orderBy []*sort.Order) (*response.Field, error)
 	Row(ctx context.Context, obj *Table, rowID uint64) (*response.Field, error)
 	Take(ctx context.Context, obj *Table, rowIds []uint64, addresses []uint64, offsets []int64) (*response.Field, error)
-	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first int, after *string, metric Metric, where *string, filter map[string]any, approximate bool, probes *int, refine *int) (*response.Field, error)
-	Search(ctx context.Context, obj *Table, text string, columns []string, first int, after *string, where *string, filter map[string]any, prefix bool, useIndex bool) (*response.Field, error)
+	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first *int, after *string, metric Metric, where *string, filter map[string]any, approximate bool, probes *int, refine *int) (*response.Field, error)
+	Search(ctx context.Context, obj *Table, text string, columns []string, first *int, after *string, where *string, filter map[string]any, prefix bool, useIndex bool) (*response.Field, error)
 	Hybrid(ctx context.Context, obj *Table, text string, columns []string, column string, vector []float64, metric Metric, approximate bool, first *int, after *string, where *string, filter map[string]any, probes *int, refine *int) (*response.Field, error)
-	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*sort.Order, first *int64, blobs BlobExport) (*string, error)
+	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*sort.Order, first *int64, blobs BlobExport, format ExportFormat, binary BlobExport, rowID bool) (*string, error)
 	Storage(ctx context.Context, obj *Table) (*Storage, error)
 	Findings(ctx context.Context, obj *Table) ([]*Finding, error)
 	FragmentCount(ctx context.Context, obj *Table) (*int64, error)
@@ -283,8 +283,11 @@ type Table implements Node {
 
   "A page of rows. Only the columns that the query selects are read."
   rows(
-    first: Int! = 50
+    first: Int = 50
     after: String
+    "In place of ` + "`" + `first` + "`" + `: the rows at the end, or just ahead of ` + "`" + `before` + "`" + `."
+    last: Int
+    before: String
     offset: Long
     "A condition in Lance's SQL, such as ` + "`" + `label = 'cat' AND width > 640` + "`" + `."
     where: String
@@ -304,7 +307,7 @@ type Table implements Node {
     column: String!
     vector: [Float!]
     likeRowId: UInt64
-    first: Int! = 10
+    first: Int = 10
     after: String
     metric: Metric! = L2
     where: String
@@ -324,7 +327,7 @@ type Table implements Node {
   search(
     text: String!
     columns: [String!]
-    first: Int! = 10
+    first: Int = 10
     after: String
     where: String
     filter: Filter
@@ -351,7 +354,7 @@ type Table implements Node {
     refine: Int
   ): MatchConnection
 
-  "A signed URL that streams the chosen rows as Arrow IPC."
+  "A signed URL that streams the chosen rows."
   exportUrl(
     columns: [String!]
     where: String
@@ -359,6 +362,11 @@ type Table implements Node {
     orderBy: [Order!]
     first: Long
     blobs: BlobExport! = URLS
+    format: ExportFormat! = ARROW
+    "What ordinary binary becomes."
+    binary: BlobExport! = BYTES
+    "False leaves ` + "`" + `_rowid` + "`" + ` out."
+    rowId: Boolean! = true
   ): String
 
   storage: Storage
@@ -495,8 +503,8 @@ type RowEdge {
 }
 
 """
-` + "`" + `after` + "`" + ` reads its cursor's version, so paging is steady while a writer commits. With another
-pinned version, other conditions, another order or ` + "`" + `offset` + "`" + `, it is BAD_INPUT.
+` + "`" + `after` + "`" + ` and ` + "`" + `before` + "`" + ` read their cursor's version, so paging is steady while a writer commits. With another
+pinned version, other conditions, another order or ` + "`" + `offset` + "`" + `, a cursor is BAD_INPUT.
 """
 type PageInfo {
   hasNextPage: Boolean!
@@ -548,6 +556,14 @@ enum Metric {
   AUTO
 }
 
+enum ExportFormat {
+  "An Arrow IPC stream."
+  ARROW
+  CSV
+  "JSON Lines."
+  JSONL
+}
+
 enum BlobExport {
   "Each blob becomes a struct of its size and a signed URL."
   URLS
@@ -573,6 +589,9 @@ input Filter {
   in: [JSON!]
   "A part of a string, or an item of a list."
   contains: String
+  "A part of a string, in any letter case."
+  icontains: String
+  startsWith: String
   isNull: Boolean
   and: [Filter!]
   or: [Filter!]
@@ -597,14 +616,39 @@ interface Media {
   size: Long
   "Detected from the first bytes."
   mimeType: String
-  "In pixels, as displayed, from an image's header. Null for other content."
+  "In pixels, as displayed, from the header of an image or a video. Null for other content."
   width: Int
   height: Int
+  "Of audio or video, in seconds, from its header."
+  duration: Float
   "A signed URL that answers HTTP range requests. ` + "`" + `offset` + "`" + ` and ` + "`" + `length` + "`" + ` confine it to a part."
-  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false): String
+  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false, filename: String): String
   urlExpiresAt(expiresInSeconds: Int): DateTime
   "A signed URL of the image scaled to fit a square of ` + "`" + `size` + "`" + ` pixels. Null for other content."
-  thumbnailUrl(size: Int! = 256): String
+  thumbnailUrl(size: Int! = 256, expiresInSeconds: Int): String
+  "The picture, or a video's frame at ` + "`" + `at` + "`" + ` seconds, scaled and never enlarged. Null for other content."
+  image(width: Int, height: Int, fit: Fit! = CONTAIN, format: ImageFormat! = WEBP, quality: Int, at: Float, expiresInSeconds: Int): Image
+  "For ` + "`" + `<img srcset>` + "`" + `, with each candidate's true width."
+  srcset(widths: [Int!]!, format: ImageFormat! = WEBP, expiresInSeconds: Int): String
+}
+
+type Image {
+  url: String!
+  width: Int!
+  height: Int!
+}
+
+enum Fit {
+  "All of it, within the box."
+  CONTAIN
+  "The whole box, cropped about the centre."
+  COVER
+}
+
+enum ImageFormat {
+  WEBP
+  JPEG
+  PNG
 }
 
 "A value within the inline limit, from an ordinary binary column or a Blob v2 column."
@@ -613,9 +657,12 @@ type InlineMedia implements Media {
   mimeType: String
   width: Int
   height: Int
-  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false): String
+  duration: Float
+  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false, filename: String): String
   urlExpiresAt(expiresInSeconds: Int): DateTime
-  thumbnailUrl(size: Int! = 256): String
+  thumbnailUrl(size: Int! = 256, expiresInSeconds: Int): String
+  image(width: Int, height: Int, fit: Fit! = CONTAIN, format: ImageFormat! = WEBP, quality: Int, at: Float, expiresInSeconds: Int): Image
+  srcset(widths: [Int!]!, format: ImageFormat! = WEBP, expiresInSeconds: Int): String
   base64: String
   dataUri: String
 }
@@ -626,9 +673,12 @@ type BlobRef implements Media {
   mimeType: String
   width: Int
   height: Int
-  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false): String
+  duration: Float
+  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false, filename: String): String
   urlExpiresAt(expiresInSeconds: Int): DateTime
-  thumbnailUrl(size: Int! = 256): String
+  thumbnailUrl(size: Int! = 256, expiresInSeconds: Int): String
+  image(width: Int, height: Int, fit: Fit! = CONTAIN, format: ImageFormat! = WEBP, quality: Int, at: Float, expiresInSeconds: Int): Image
+  srcset(widths: [Int!]!, format: ImageFormat! = WEBP, expiresInSeconds: Int): String
   "The descriptor's offset into the file that holds the bytes. Null when ` + "`" + `placement` + "`" + ` is COLUMN."
   position: Long
   placement: BlobPlacement!
@@ -644,9 +694,12 @@ type LegacyBlob implements Media {
   mimeType: String
   width: Int
   height: Int
-  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false): String
+  duration: Float
+  url(offset: Long, length: Long, expiresInSeconds: Int, download: Boolean! = false, filename: String): String
   urlExpiresAt(expiresInSeconds: Int): DateTime
-  thumbnailUrl(size: Int! = 256): String
+  thumbnailUrl(size: Int! = 256, expiresInSeconds: Int): String
+  image(width: Int, height: Int, fit: Fit! = CONTAIN, format: ImageFormat! = WEBP, quality: Int, at: Float, expiresInSeconds: Int): Image
+  srcset(widths: [Int!]!, format: ImageFormat! = WEBP, expiresInSeconds: Int): String
   "The descriptor's offset into the data file."
   position: Long
   "Null above the inline limit."
@@ -1349,6 +1402,30 @@ func (ec *executionContext) field_Table_exportUrl_args(ctx context.Context, rawA
 		return nil, err
 	}
 	args["blobs"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "format",
+		func(ctx context.Context, v any) (ExportFormat, error) {
+			return ec.unmarshalNExportFormat2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐExportFormat(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["format"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "binary",
+		func(ctx context.Context, v any) (BlobExport, error) {
+			return ec.unmarshalNBlobExport2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐBlobExport(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["binary"] = arg7
+	arg8, err := graphql.ProcessArgField(ctx, rawArgs, "rowId",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["rowId"] = arg8
 	return args, nil
 }
 
@@ -1504,8 +1581,8 @@ func (ec *executionContext) field_Table_nearest_args(ctx context.Context, rawArg
 	}
 	args["likeRowId"] = arg2
 	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "first",
-		func(ctx context.Context, v any) (int, error) {
-			return ec.unmarshalNInt2int(ctx, v)
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1588,8 +1665,8 @@ func (ec *executionContext) field_Table_rows_args(ctx context.Context, rawArgs m
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "first",
-		func(ctx context.Context, v any) (int, error) {
-			return ec.unmarshalNInt2int(ctx, v)
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1603,38 +1680,54 @@ func (ec *executionContext) field_Table_rows_args(ctx context.Context, rawArgs m
 		return nil, err
 	}
 	args["after"] = arg1
-	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "offset",
-		func(ctx context.Context, v any) (*int64, error) {
-			return ec.unmarshalOLong2ᚖint64(ctx, v)
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "last",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
 		})
 	if err != nil {
 		return nil, err
 	}
-	args["offset"] = arg2
-	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+	args["last"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "before",
 		func(ctx context.Context, v any) (*string, error) {
 			return ec.unmarshalOString2ᚖstring(ctx, v)
 		})
 	if err != nil {
 		return nil, err
 	}
-	args["where"] = arg3
-	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+	args["before"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "offset",
+		func(ctx context.Context, v any) (*int64, error) {
+			return ec.unmarshalOLong2ᚖint64(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["offset"] = arg4
+	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "where",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["where"] = arg5
+	arg6, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
 		func(ctx context.Context, v any) (map[string]any, error) {
 			return ec.unmarshalOFilter2map(ctx, v)
 		})
 	if err != nil {
 		return nil, err
 	}
-	args["filter"] = arg4
-	arg5, err := graphql.ProcessArgField(ctx, rawArgs, "orderBy",
+	args["filter"] = arg6
+	arg7, err := graphql.ProcessArgField(ctx, rawArgs, "orderBy",
 		func(ctx context.Context, v any) ([]*sort.Order, error) {
 			return ec.unmarshalOOrder2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚋsortᚐOrderᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
 	}
-	args["orderBy"] = arg5
+	args["orderBy"] = arg7
 	return args, nil
 }
 
@@ -1658,8 +1751,8 @@ func (ec *executionContext) field_Table_search_args(ctx context.Context, rawArgs
 	}
 	args["columns"] = arg1
 	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "first",
-		func(ctx context.Context, v any) (int, error) {
-			return ec.unmarshalNInt2int(ctx, v)
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -3846,7 +3939,7 @@ func (ec *executionContext) _Table_rows(ctx context.Context, field graphql.Colle
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().Rows(ctx, obj, fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["offset"].(*int64), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order))
+			return ec.Resolvers.Table().Rows(ctx, obj, fc.Args["first"].(*int), fc.Args["after"].(*string), fc.Args["last"].(*int), fc.Args["before"].(*string), fc.Args["offset"].(*int64), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
@@ -3978,7 +4071,7 @@ func (ec *executionContext) _Table_nearest(ctx context.Context, field graphql.Co
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().Nearest(ctx, obj, fc.Args["column"].(string), fc.Args["vector"].([]float64), fc.Args["likeRowId"].(*uint64), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["metric"].(Metric), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["approximate"].(bool), fc.Args["probes"].(*int), fc.Args["refine"].(*int))
+			return ec.Resolvers.Table().Nearest(ctx, obj, fc.Args["column"].(string), fc.Args["vector"].([]float64), fc.Args["likeRowId"].(*uint64), fc.Args["first"].(*int), fc.Args["after"].(*string), fc.Args["metric"].(Metric), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["approximate"].(bool), fc.Args["probes"].(*int), fc.Args["refine"].(*int))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
@@ -4022,7 +4115,7 @@ func (ec *executionContext) _Table_search(ctx context.Context, field graphql.Col
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().Search(ctx, obj, fc.Args["text"].(string), fc.Args["columns"].([]string), fc.Args["first"].(int), fc.Args["after"].(*string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["prefix"].(bool), fc.Args["useIndex"].(bool))
+			return ec.Resolvers.Table().Search(ctx, obj, fc.Args["text"].(string), fc.Args["columns"].([]string), fc.Args["first"].(*int), fc.Args["after"].(*string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["prefix"].(bool), fc.Args["useIndex"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
@@ -4110,7 +4203,7 @@ func (ec *executionContext) _Table_exportUrl(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().ExportURL(ctx, obj, fc.Args["columns"].([]string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order), fc.Args["first"].(*int64), fc.Args["blobs"].(BlobExport))
+			return ec.Resolvers.Table().ExportURL(ctx, obj, fc.Args["columns"].([]string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order), fc.Args["first"].(*int64), fc.Args["blobs"].(BlobExport), fc.Args["format"].(ExportFormat), fc.Args["binary"].(BlobExport), fc.Args["rowId"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
@@ -5697,7 +5790,7 @@ func (ec *executionContext) unmarshalInputFilter(ctx context.Context, obj any) (
 		asMap[k] = v
 	}
 
-	fieldsInOrder := [...]string{"column", "sizeOf", "eq", "ne", "lt", "le", "gt", "ge", "in", "contains", "isNull", "and", "or", "not"}
+	fieldsInOrder := [...]string{"column", "sizeOf", "eq", "ne", "lt", "le", "gt", "ge", "in", "contains", "icontains", "startsWith", "isNull", "and", "or", "not"}
 	it = make(map[string]any, len(asMap))
 	for _, k := range fieldsInOrder {
 		v, ok := asMap[k]
@@ -5775,6 +5868,20 @@ func (ec *executionContext) unmarshalInputFilter(ctx context.Context, obj any) (
 				return it, err
 			}
 			it["contains"] = data
+		case "icontains":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("icontains"))
+			data, err := ec.unmarshalOString2ᚖstring(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["icontains"] = data
+		case "startsWith":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("startsWith"))
+			data, err := ec.unmarshalOString2ᚖstring(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it["startsWith"] = data
 		case "isNull":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("isNull"))
 			data, err := ec.unmarshalOBoolean2ᚖbool(ctx, v)
@@ -7311,6 +7418,16 @@ func (ec *executionContext) marshalNDateTime2timeᚐTime(ctx context.Context, se
 		graphql.AddInvalidNullFromMarshaler(ctx, "DateTime!")
 	}
 	return res
+}
+
+func (ec *executionContext) unmarshalNExportFormat2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐExportFormat(ctx context.Context, v any) (ExportFormat, error) {
+	var res ExportFormat
+	err := res.UnmarshalGQL(v)
+	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalNExportFormat2githubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐExportFormat(ctx context.Context, sel ast.SelectionSet, v ExportFormat) graphql.Marshaler {
+	return v
 }
 
 func (ec *executionContext) unmarshalNFilter2map(ctx context.Context, v any) (map[string]any, error) {

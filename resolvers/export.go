@@ -14,7 +14,7 @@ import (
 
 // ExportURL checks the request before it signs it, so that a mistake is the query's error and not the download's.
 func (r tableResolver) ExportURL(ctx context.Context, table *graph.Table, columns []string, where *string, filter map[string]any,
-	orderBy []*sort.Order, first *int64, blobs graph.BlobExport,
+	orderBy []*sort.Order, first *int64, blobs graph.BlobExport, _ graph.ExportFormat, _ graph.BlobExport, _ bool,
 ) (*string, error) {
 	view, err := open(ctx, table)
 	if err != nil {

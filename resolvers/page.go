@@ -1,6 +1,7 @@
 package resolvers
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -97,7 +98,7 @@ func orders(arguments []*sort.Order) (order []sort.Order) {
 	return order
 }
 
-func (tableResolver) Rows(ctx context.Context, table *graph.Table, first int, after *string, offset *int64,
+func (tableResolver) Rows(ctx context.Context, table *graph.Table, first *int, after *string, _ *int, _ *string, offset *int64,
 	where *string, filter map[string]any, orderBy []*sort.Order,
 ) (*response.Field, error) {
 	switch {
@@ -107,7 +108,7 @@ func (tableResolver) Rows(ctx context.Context, table *graph.Table, first int, af
 		return nil, errcode.New(errcode.BadInput, "give after or offset, not both")
 	}
 	order := orders(orderBy)
-	p, err := newPager(ctx, table, first, after, where, filter, order)
+	p, err := newPager(ctx, table, *cmp.Or(first, new(50)), after, where, filter, order)
 	if err != nil {
 		return nil, err
 	}

@@ -14,13 +14,13 @@ import (
 )
 
 func (tableResolver) Nearest(ctx context.Context, table *graph.Table, column string, vector []float64, likeRowID *uint64,
-	first int, after *string, metric graph.Metric, where *string, filter map[string]any, approximate bool, probes, refine *int,
+	first *int, after *string, metric graph.Metric, where *string, filter map[string]any, approximate bool, probes, refine *int,
 ) (*response.Field, error) {
 	question := []any{column, vector, likeRowID, metric, approximate}
 	if probes != nil || refine != nil { // without them, the cursors of earlier releases still fit
 		question = append(question, probes, refine)
 	}
-	p, err := newPager(ctx, table, first, after, where, filter, question...)
+	p, err := newPager(ctx, table, *cmp.Or(first, new(defaultHybridFirst)), after, where, filter, question...)
 	if err != nil {
 		return nil, err
 	}
@@ -31,13 +31,13 @@ func (tableResolver) Nearest(ctx context.Context, table *graph.Table, column str
 }
 
 func (tableResolver) Search(ctx context.Context, table *graph.Table, text string, columns []string,
-	first int, after, where *string, filter map[string]any, prefix, useIndex bool,
+	first *int, after, where *string, filter map[string]any, prefix, useIndex bool,
 ) (*response.Field, error) {
 	question := []any{text, columns}
 	if prefix || !useIndex { // likewise
 		question = append(question, prefix, useIndex)
 	}
-	p, err := newPager(ctx, table, first, after, where, filter, question...)
+	p, err := newPager(ctx, table, *cmp.Or(first, new(defaultHybridFirst)), after, where, filter, question...)
 	if err != nil {
 		return nil, err
 	}
