@@ -136,6 +136,12 @@ func (in *inputs) operation(object map[string]any, name string, operand any) (*n
 		return not(nullTest(a)), nil
 	case name == "contains" && isText:
 		return containing(a, text)
+	case (name == "icontains" || name == "startsWith") && isText && a.Kind != columnar.Text:
+		return nil, badInput("%s needs text, not %s", name, describe(a)).suggest("compare it with eq, or find an item of a list with contains")
+	case name == "icontains" && isText:
+		return matchesPieces(a, []string{"", text, ""}, true), nil
+	case name == "startsWith" && isText:
+		return matchesPieces(a, []string{text, ""}, false), nil
 	case name == "in":
 		return equalsAny(a, listOf(operand))
 	case r.isEquality() && a.JSON:

@@ -31,7 +31,12 @@ func (c endingContext) Err() error {
 // selectText evaluates where for one row, whose column text holds that.
 func selectText(ctx context.Context, t *testing.T, where, text string) (bool, error) {
 	t.Helper()
-	cond, err := expr.Compile(fixture(t, "items"), where, nil, 64)
+	return filterText(ctx, t, where, nil, text)
+}
+
+func filterText(ctx context.Context, t *testing.T, where string, filter expr.Filter, text string) (bool, error) {
+	t.Helper()
+	cond, err := expr.Compile(fixture(t, "items"), where, filter, 64)
 	if err != nil {
 		t.Fatal(err)
 	}

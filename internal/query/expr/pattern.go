@@ -37,20 +37,27 @@ func like(ignoreCase bool) builder {
 			return matchesRegexp(a, "(?i)"+expression)
 		case pieces == nil:
 			return matchesRegexp(a, expression)
-		case !ignoreCase:
-			n := map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return columnar.Bit(matchPieces(x, pieces)), true })
-			return patterned(n, a, pieces, false), nil
+		default:
+			return matchesPieces(a, pieces, ignoreCase), nil
 		}
-		for i, piece := range pieces {
-			pieces[i] = string(appendFolded(nil, piece))
-		}
-		return patterned(map1(boolType, a, func(f *frame, x string) (uint8, bool) {
-			used := len(f.bytes)
-			matches := f.reserveText(len(x)) && matchPieces(f.folded(x), pieces)
-			f.bytes = f.bytes[:used]
-			return columnar.Bit(matches), true
-		}), a, pieces, true), nil
 	}
+}
+
+// matchesPieces tests a against the text between a pattern's % signs. It may change pieces.
+func matchesPieces(a *node, pieces []string, ignoreCase bool) *node {
+	if !ignoreCase {
+		n := map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return columnar.Bit(matchPieces(x, pieces)), true })
+		return patterned(n, a, pieces, false)
+	}
+	for i, piece := range pieces {
+		pieces[i] = string(appendFolded(nil, piece))
+	}
+	return patterned(map1(boolType, a, func(f *frame, x string) (uint8, bool) {
+		used := len(f.bytes)
+		matches := f.reserveText(len(x)) && matchPieces(f.folded(x), pieces)
+		f.bytes = f.bytes[:used]
+		return columnar.Bit(matches), true
+	}), a, pieces, true)
 }
 
 // splitPattern gives the text between a pattern's % signs, or nil if it has a _, and a regular expression for it.
