@@ -15,6 +15,8 @@ type PageRequest struct {
 	// Skip is how many rows to pass over.
 	Skip  int64
 	First int
+	// Backward reverses the sequence. Only a sort heeds it.
+	Backward bool
 }
 
 // Page is the rows found, in order.
