@@ -76,6 +76,14 @@ var (
 	RowOffset = systemColumn("_rowoffset")
 )
 
+// The system columns of a table that has stable row ids. Both are uint64.
+var (
+	// RowCreatedAtVersion is the version that added the row.
+	RowCreatedAtVersion = systemColumn("_row_created_at_version")
+	// RowLastUpdatedAtVersion is the last version that wrote the row, or added a column with values to it.
+	RowLastUpdatedAtVersion = systemColumn("_row_last_updated_at_version")
+)
+
 func systemColumn(name string) *Column {
 	field := arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Uint64, Nullable: true}
 	return &Column{Name: name, Path: name, Declared: field, Type: field.Type, result: field}

@@ -12,11 +12,15 @@ import (
 // Column finds a column. An exact top-level name wins. Otherwise path is dotted, with backticks
 // around a part that holds a dot, and may leave out the elements of lists. A path that differs from
 // just one column in letter case is that column. "_rowid", "_rowaddr" and "_rowoffset" are the
-// system columns.
+// system columns, and with stable row ids so are "_row_created_at_version" and "_row_last_updated_at_version".
 func (t *Table) Column(path string) (*Column, error) {
-	for _, columns := range [...][]*Column{t.columns, {RowID, RowAddress, RowOffset}} {
+	for _, columns := range [...][]*Column{t.columns, {RowID, RowAddress, RowOffset, RowCreatedAtVersion, RowLastUpdatedAtVersion}} {
 		for _, c := range columns {
-			if c.Name == path {
+			switch {
+			case c.Name != path:
+			case c.isRowVersion() && !t.HasStableRowIDs():
+				return nil, inTable(t.root, fault.New(ErrNotFound, "it has no column %q: %s", path, needsStableRowIDs))
+			default:
 				return c, nil
 			}
 		}

@@ -20,6 +20,8 @@ func (t *Table) checkColumns(columns []*Column) error {
 		switch {
 		case c == nil || c.result.Type == nil:
 			return fault.New(ErrInvalid, "a column must come from Table.Column or Table.Columns")
+		case c.isRowVersion() && !t.HasStableRowIDs():
+			return c.inError(fault.New(ErrInvalid, needsStableRowIDs))
 		case c.field == nil:
 		case c.top.Unsupported != nil:
 			return c.inError(c.top.Unsupported)
@@ -207,6 +209,16 @@ func (t *Table) readSystemColumn(ctx context.Context, f *fragment, c *Column, ro
 			before, _ := deleted.Contains(uint32(position))
 			countFrom(numbers, uint64(f.firstOffset+position-int64(before)))
 		}
+	case c.isRowVersion():
+		inline, hidden := f.rowVersionSource(c)
+		if hidden != nil {
+			return t.readHiddenVersions(ctx, f, hidden, rows, budget)
+		}
+		versions, err := t.inlineVersions(ctx, f, c, inline)
+		if err != nil {
+			return nil, err
+		}
+		fill = func(numbers []uint64, position int64) { versions.Fill(numbers, uint32(position)) }
 	case c == RowID && t.HasStableRowIDs():
 		ids, err := t.rowIDs(ctx, f)
 		if err != nil {

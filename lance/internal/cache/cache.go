@@ -29,6 +29,7 @@ const (
 	FrameBlocks
 	Deletions
 	RowIDs
+	RowVersions
 	Bytes
 	IndexSegments
 	IndexFile

@@ -507,9 +507,14 @@ type Fragment struct {
 	PhysicalRows uint64                 `protobuf:"varint,4,opt,name=physical_rows,json=physicalRows,proto3" json:"physical_rows,omitempty"`
 	InlineRowIds []byte                 `protobuf:"bytes,5,opt,name=inline_row_ids,json=inlineRowIds,proto3,oneof" json:"inline_row_ids,omitempty"`
 	// Present when the ids are a hidden column of a data file.
-	ColumnRowIds  []byte `protobuf:"bytes,12,opt,name=column_row_ids,json=columnRowIds,proto3,oneof" json:"column_row_ids,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ColumnRowIds []byte `protobuf:"bytes,12,opt,name=column_row_ids,json=columnRowIds,proto3,oneof" json:"column_row_ids,omitempty"`
+	// Each is a RowVersionSequence, or else a hidden column.
+	InlineUpdatedVersions []byte `protobuf:"bytes,7,opt,name=inline_updated_versions,json=inlineUpdatedVersions,proto3,oneof" json:"inline_updated_versions,omitempty"`
+	ColumnUpdatedVersions []byte `protobuf:"bytes,13,opt,name=column_updated_versions,json=columnUpdatedVersions,proto3,oneof" json:"column_updated_versions,omitempty"`
+	InlineCreatedVersions []byte `protobuf:"bytes,9,opt,name=inline_created_versions,json=inlineCreatedVersions,proto3,oneof" json:"inline_created_versions,omitempty"`
+	ColumnCreatedVersions []byte `protobuf:"bytes,14,opt,name=column_created_versions,json=columnCreatedVersions,proto3,oneof" json:"column_created_versions,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Fragment) Reset() {
@@ -580,6 +585,34 @@ func (x *Fragment) GetInlineRowIds() []byte {
 func (x *Fragment) GetColumnRowIds() []byte {
 	if x != nil {
 		return x.ColumnRowIds
+	}
+	return nil
+}
+
+func (x *Fragment) GetInlineUpdatedVersions() []byte {
+	if x != nil {
+		return x.InlineUpdatedVersions
+	}
+	return nil
+}
+
+func (x *Fragment) GetColumnUpdatedVersions() []byte {
+	if x != nil {
+		return x.ColumnUpdatedVersions
+	}
+	return nil
+}
+
+func (x *Fragment) GetInlineCreatedVersions() []byte {
+	if x != nil {
+		return x.InlineCreatedVersions
+	}
+	return nil
+}
+
+func (x *Fragment) GetColumnCreatedVersions() []byte {
+	if x != nil {
+		return x.ColumnCreatedVersions
 	}
 	return nil
 }
@@ -1084,6 +1117,50 @@ func (x *RowIdSequence) GetSegments() []*RowIdSegment {
 	return nil
 }
 
+type RowVersionSequence struct {
+	state         protoimpl.MessageState    `protogen:"open.v1"`
+	Runs          []*RowVersionSequence_Run `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowVersionSequence) Reset() {
+	*x = RowVersionSequence{}
+	mi := &file_table_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowVersionSequence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowVersionSequence) ProtoMessage() {}
+
+func (x *RowVersionSequence) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowVersionSequence.ProtoReflect.Descriptor instead.
+func (*RowVersionSequence) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RowVersionSequence) GetRuns() []*RowVersionSequence_Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
 type RowIdSegment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -1100,7 +1177,7 @@ type RowIdSegment struct {
 
 func (x *RowIdSegment) Reset() {
 	*x = RowIdSegment{}
-	mi := &file_table_proto_msgTypes[14]
+	mi := &file_table_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1189,7 @@ func (x *RowIdSegment) String() string {
 func (*RowIdSegment) ProtoMessage() {}
 
 func (x *RowIdSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[14]
+	mi := &file_table_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1202,7 @@ func (x *RowIdSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment.ProtoReflect.Descriptor instead.
 func (*RowIdSegment) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{14}
+	return file_table_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RowIdSegment) GetKind() isRowIdSegment_Kind {
@@ -1229,7 +1306,7 @@ type IdArray struct {
 
 func (x *IdArray) Reset() {
 	*x = IdArray{}
-	mi := &file_table_proto_msgTypes[15]
+	mi := &file_table_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1318,7 @@ func (x *IdArray) String() string {
 func (*IdArray) ProtoMessage() {}
 
 func (x *IdArray) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[15]
+	mi := &file_table_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1331,7 @@ func (x *IdArray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdArray.ProtoReflect.Descriptor instead.
 func (*IdArray) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{15}
+	return file_table_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *IdArray) GetWidth() isIdArray_Width {
@@ -1322,7 +1399,7 @@ type Index_Uuid struct {
 
 func (x *Index_Uuid) Reset() {
 	*x = Index_Uuid{}
-	mi := &file_table_proto_msgTypes[18]
+	mi := &file_table_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1411,7 @@ func (x *Index_Uuid) String() string {
 func (*Index_Uuid) ProtoMessage() {}
 
 func (x *Index_Uuid) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[18]
+	mi := &file_table_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1367,7 +1444,7 @@ type Index_File struct {
 
 func (x *Index_File) Reset() {
 	*x = Index_File{}
-	mi := &file_table_proto_msgTypes[19]
+	mi := &file_table_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1456,7 @@ func (x *Index_File) String() string {
 func (*Index_File) ProtoMessage() {}
 
 func (x *Index_File) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[19]
+	mi := &file_table_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1497,7 @@ type FragmentReuse_History struct {
 
 func (x *FragmentReuse_History) Reset() {
 	*x = FragmentReuse_History{}
-	mi := &file_table_proto_msgTypes[20]
+	mi := &file_table_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1509,7 @@ func (x *FragmentReuse_History) String() string {
 func (*FragmentReuse_History) ProtoMessage() {}
 
 func (x *FragmentReuse_History) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[20]
+	mi := &file_table_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1550,7 @@ type FragmentReuse_Slice struct {
 
 func (x *FragmentReuse_Slice) Reset() {
 	*x = FragmentReuse_Slice{}
-	mi := &file_table_proto_msgTypes[21]
+	mi := &file_table_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1562,7 @@ func (x *FragmentReuse_Slice) String() string {
 func (*FragmentReuse_Slice) ProtoMessage() {}
 
 func (x *FragmentReuse_Slice) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[21]
+	mi := &file_table_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1610,7 @@ type FragmentReuse_Compaction struct {
 
 func (x *FragmentReuse_Compaction) Reset() {
 	*x = FragmentReuse_Compaction{}
-	mi := &file_table_proto_msgTypes[22]
+	mi := &file_table_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +1622,7 @@ func (x *FragmentReuse_Compaction) String() string {
 func (*FragmentReuse_Compaction) ProtoMessage() {}
 
 func (x *FragmentReuse_Compaction) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[22]
+	mi := &file_table_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1587,7 +1664,7 @@ type FragmentReuse_Group struct {
 
 func (x *FragmentReuse_Group) Reset() {
 	*x = FragmentReuse_Group{}
-	mi := &file_table_proto_msgTypes[23]
+	mi := &file_table_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1676,7 @@ func (x *FragmentReuse_Group) String() string {
 func (*FragmentReuse_Group) ProtoMessage() {}
 
 func (x *FragmentReuse_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[23]
+	mi := &file_table_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1648,7 +1725,7 @@ type FragmentReuse_Transition struct {
 
 func (x *FragmentReuse_Transition) Reset() {
 	*x = FragmentReuse_Transition{}
-	mi := &file_table_proto_msgTypes[24]
+	mi := &file_table_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1737,7 @@ func (x *FragmentReuse_Transition) String() string {
 func (*FragmentReuse_Transition) ProtoMessage() {}
 
 func (x *FragmentReuse_Transition) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[24]
+	mi := &file_table_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1707,7 +1784,7 @@ type FragmentReuse_Digest struct {
 
 func (x *FragmentReuse_Digest) Reset() {
 	*x = FragmentReuse_Digest{}
-	mi := &file_table_proto_msgTypes[25]
+	mi := &file_table_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1796,7 @@ func (x *FragmentReuse_Digest) String() string {
 func (*FragmentReuse_Digest) ProtoMessage() {}
 
 func (x *FragmentReuse_Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[25]
+	mi := &file_table_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1835,7 @@ type FragmentReuse_Transition_Ordered struct {
 
 func (x *FragmentReuse_Transition_Ordered) Reset() {
 	*x = FragmentReuse_Transition_Ordered{}
-	mi := &file_table_proto_msgTypes[26]
+	mi := &file_table_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +1847,7 @@ func (x *FragmentReuse_Transition_Ordered) String() string {
 func (*FragmentReuse_Transition_Ordered) ProtoMessage() {}
 
 func (x *FragmentReuse_Transition_Ordered) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[26]
+	mi := &file_table_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,6 +1870,59 @@ func (x *FragmentReuse_Transition_Ordered) GetKept() []byte {
 	return nil
 }
 
+type RowVersionSequence_Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only its length counts.
+	Rows          *RowIdSegment `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Version       uint64        `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowVersionSequence_Run) Reset() {
+	*x = RowVersionSequence_Run{}
+	mi := &file_table_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowVersionSequence_Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowVersionSequence_Run) ProtoMessage() {}
+
+func (x *RowVersionSequence_Run) ProtoReflect() protoreflect.Message {
+	mi := &file_table_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowVersionSequence_Run.ProtoReflect.Descriptor instead.
+func (*RowVersionSequence_Run) Descriptor() ([]byte, []int) {
+	return file_table_proto_rawDescGZIP(), []int{14, 0}
+}
+
+func (x *RowVersionSequence_Run) GetRows() *RowIdSegment {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *RowVersionSequence_Run) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type RowIdSegment_Range struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Start         uint64                 `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
@@ -1803,7 +1933,7 @@ type RowIdSegment_Range struct {
 
 func (x *RowIdSegment_Range) Reset() {
 	*x = RowIdSegment_Range{}
-	mi := &file_table_proto_msgTypes[27]
+	mi := &file_table_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1815,7 +1945,7 @@ func (x *RowIdSegment_Range) String() string {
 func (*RowIdSegment_Range) ProtoMessage() {}
 
 func (x *RowIdSegment_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[27]
+	mi := &file_table_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1828,7 +1958,7 @@ func (x *RowIdSegment_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment_Range.ProtoReflect.Descriptor instead.
 func (*RowIdSegment_Range) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{14, 0}
+	return file_table_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *RowIdSegment_Range) GetStart() uint64 {
@@ -1856,7 +1986,7 @@ type RowIdSegment_RangeWithHoles struct {
 
 func (x *RowIdSegment_RangeWithHoles) Reset() {
 	*x = RowIdSegment_RangeWithHoles{}
-	mi := &file_table_proto_msgTypes[28]
+	mi := &file_table_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +1998,7 @@ func (x *RowIdSegment_RangeWithHoles) String() string {
 func (*RowIdSegment_RangeWithHoles) ProtoMessage() {}
 
 func (x *RowIdSegment_RangeWithHoles) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[28]
+	mi := &file_table_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +2011,7 @@ func (x *RowIdSegment_RangeWithHoles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment_RangeWithHoles.ProtoReflect.Descriptor instead.
 func (*RowIdSegment_RangeWithHoles) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{14, 1}
+	return file_table_proto_rawDescGZIP(), []int{15, 1}
 }
 
 func (x *RowIdSegment_RangeWithHoles) GetStart() uint64 {
@@ -1916,7 +2046,7 @@ type RowIdSegment_RangeWithBitmap struct {
 
 func (x *RowIdSegment_RangeWithBitmap) Reset() {
 	*x = RowIdSegment_RangeWithBitmap{}
-	mi := &file_table_proto_msgTypes[29]
+	mi := &file_table_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2058,7 @@ func (x *RowIdSegment_RangeWithBitmap) String() string {
 func (*RowIdSegment_RangeWithBitmap) ProtoMessage() {}
 
 func (x *RowIdSegment_RangeWithBitmap) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[29]
+	mi := &file_table_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2071,7 @@ func (x *RowIdSegment_RangeWithBitmap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowIdSegment_RangeWithBitmap.ProtoReflect.Descriptor instead.
 func (*RowIdSegment_RangeWithBitmap) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{14, 2}
+	return file_table_proto_rawDescGZIP(), []int{15, 2}
 }
 
 func (x *RowIdSegment_RangeWithBitmap) GetStart() uint64 {
@@ -1975,7 +2105,7 @@ type IdArray_Deltas struct {
 
 func (x *IdArray_Deltas) Reset() {
 	*x = IdArray_Deltas{}
-	mi := &file_table_proto_msgTypes[30]
+	mi := &file_table_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1987,7 +2117,7 @@ func (x *IdArray_Deltas) String() string {
 func (*IdArray_Deltas) ProtoMessage() {}
 
 func (x *IdArray_Deltas) ProtoReflect() protoreflect.Message {
-	mi := &file_table_proto_msgTypes[30]
+	mi := &file_table_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2000,7 +2130,7 @@ func (x *IdArray_Deltas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdArray_Deltas.ProtoReflect.Descriptor instead.
 func (*IdArray_Deltas) Descriptor() ([]byte, []int) {
-	return file_table_proto_rawDescGZIP(), []int{15, 0}
+	return file_table_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *IdArray_Deltas) GetBase() uint64 {
@@ -2074,16 +2204,24 @@ const file_table_proto_rawDesc = "" +
 	"\bBasePath\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\"\n" +
 	"\ris_table_root\x18\x03 \x01(\bR\visTableRoot\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\tR\x04path\"\xae\x02\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\"\x92\x05\n" +
 	"\bFragment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12.\n" +
 	"\x05files\x18\x02 \x03(\v2\x18.lanceql.format.DataFileR\x05files\x12A\n" +
 	"\rdeletion_file\x18\x03 \x01(\v2\x1c.lanceql.format.DeletionFileR\fdeletionFile\x12#\n" +
 	"\rphysical_rows\x18\x04 \x01(\x04R\fphysicalRows\x12)\n" +
 	"\x0einline_row_ids\x18\x05 \x01(\fH\x00R\finlineRowIds\x88\x01\x01\x12)\n" +
-	"\x0ecolumn_row_ids\x18\f \x01(\fH\x01R\fcolumnRowIds\x88\x01\x01B\x11\n" +
+	"\x0ecolumn_row_ids\x18\f \x01(\fH\x01R\fcolumnRowIds\x88\x01\x01\x12;\n" +
+	"\x17inline_updated_versions\x18\a \x01(\fH\x02R\x15inlineUpdatedVersions\x88\x01\x01\x12;\n" +
+	"\x17column_updated_versions\x18\r \x01(\fH\x03R\x15columnUpdatedVersions\x88\x01\x01\x12;\n" +
+	"\x17inline_created_versions\x18\t \x01(\fH\x04R\x15inlineCreatedVersions\x88\x01\x01\x12;\n" +
+	"\x17column_created_versions\x18\x0e \x01(\fH\x05R\x15columnCreatedVersions\x88\x01\x01B\x11\n" +
 	"\x0f_inline_row_idsB\x11\n" +
-	"\x0f_column_row_ids\"\xea\x01\n" +
+	"\x0f_column_row_idsB\x1a\n" +
+	"\x18_inline_updated_versionsB\x1a\n" +
+	"\x18_column_updated_versionsB\x1a\n" +
+	"\x18_inline_created_versionsB\x1a\n" +
+	"\x18_column_created_versions\"\xea\x01\n" +
 	"\bDataFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1b\n" +
 	"\tfield_ids\x18\x02 \x03(\x05R\bfieldIds\x12%\n" +
@@ -2159,7 +2297,12 @@ const file_table_proto_rawDesc = "" +
 	"\btype_url\x18\x01 \x01(\tR\atypeUrl\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"I\n" +
 	"\rRowIdSequence\x128\n" +
-	"\bsegments\x18\x01 \x03(\v2\x1c.lanceql.format.RowIdSegmentR\bsegments\"\xe3\x04\n" +
+	"\bsegments\x18\x01 \x03(\v2\x1c.lanceql.format.RowIdSegmentR\bsegments\"\xa3\x01\n" +
+	"\x12RowVersionSequence\x12:\n" +
+	"\x04runs\x18\x01 \x03(\v2&.lanceql.format.RowVersionSequence.RunR\x04runs\x1aQ\n" +
+	"\x03Run\x120\n" +
+	"\x04rows\x18\x01 \x01(\v2\x1c.lanceql.format.RowIdSegmentR\x04rows\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\"\xe3\x04\n" +
 	"\fRowIdSegment\x12:\n" +
 	"\x05range\x18\x01 \x01(\v2\".lanceql.format.RowIdSegment.RangeH\x00R\x05range\x12W\n" +
 	"\x10range_with_holes\x18\x02 \x01(\v2+.lanceql.format.RowIdSegment.RangeWithHolesH\x00R\x0erangeWithHoles\x12Z\n" +
@@ -2199,7 +2342,7 @@ func file_table_proto_rawDescGZIP() []byte {
 	return file_table_proto_rawDescData
 }
 
-var file_table_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_table_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_table_proto_goTypes = []any{
 	(*Manifest)(nil),                         // 0: lanceql.format.Manifest
 	(*Instant)(nil),                          // 1: lanceql.format.Instant
@@ -2215,65 +2358,69 @@ var file_table_proto_goTypes = []any{
 	(*FragmentReuse)(nil),                    // 11: lanceql.format.FragmentReuse
 	(*Typed)(nil),                            // 12: lanceql.format.Typed
 	(*RowIdSequence)(nil),                    // 13: lanceql.format.RowIdSequence
-	(*RowIdSegment)(nil),                     // 14: lanceql.format.RowIdSegment
-	(*IdArray)(nil),                          // 15: lanceql.format.IdArray
-	nil,                                      // 16: lanceql.format.Manifest.SchemaMetadataEntry
-	nil,                                      // 17: lanceql.format.Field.MetadataEntry
-	(*Index_Uuid)(nil),                       // 18: lanceql.format.Index.Uuid
-	(*Index_File)(nil),                       // 19: lanceql.format.Index.File
-	(*FragmentReuse_History)(nil),            // 20: lanceql.format.FragmentReuse.History
-	(*FragmentReuse_Slice)(nil),              // 21: lanceql.format.FragmentReuse.Slice
-	(*FragmentReuse_Compaction)(nil),         // 22: lanceql.format.FragmentReuse.Compaction
-	(*FragmentReuse_Group)(nil),              // 23: lanceql.format.FragmentReuse.Group
-	(*FragmentReuse_Transition)(nil),         // 24: lanceql.format.FragmentReuse.Transition
-	(*FragmentReuse_Digest)(nil),             // 25: lanceql.format.FragmentReuse.Digest
-	(*FragmentReuse_Transition_Ordered)(nil), // 26: lanceql.format.FragmentReuse.Transition.Ordered
-	(*RowIdSegment_Range)(nil),               // 27: lanceql.format.RowIdSegment.Range
-	(*RowIdSegment_RangeWithHoles)(nil),      // 28: lanceql.format.RowIdSegment.RangeWithHoles
-	(*RowIdSegment_RangeWithBitmap)(nil),     // 29: lanceql.format.RowIdSegment.RangeWithBitmap
-	(*IdArray_Deltas)(nil),                   // 30: lanceql.format.IdArray.Deltas
+	(*RowVersionSequence)(nil),               // 14: lanceql.format.RowVersionSequence
+	(*RowIdSegment)(nil),                     // 15: lanceql.format.RowIdSegment
+	(*IdArray)(nil),                          // 16: lanceql.format.IdArray
+	nil,                                      // 17: lanceql.format.Manifest.SchemaMetadataEntry
+	nil,                                      // 18: lanceql.format.Field.MetadataEntry
+	(*Index_Uuid)(nil),                       // 19: lanceql.format.Index.Uuid
+	(*Index_File)(nil),                       // 20: lanceql.format.Index.File
+	(*FragmentReuse_History)(nil),            // 21: lanceql.format.FragmentReuse.History
+	(*FragmentReuse_Slice)(nil),              // 22: lanceql.format.FragmentReuse.Slice
+	(*FragmentReuse_Compaction)(nil),         // 23: lanceql.format.FragmentReuse.Compaction
+	(*FragmentReuse_Group)(nil),              // 24: lanceql.format.FragmentReuse.Group
+	(*FragmentReuse_Transition)(nil),         // 25: lanceql.format.FragmentReuse.Transition
+	(*FragmentReuse_Digest)(nil),             // 26: lanceql.format.FragmentReuse.Digest
+	(*FragmentReuse_Transition_Ordered)(nil), // 27: lanceql.format.FragmentReuse.Transition.Ordered
+	(*RowVersionSequence_Run)(nil),           // 28: lanceql.format.RowVersionSequence.Run
+	(*RowIdSegment_Range)(nil),               // 29: lanceql.format.RowIdSegment.Range
+	(*RowIdSegment_RangeWithHoles)(nil),      // 30: lanceql.format.RowIdSegment.RangeWithHoles
+	(*RowIdSegment_RangeWithBitmap)(nil),     // 31: lanceql.format.RowIdSegment.RangeWithBitmap
+	(*IdArray_Deltas)(nil),                   // 32: lanceql.format.IdArray.Deltas
 }
 var file_table_proto_depIdxs = []int32{
 	3,  // 0: lanceql.format.Manifest.fields:type_name -> lanceql.format.Field
 	6,  // 1: lanceql.format.Manifest.fragments:type_name -> lanceql.format.Fragment
-	16, // 2: lanceql.format.Manifest.schema_metadata:type_name -> lanceql.format.Manifest.SchemaMetadataEntry
+	17, // 2: lanceql.format.Manifest.schema_metadata:type_name -> lanceql.format.Manifest.SchemaMetadataEntry
 	1,  // 3: lanceql.format.Manifest.timestamp:type_name -> lanceql.format.Instant
 	2,  // 4: lanceql.format.Manifest.writer:type_name -> lanceql.format.NameAndVersion
 	2,  // 5: lanceql.format.Manifest.data_format:type_name -> lanceql.format.NameAndVersion
 	5,  // 6: lanceql.format.Manifest.base_paths:type_name -> lanceql.format.BasePath
 	4,  // 7: lanceql.format.Field.dictionary:type_name -> lanceql.format.DictionaryPosition
-	17, // 8: lanceql.format.Field.metadata:type_name -> lanceql.format.Field.MetadataEntry
+	18, // 8: lanceql.format.Field.metadata:type_name -> lanceql.format.Field.MetadataEntry
 	7,  // 9: lanceql.format.Fragment.files:type_name -> lanceql.format.DataFile
 	8,  // 10: lanceql.format.Fragment.deletion_file:type_name -> lanceql.format.DeletionFile
 	10, // 11: lanceql.format.IndexSection.indices:type_name -> lanceql.format.Index
-	18, // 12: lanceql.format.Index.uuid:type_name -> lanceql.format.Index.Uuid
+	19, // 12: lanceql.format.Index.uuid:type_name -> lanceql.format.Index.Uuid
 	12, // 13: lanceql.format.Index.details:type_name -> lanceql.format.Typed
-	19, // 14: lanceql.format.Index.files:type_name -> lanceql.format.Index.File
-	20, // 15: lanceql.format.FragmentReuse.inline:type_name -> lanceql.format.FragmentReuse.History
-	21, // 16: lanceql.format.FragmentReuse.external:type_name -> lanceql.format.FragmentReuse.Slice
-	14, // 17: lanceql.format.RowIdSequence.segments:type_name -> lanceql.format.RowIdSegment
-	27, // 18: lanceql.format.RowIdSegment.range:type_name -> lanceql.format.RowIdSegment.Range
-	28, // 19: lanceql.format.RowIdSegment.range_with_holes:type_name -> lanceql.format.RowIdSegment.RangeWithHoles
-	29, // 20: lanceql.format.RowIdSegment.range_with_bitmap:type_name -> lanceql.format.RowIdSegment.RangeWithBitmap
-	15, // 21: lanceql.format.RowIdSegment.sorted_array:type_name -> lanceql.format.IdArray
-	15, // 22: lanceql.format.RowIdSegment.array:type_name -> lanceql.format.IdArray
-	30, // 23: lanceql.format.IdArray.u16:type_name -> lanceql.format.IdArray.Deltas
-	30, // 24: lanceql.format.IdArray.u32:type_name -> lanceql.format.IdArray.Deltas
-	30, // 25: lanceql.format.IdArray.u64:type_name -> lanceql.format.IdArray.Deltas
-	22, // 26: lanceql.format.FragmentReuse.History.compactions:type_name -> lanceql.format.FragmentReuse.Compaction
-	24, // 27: lanceql.format.FragmentReuse.History.transitions:type_name -> lanceql.format.FragmentReuse.Transition
-	23, // 28: lanceql.format.FragmentReuse.Compaction.groups:type_name -> lanceql.format.FragmentReuse.Group
-	25, // 29: lanceql.format.FragmentReuse.Group.sources:type_name -> lanceql.format.FragmentReuse.Digest
-	25, // 30: lanceql.format.FragmentReuse.Group.destinations:type_name -> lanceql.format.FragmentReuse.Digest
-	25, // 31: lanceql.format.FragmentReuse.Transition.sources:type_name -> lanceql.format.FragmentReuse.Digest
-	25, // 32: lanceql.format.FragmentReuse.Transition.destinations:type_name -> lanceql.format.FragmentReuse.Digest
-	26, // 33: lanceql.format.FragmentReuse.Transition.ordered:type_name -> lanceql.format.FragmentReuse.Transition.Ordered
-	15, // 34: lanceql.format.RowIdSegment.RangeWithHoles.holes:type_name -> lanceql.format.IdArray
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	20, // 14: lanceql.format.Index.files:type_name -> lanceql.format.Index.File
+	21, // 15: lanceql.format.FragmentReuse.inline:type_name -> lanceql.format.FragmentReuse.History
+	22, // 16: lanceql.format.FragmentReuse.external:type_name -> lanceql.format.FragmentReuse.Slice
+	15, // 17: lanceql.format.RowIdSequence.segments:type_name -> lanceql.format.RowIdSegment
+	28, // 18: lanceql.format.RowVersionSequence.runs:type_name -> lanceql.format.RowVersionSequence.Run
+	29, // 19: lanceql.format.RowIdSegment.range:type_name -> lanceql.format.RowIdSegment.Range
+	30, // 20: lanceql.format.RowIdSegment.range_with_holes:type_name -> lanceql.format.RowIdSegment.RangeWithHoles
+	31, // 21: lanceql.format.RowIdSegment.range_with_bitmap:type_name -> lanceql.format.RowIdSegment.RangeWithBitmap
+	16, // 22: lanceql.format.RowIdSegment.sorted_array:type_name -> lanceql.format.IdArray
+	16, // 23: lanceql.format.RowIdSegment.array:type_name -> lanceql.format.IdArray
+	32, // 24: lanceql.format.IdArray.u16:type_name -> lanceql.format.IdArray.Deltas
+	32, // 25: lanceql.format.IdArray.u32:type_name -> lanceql.format.IdArray.Deltas
+	32, // 26: lanceql.format.IdArray.u64:type_name -> lanceql.format.IdArray.Deltas
+	23, // 27: lanceql.format.FragmentReuse.History.compactions:type_name -> lanceql.format.FragmentReuse.Compaction
+	25, // 28: lanceql.format.FragmentReuse.History.transitions:type_name -> lanceql.format.FragmentReuse.Transition
+	24, // 29: lanceql.format.FragmentReuse.Compaction.groups:type_name -> lanceql.format.FragmentReuse.Group
+	26, // 30: lanceql.format.FragmentReuse.Group.sources:type_name -> lanceql.format.FragmentReuse.Digest
+	26, // 31: lanceql.format.FragmentReuse.Group.destinations:type_name -> lanceql.format.FragmentReuse.Digest
+	26, // 32: lanceql.format.FragmentReuse.Transition.sources:type_name -> lanceql.format.FragmentReuse.Digest
+	26, // 33: lanceql.format.FragmentReuse.Transition.destinations:type_name -> lanceql.format.FragmentReuse.Digest
+	27, // 34: lanceql.format.FragmentReuse.Transition.ordered:type_name -> lanceql.format.FragmentReuse.Transition.Ordered
+	15, // 35: lanceql.format.RowVersionSequence.Run.rows:type_name -> lanceql.format.RowIdSegment
+	16, // 36: lanceql.format.RowIdSegment.RangeWithHoles.holes:type_name -> lanceql.format.IdArray
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_table_proto_init() }
@@ -2286,14 +2433,14 @@ func file_table_proto_init() {
 	file_table_proto_msgTypes[7].OneofWrappers = []any{}
 	file_table_proto_msgTypes[8].OneofWrappers = []any{}
 	file_table_proto_msgTypes[10].OneofWrappers = []any{}
-	file_table_proto_msgTypes[14].OneofWrappers = []any{
+	file_table_proto_msgTypes[15].OneofWrappers = []any{
 		(*RowIdSegment_Range_)(nil),
 		(*RowIdSegment_RangeWithHoles_)(nil),
 		(*RowIdSegment_RangeWithBitmap_)(nil),
 		(*RowIdSegment_SortedArray)(nil),
 		(*RowIdSegment_Array)(nil),
 	}
-	file_table_proto_msgTypes[15].OneofWrappers = []any{
+	file_table_proto_msgTypes[16].OneofWrappers = []any{
 		(*IdArray_U16)(nil),
 		(*IdArray_U32)(nil),
 		(*IdArray_U64)(nil),
@@ -2304,7 +2451,7 @@ func file_table_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_table_proto_rawDesc), len(file_table_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

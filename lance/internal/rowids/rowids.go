@@ -33,24 +33,8 @@ func Decode(data []byte, rows int64) (*Sequence, error) {
 	}
 	b := newBuilder(rows)
 	for _, segment := range message.GetSegments() {
-		switch kind := segment.GetKind().(type) {
-		case *pb.RowIdSegment_Range_:
-			b.add(kind.Range.GetStart(), kind.Range.GetEnd())
-		case *pb.RowIdSegment_RangeWithHoles_:
-			start := kind.RangeWithHoles.GetStart()
-			for _, hole := range slices.Sorted(ids(kind.RangeWithHoles.GetHoles())) {
-				b.add(start, hole)
-				start = hole + 1
-			}
-			b.add(start, kind.RangeWithHoles.GetEnd())
-		case *pb.RowIdSegment_RangeWithBitmap_:
-			b.addBitmap(kind.RangeWithBitmap)
-		case *pb.RowIdSegment_SortedArray, *pb.RowIdSegment_Array:
-			for id := range ids(cmp.Or(segment.GetSortedArray(), segment.GetArray())) {
-				b.add(id, id+1)
-			}
-		default:
-			return nil, fault.Unsupported("an unknown kind of row id segment is not supported")
+		if err := b.addSegment(segment); err != nil {
+			return nil, err
 		}
 	}
 	return b.finish()
@@ -101,6 +85,29 @@ func (b *builder) add(start, end uint64) {
 	}
 	b.count, b.next, b.unordered = b.count+end-start, end, b.unordered || start < b.next
 	b.Lowest, b.Highest = min(b.Lowest, start), max(b.Highest, end-1)
+}
+
+func (b *builder) addSegment(segment *pb.RowIdSegment) error {
+	switch kind := segment.GetKind().(type) {
+	case *pb.RowIdSegment_Range_:
+		b.add(kind.Range.GetStart(), kind.Range.GetEnd())
+	case *pb.RowIdSegment_RangeWithHoles_:
+		start := kind.RangeWithHoles.GetStart()
+		for _, hole := range slices.Sorted(ids(kind.RangeWithHoles.GetHoles())) {
+			b.add(start, hole)
+			start = hole + 1
+		}
+		b.add(start, kind.RangeWithHoles.GetEnd())
+	case *pb.RowIdSegment_RangeWithBitmap_:
+		b.addBitmap(kind.RangeWithBitmap)
+	case *pb.RowIdSegment_SortedArray, *pb.RowIdSegment_Array:
+		for id := range ids(cmp.Or(segment.GetSortedArray(), segment.GetArray())) {
+			b.add(id, id+1)
+		}
+	default:
+		return fault.Unsupported("an unknown kind of row id segment is not supported")
+	}
+	return nil
 }
 
 func (b *builder) addBitmap(segment *pb.RowIdSegment_RangeWithBitmap) {
