@@ -45,6 +45,8 @@ type Type struct {
 	Kind      Kind
 	Precision Precision      // of a Float
 	JSON      bool           // Text that is a JSON document
+	UUID      bool           // Binary that is a UUID
+	Width     int            // of Binary whose values all have that many bytes, and otherwise 0
 	Scale     int            // of a Decimal
 	Unit      int64          // nanoseconds in one step of a temporal kind
 	Zone      *time.Location // of a Timestamp; nil when it is a wall-clock time
@@ -61,6 +63,15 @@ func TypeOf(column *lance.Column) Type {
 	return t
 }
 
+// TypeOfArrow is the type of an array that has no extension.
+func TypeOfArrow(t arrow.DataType) Type { return typeOf(t, "") }
+
+// TypeOfField is the type of a field's arrays.
+func TypeOfField(field arrow.Field) Type { return *typeOfField(field) }
+
+// ExtensionUUID is Arrow's name for 16 bytes that are a UUID.
+const ExtensionUUID = "arrow.uuid"
+
 func typeOfField(field arrow.Field) *Type {
 	extension, _ := field.Metadata.GetValue("ARROW:extension:name")
 	return new(typeOf(field.Type, extension))
@@ -76,6 +87,8 @@ func typeOf(dataType arrow.DataType, extension string) Type {
 		return Type{Kind: Text, JSON: true}
 	}
 	switch t := dataType.(type) {
+	case *arrow.FixedSizeBinaryType:
+		return Type{Kind: Binary, Width: t.ByteWidth, UUID: extension == ExtensionUUID && t.ByteWidth == 16}
 	case arrow.DecimalType:
 		return Type{Kind: Decimal, Scale: int(t.GetScale())}
 	case *arrow.TimestampType:
@@ -101,7 +114,7 @@ var plainTypes = map[arrow.Type]Type{
 	arrow.UINT8: {Kind: Int}, arrow.UINT16: {Kind: Int}, arrow.UINT32: {Kind: Int}, arrow.UINT64: {Kind: Uint},
 	arrow.FLOAT16: {Kind: Float, Precision: Float16}, arrow.FLOAT32: {Kind: Float, Precision: Float32}, arrow.FLOAT64: {Kind: Float},
 	arrow.STRING: {Kind: Text}, arrow.LARGE_STRING: {Kind: Text}, arrow.STRING_VIEW: {Kind: Text},
-	arrow.BINARY: {Kind: Binary}, arrow.LARGE_BINARY: {Kind: Binary}, arrow.FIXED_SIZE_BINARY: {Kind: Binary}, arrow.BINARY_VIEW: {Kind: Binary},
+	arrow.BINARY: {Kind: Binary}, arrow.LARGE_BINARY: {Kind: Binary}, arrow.BINARY_VIEW: {Kind: Binary},
 	arrow.DATE32: {Kind: Date, Unit: Day}, arrow.DATE64: {Kind: Date, Unit: int64(time.Millisecond)},
 }
 
@@ -135,6 +148,9 @@ func (t Type) IsOrdered() bool { return t.Kind < List && !t.JSON }
 func (t Type) String() string {
 	if t.JSON {
 		return "JSON"
+	}
+	if t.UUID {
+		return "a UUID"
 	}
 	return [...]string{
 		"null", "a boolean", "an integer", "an integer", "a number", "a decimal", "text", "binary",

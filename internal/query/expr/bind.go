@@ -208,7 +208,9 @@ func (b *binder) column(name *syntax, steps []*syntax) (*node, []*syntax, error)
 	if !errors.Is(err, lance.ErrNotFound) && !errors.Is(err, lance.ErrInvalid) {
 		return nil, nil, err
 	}
-	unknown := at(name.offset, badInput("%v", err).suggest("text goes in single quotes, and a name with spaces or punctuation in backticks"))
+	m := badInput("%v", err).suggest("text goes in single quotes, and a name with spaces or punctuation in backticks")
+	m.unknownColumn = err
+	unknown := at(name.offset, m)
 	if name.kind == quotedToken && len(steps) == 0 {
 		return constantNode(textType, constant{text: name.text, misread: unknown}), nil, nil
 	}
@@ -278,7 +280,11 @@ func (b *binder) operator(s *syntax) (*node, error) {
 	case "negate":
 		return negate(args[0])
 	default:
-		return arithmetic(s.op, args[0], args[1])
+		n, err := arithmetic(s.op, args[0], args[1])
+		if err == nil && args[0].IsNumber() && args[1].IsNumber() {
+			declare(n, arithmeticType(s.op, args[0], args[1]))
+		}
+		return n, err
 	}
 }
 

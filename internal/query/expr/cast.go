@@ -17,6 +17,7 @@ type target struct {
 	low, high int64 // the range of an Int
 	digits    int   // the precision of a Decimal
 	lenient   bool  // a value that does not convert is null, and not an error
+	otherwise error // the error for such a value, if it is not CAST's own
 }
 
 func signed(bits int) target {
@@ -89,6 +90,7 @@ func arrowCast(args []*node) (*node, error) {
 // converted reports ok, and unless the cast is lenient fails the evaluation without it.
 func (to *target) converted(f *frame, ok bool) bool {
 	if !ok && !to.lenient && f.err == nil {
+		f.fail(to.otherwise)
 		f.fail(badInput("CAST met a value that is not %s, or is out of its range", to.Type).suggest("TRY_CAST gives null for such values"))
 	}
 	return ok

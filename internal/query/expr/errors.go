@@ -21,6 +21,7 @@ type mistake struct {
 	code          errcode.Code
 	message, hint string
 	unsupported   bool
+	unknownColumn error  // the table's own error, if a name is no column
 	limit         string // the flag that sets it
 	offset        int    // bytes into the SQL, or nowhere
 }

@@ -15,6 +15,8 @@ func listValue(items []*node) (*node, error) {
 	return constantNode(listType, constant{items: items}), nil
 }
 
+func typedList(*node) (*node, error) { return nil, unsupported("a constant list as a value") }
+
 // itemOf stands for the items of list when a constant is adapted to them.
 func itemOf(list *node) *node { return &node{Type: *list.Item, column: list.column} }
 
@@ -108,7 +110,7 @@ func listHas(args []*node) (*node, error) {
 		return isIn(wanted, a.constant.items)
 	case wanted.constant != nil:
 		return hasAny(a, []*node{wanted})
-	case !wanted.IsOrdered() || wanted.Type != *a.Item:
+	case !wanted.IsOrdered() || wanted.Type != *a.Item && (wanted.Kind != columnar.Binary || a.Item.Kind != columnar.Binary):
 		return nil, unsupported("looking for %s among items that are %s", describe(wanted), a.Item).suggest("CAST it to the items' type")
 	}
 	return perList(boolType, a, wanted, func(f *frame, out, lists, values *columnar.Values, i int) {

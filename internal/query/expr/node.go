@@ -4,6 +4,8 @@ import (
 	"math/big"
 	"sync/atomic"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -14,10 +16,11 @@ type node struct {
 	// eval gives a value for each row of the frame. The caller reads it, and then releases it.
 	eval func(*frame) *slot
 
-	constant *constant     // set when the value is the same for every row
-	column   *lance.Column // set when it is a column, untouched
-	use      *use          // likewise
-	weight   int           // how many terms it counts as, beyond one
+	constant *constant      // set when the value is the same for every row
+	column   *lance.Column  // set when it is a column, untouched
+	use      *use           // likewise
+	declared arrow.DataType // its type in Lance, where arrowTypeOf would give another
+	weight   int            // how many terms it counts as, beyond one
 	shape    shape
 	// places lists the inputs that a whole term may read, with repeats. It is nil for a part of a term.
 	places []int

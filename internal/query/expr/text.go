@@ -29,11 +29,14 @@ func changeCase(first byte) builder {
 			if f.caser == nil {
 				f.caser = casers{'A': cases.Lower(language.Und), 'a': cases.Upper(language.Und)}
 			}
-			extended, _, err := transform.Append(f.caser[first], f.bytes, unsafe.Slice(unsafe.StringData(x), len(x))) // it only reads them
+			extended, _, err := transform.Append(f.caser[first], f.bytes, bytesOf(x))
 			return f.keep(extended), f.require(err == nil, err)
 		}), nil
 	}
 }
+
+// bytesOf is x without a copy, for a callee that only reads it.
+func bytesOf(x string) []byte { return unsafe.Slice(unsafe.StringData(x), len(x)) }
 
 func length(args []*node) (*node, error) {
 	switch a := args[0]; a.Kind {
