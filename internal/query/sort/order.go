@@ -32,9 +32,12 @@ func Check(t *lance.Table, order []Order) error {
 //
 //	for each term  00 and the value's columnar.AppendKey, inverted if descending; or 01 for a null
 //	8 bytes        the row's offset, big-endian, which makes every key distinct
+//
+// Going backward, the whole key is inverted.
 type ordering struct {
-	columns []*lance.Column
-	terms   []term
+	columns  []*lance.Column
+	terms    []term
+	backward bool
 }
 
 type term struct {
@@ -135,7 +138,9 @@ func (e *encoder) encode(row int32, offset uint64) []byte {
 			columnar.Invert(key[start:])
 		}
 	}
-	e.key = binary.BigEndian.AppendUint64(key, offset)
+	if e.key = binary.BigEndian.AppendUint64(key, offset); e.backward {
+		columnar.Invert(e.key)
+	}
 	return e.key
 }
 

@@ -113,7 +113,7 @@ func (j *sortJob) pass(ctx context.Context, b bounds, limit int64) (*sorted, err
 func (j *sortJob) page(ctx context.Context, r scan.PageRequest) (scan.Page, error) {
 	var b bounds
 	var err error
-	switch {
+	switch j.backward = r.Backward; {
 	case r.After != nil:
 		b.low, err = j.keyAt(ctx, j.rows.Table, *r.After)
 	case r.Skip >= j.deepRank:
@@ -132,13 +132,17 @@ func (j *sortJob) page(ctx context.Context, r scan.PageRequest) (scan.Page, erro
 var errMissed = errors.New("the page lies outside the bounds that the sample gave")
 
 func (j *sortJob) pageWithin(ctx context.Context, r scan.PageRequest, b bounds) (scan.Page, error) {
-	first := min(int64(r.First), j.rows.Table.RowCount())
-	s, err := j.pass(ctx, b, r.Skip+first)
+	s, err := j.pass(ctx, b, r.Skip+min(int64(r.First), j.rows.Table.RowCount()))
 	defer s.close()
 	if err != nil {
 		return scan.Page{}, err
 	}
-	rank := r.Skip
+	return s.page(ctx, r)
+}
+
+// page cuts a page from the keys that were kept.
+func (s *sorted) page(ctx context.Context, r scan.PageRequest) (scan.Page, error) {
+	rank, first := r.Skip, min(int64(r.First), s.total)
 	if r.After != nil {
 		rank = s.below
 	}
@@ -156,6 +160,9 @@ func (j *sortJob) pageWithin(ctx context.Context, r scan.PageRequest, b bounds) 
 		}
 		if skip--; skip >= 0 {
 			continue
+		}
+		if r.Backward {
+			offset = ^offset
 		}
 		if page.Offsets = append(page.Offsets, offset); int64(len(page.Offsets)) == wanted {
 			return page, nil

@@ -87,20 +87,25 @@ func (s *sorter) addBatch(e *encoder, b *scan.Batch) error {
 		i, step = last, -1
 	}
 	for ; 0 <= i && i < len(b.Rows); i += step {
-		key := e.encode(b.Rows[i], b.Offset(b.Rows[i]))
-		if s.high != nil && bytes.Compare(key, s.high) >= 0 {
-			continue
+		if err := s.offer(e.encode(b.Rows[i], b.Offset(b.Rows[i]))); err != nil {
+			return err
 		}
-		if s.low != nil && bytes.Compare(key, s.low) <= 0 {
-			s.below++
-			continue
-		}
-		s.add(key)
-		if int64(len(s.entries))-s.limit > max(s.limit, minSlack) || s.size() > s.memory {
-			if err := s.shrink(); err != nil {
-				return err
-			}
-		}
+	}
+	return nil
+}
+
+// offer keeps a key if it is within the bounds.
+func (s *sorter) offer(key []byte) error {
+	if s.high != nil && bytes.Compare(key, s.high) >= 0 {
+		return nil
+	}
+	if s.low != nil && bytes.Compare(key, s.low) <= 0 {
+		s.below++
+		return nil
+	}
+	s.add(key)
+	if int64(len(s.entries))-s.limit > max(s.limit, minSlack) || s.size() > s.memory {
+		return s.shrink()
 	}
 	return nil
 }
