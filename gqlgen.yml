@@ -26,6 +26,8 @@ models:
     fields: { histogram: { resolver: true }, topValues: { resolver: true } }
   Bin: { model: github.com/lanceql/lanceql/internal/query/aggregate.Bin }
   ValueCount: { model: github.com/lanceql/lanceql/internal/query/aggregate.ValueCount }
+  Aggregation: { model: github.com/lanceql/lanceql/internal/query/aggregate.Aggregation }
+  Group: { model: github.com/lanceql/lanceql/internal/query/aggregate.Group }
   Storage: { model: github.com/lanceql/lanceql/graph.Storage }
   DiskUsage: { model: github.com/lanceql/lanceql/internal/health.DiskUsage }
   DataFragment: { model: github.com/lanceql/lanceql/graph.DataFragment }

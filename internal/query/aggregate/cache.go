@@ -1,7 +1,8 @@
-// Package aggregate describes a column in one pass of bounded memory.
+// Package aggregate describes a column, or groups rows, in one scan of bounded memory.
 //
-// Each worker counts the distinct values that it meets. When it has too many, it evicts the rarest into
+// For a Summary, each worker counts the distinct values that it meets. When it has too many, it evicts the rarest into
 // totals and sketches. So most columns are described exactly, and the rest with a known kind of error.
+// An Aggregation is always exact; groups.go says how.
 package aggregate
 
 import (

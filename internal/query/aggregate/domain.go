@@ -58,7 +58,13 @@ func (d *domain) hasSum() bool {
 	return d.IsNumber() || d.Kind == columnar.Duration || d.Kind == columnar.Bool
 }
 
-func (d *domain) isNaN(v value) bool { return d.Kind == columnar.Float && v.rank == math.MaxInt64 }
+// isHeldAsText reports whether a value is its text, and not its rank.
+func (d *domain) isHeldAsText() bool { return d.IsString() || d.Kind == columnar.Decimal }
+
+// nanRank is the columnar.FloatRank of every NaN.
+const nanRank = math.MaxInt64
+
+func (d *domain) isNaN(v value) bool { return d.Kind == columnar.Float && v.rank == nanRank }
 
 func (d *domain) isFinite(v value) bool {
 	return d.Kind != columnar.Float || cell.IsFinite(columnar.FloatOfRank(v.rank))
@@ -98,6 +104,21 @@ func (d *domain) json(v value) (json.RawMessage, error) {
 	if d.Kind == columnar.Text {
 		return cell.AppendStringOrJSON(nil, v.text, d.extension)
 	}
+	dataType, raw := d.dataType, []byte(v.text)
+	switch {
+	case d.Kind != columnar.Binary:
+		raw = d.littleEndian(v)
+	case len(raw) == 0:
+		return json.RawMessage(`""`), nil
+	default:
+		dataType = &arrow.FixedSizeBinaryType{ByteWidth: len(raw)}
+	}
+	one := array.MakeFromData(array.NewData(dataType, 1, []*memory.Buffer{nil, memory.NewBufferBytes(raw)}, nil, 0, 0))
+	return cell.AppendJSON(nil, &lance.Column{Type: dataType, Extension: d.extension}, one, 0, nil)
+}
+
+// littleEndian is v as Arrow holds it, extended to the width of the widest type.
+func (d *domain) littleEndian(v value) []byte {
 	bits := new(big.Int)
 	switch d.Kind {
 	case columnar.Float:
@@ -110,6 +131,5 @@ func (d *domain) json(v value) (json.RawMessage, error) {
 	const widest = 32
 	raw := bits.Mod(bits, new(big.Int).Lsh(big.NewInt(1), 8*widest)).FillBytes(make([]byte, widest)) // two's complement
 	slices.Reverse(raw)
-	one := array.MakeFromData(array.NewData(d.dataType, 1, []*memory.Buffer{nil, memory.NewBufferBytes(raw)}, nil, 0, 0))
-	return cell.AppendJSON(nil, &lance.Column{Type: d.dataType, Extension: d.extension}, one, 0, nil)
+	return raw
 }

@@ -97,17 +97,20 @@ func (g *grid) below(x float64) int64 {
 	return before + int64(math.Round(float64(g.counts[i]-before)*(math.Ldexp(x, -g.exponent)-cell)))
 }
 
-// sum adds floats with a running correction (Neumaier), so that their order hardly matters.
+// sum adds floats with a running correction, so that their order hardly matters.
 type sum struct{ total, correction float64 }
 
 func (s *sum) add(x float64, times int64) {
 	product := float64(x * float64(times))
-	total := s.total + product
-	large, small := s.total, product
-	if math.Abs(large) < math.Abs(small) {
-		large, small = small, large
-	}
-	s.correction += large - total + small + math.FMA(x, float64(times), -product)
+	s.addOnce(product)
+	s.correction += math.FMA(x, float64(times), -product)
+}
+
+// addOnce finds what the addition rounds away without a branch (Knuth's two-sum).
+func (s *sum) addOnce(x float64) {
+	total := s.total + x
+	kept := total - s.total
+	s.correction += s.total - (total - kept) + (x - kept)
 	s.total = total
 }
 
