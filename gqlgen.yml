@@ -17,6 +17,7 @@ models:
   DateTime: { model: github.com/lanceql/lanceql/internal/response.DateTime }
   Int: { model: github.com/99designs/gqlgen/graphql.Int }
   Filter: { model: "map[string]interface{}" } # a map tells an omitted operator from a null one
+  ComputedColumn: { model: github.com/lanceql/lanceql/internal/query.ComputedColumn }
   Order: { model: github.com/lanceql/lanceql/internal/query/sort.Order }
   Rows: { model: github.com/lanceql/lanceql/internal/response.Field } # see graph/generate.go
   Table: { model: github.com/lanceql/lanceql/graph.Table }

@@ -16,6 +16,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/graphql/introspection"
 	"github.com/lanceql/lanceql/internal/health"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/aggregate"
 	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/response"
@@ -100,7 +101,7 @@ type TableResolver interface {
 	Nearest(ctx context.Context, obj *Table, column string, vector []float64, likeRowID *uint64, first *int, after *string, metric Metric, where *string, filter map[string]any, approximate bool, probes *int, refine *int) (*response.Field, error)
 	Search(ctx context.Context, obj *Table, text string, columns []string, first *int, after *string, where *string, filter map[string]any, prefix bool, useIndex bool) (*response.Field, error)
 	Hybrid(ctx context.Context, obj *Table, text string, columns []string, column string, vector []float64, metric Metric, approximate bool, first *int, after *string, where *string, filter map[string]any, probes *int, refine *int) (*response.Field, error)
-	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*sort.Order, first *int64, blobs BlobExport, format ExportFormat, binary BlobExport, rowID bool) (*string, error)
+	ExportURL(ctx context.Context, obj *Table, columns []string, where *string, filter map[string]any, orderBy []*sort.Order, first *int64, blobs BlobExport, format ExportFormat, binary BlobExport, rowID bool, computed []*query.ComputedColumn) (*string, error)
 	Storage(ctx context.Context, obj *Table) (*Storage, error)
 	Findings(ctx context.Context, obj *Table) ([]*Finding, error)
 	FragmentCount(ctx context.Context, obj *Table) (*int64, error)
@@ -135,6 +136,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 	ec := newExecutionContext(opCtx, e, make(chan graphql.DeferredResult))
 	inputUnmarshalers := func() *graphql.InputUnmarshalerIndex {
 		return graphql.NewInputUnmarshalerIndex(
+			graphql.NewInputUnmarshaler("ComputedColumn", ec.unmarshalInputComputedColumn),
 			graphql.NewInputUnmarshaler("Filter", ec.unmarshalInputFilter),
 			graphql.NewInputUnmarshaler("Order", ec.unmarshalInputOrder),
 		)
@@ -382,6 +384,8 @@ type Table implements Node {
     binary: BlobExport! = BYTES
     "False leaves ` + "`" + `_rowid` + "`" + ` out."
     rowId: Boolean! = true
+    "Each comes where ` + "`" + `columns` + "`" + ` names it, or else after the others. One with a column's name takes its place."
+    computed: [ComputedColumn!]
   ): String
 
   storage: Storage
@@ -595,6 +599,12 @@ enum ExportFormat {
   CSV
   "JSON Lines."
   JSONL
+}
+
+input ComputedColumn {
+  name: String!
+  "SQL, such as ` + "`" + `width * 2` + "`" + `, or the path of a column to export under another name."
+  expression: String!
 }
 
 enum BlobExport {
@@ -1593,6 +1603,14 @@ func (ec *executionContext) field_Table_exportUrl_args(ctx context.Context, rawA
 		return nil, err
 	}
 	args["rowId"] = arg8
+	arg9, err := graphql.ProcessArgField(ctx, rawArgs, "computed",
+		func(ctx context.Context, v any) ([]*query.ComputedColumn, error) {
+			return ec.unmarshalOComputedColumn2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐComputedColumnᚄ(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["computed"] = arg9
 	return args, nil
 }
 
@@ -4773,7 +4791,7 @@ func (ec *executionContext) _Table_exportUrl(ctx context.Context, field graphql.
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Table().ExportURL(ctx, obj, fc.Args["columns"].([]string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order), fc.Args["first"].(*int64), fc.Args["blobs"].(BlobExport), fc.Args["format"].(ExportFormat), fc.Args["binary"].(BlobExport), fc.Args["rowId"].(bool))
+			return ec.Resolvers.Table().ExportURL(ctx, obj, fc.Args["columns"].([]string), fc.Args["where"].(*string), fc.Args["filter"].(map[string]any), fc.Args["orderBy"].([]*sort.Order), fc.Args["first"].(*int64), fc.Args["blobs"].(BlobExport), fc.Args["format"].(ExportFormat), fc.Args["binary"].(BlobExport), fc.Args["rowId"].(bool), fc.Args["computed"].([]*query.ComputedColumn))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
@@ -6348,6 +6366,55 @@ func (ec *executionContext) fieldContext___Type_isOneOf(_ context.Context, field
 // endregion **************************** field.gotpl *****************************
 
 // region    **************************** input.gotpl *****************************
+
+func (ec *executionContext) unmarshalInputComputedColumn(ctx context.Context, obj any) (query.ComputedColumn, error) {
+	var it query.ComputedColumn
+	if obj == nil {
+		return it, nil
+	}
+
+	asMap := map[string]any{}
+	for k, v := range obj.(map[string]any) {
+		asMap[k] = v
+	}
+
+	fieldsInOrder := [...]string{"name", "expression"}
+	for _, k := range fieldsInOrder {
+		v, ok := asMap[k]
+		if !ok {
+			continue
+		}
+		switch k {
+		case "name":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("name"))
+			data, err := ec.unmarshalNString2string(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Name = data
+		case "expression":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("expression"))
+			data, err := ec.unmarshalNString2string(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Expression = data
+		}
+	}
+	return it, nil
+}
+
+// UnmarshalComputedColumn unmarshals raw into the ComputedColumn input type, using the
+// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
+// object that was not passed as a field argument.
+//
+// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
+// and the returned error says so.
+func UnmarshalComputedColumn(ctx context.Context, raw any) (query.ComputedColumn, error) {
+	var out query.ComputedColumn
+	err := graphql.UnmarshalNamedInputFromContext(ctx, "ComputedColumn", raw, &out)
+	return out, err
+}
 
 func (ec *executionContext) unmarshalInputFilter(ctx context.Context, obj any) (map[string]any, error) {
 	var it map[string]any
@@ -8076,6 +8143,11 @@ func (ec *executionContext) marshalNColumnKind2githubᚗcomᚋlanceqlᚋlanceql�
 	return v
 }
 
+func (ec *executionContext) unmarshalNComputedColumn2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐComputedColumn(ctx context.Context, v any) (*query.ComputedColumn, error) {
+	res, err := ec.unmarshalInputComputedColumn(ctx, v)
+	return &res, graphql.ErrorOnPath(ctx, err)
+}
+
 func (ec *executionContext) marshalNDataFragment2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐDataFragment(ctx context.Context, sel ast.SelectionSet, v *DataFragment) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "DataFragment!")
@@ -8680,6 +8752,23 @@ func (ec *executionContext) marshalOColumnStatistics2ᚖgithubᚗcomᚋlanceql�
 		return graphql.Null
 	}
 	return ec._ColumnStatistics(ctx, sel, v)
+}
+
+func (ec *executionContext) unmarshalOComputedColumn2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐComputedColumnᚄ(ctx context.Context, v any) ([]*query.ComputedColumn, error) {
+	if v == nil {
+		return nil, nil
+	}
+	vSlice := graphql.CoerceList(v)
+	var err error
+	res := make([]*query.ComputedColumn, len(vSlice))
+	for i := range vSlice {
+		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
+		res[i], err = ec.unmarshalNComputedColumn2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋqueryᚐComputedColumn(ctx, vSlice[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return res, nil
 }
 
 func (ec *executionContext) marshalODataFragment2ᚕᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋgraphᚐDataFragmentᚄ(ctx context.Context, sel ast.SelectionSet, v []*DataFragment) graphql.Marshaler {

@@ -2,37 +2,32 @@ package resolvers
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/lanceql/lanceql/graph"
-	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/response"
-	"github.com/lanceql/lanceql/internal/signing"
 )
 
-// ExportURL checks the request before it signs it, so that a mistake is the query's error and not the download's.
 func (r tableResolver) ExportURL(ctx context.Context, table *graph.Table, columns []string, where *string, filter map[string]any,
-	orderBy []*sort.Order, first *int64, blobs graph.BlobExport, _ graph.ExportFormat, _ graph.BlobExport, _ bool,
+	orderBy []*sort.Order, first *int64, blobs graph.BlobExport, format graph.ExportFormat, binary graph.BlobExport, rowID bool,
+	computed []*query.ComputedColumn,
 ) (*string, error) {
 	view, err := open(ctx, table)
 	if err != nil {
-		return nil, err
-	}
-	request := query.ExportRequest{Columns: columns, Where: orZero(where), Filter: filter, OrderBy: orders(orderBy), First: first, Blobs: query.BlobForm(blobs)}
-	if _, err := view.Export(ctx, request); err != nil {
 		return nil, err
 	}
 	base, err := response.RequestOf(ctx).BaseURL()
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := json.Marshal(request)
-	if err != nil {
-		return nil, errcode.New(errcode.BadInput, "exportUrl: filter has an operand that JSON cannot hold: %w", err)
+	request := query.ExportRequest{
+		Columns: columns, Where: orZero(where), Filter: filter, OrderBy: orders(orderBy), First: first,
+		Format: query.ExportFormat(format), Blobs: query.BlobForm(blobs), Binary: query.BlobForm(binary), RowID: &rowID,
 	}
-	expires := r.config.Signer.Expiry(r.config.Limits.DefaultURLLifetime())
-	url, err := r.config.Signer.ExportURL(base, signing.ExportClaim{Snapshot: view.Snapshot, Query: encoded, Expires: expires})
+	for _, column := range computed {
+		request.Computed = append(request.Computed, *column)
+	}
+	url, err := view.ExportURL(ctx, request, r.config.Signer, base)
 	return &url, err
 }

@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -10,6 +12,7 @@ import (
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/internal/query/sort"
+	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -18,49 +21,90 @@ type BlobForm string
 
 // The forms of a blob.
 const (
-	BlobURLs  BlobForm = "URLS"  // a struct of its size and a signed URL; the default
-	BlobBytes BlobForm = "BYTES" // large_binary
+	BlobURLs  BlobForm = "URLS"  // a struct of its size and a signed URL
+	BlobBytes BlobForm = "BYTES" // the bytes themselves
 )
 
-// ExportRequest is what to export. Its JSON is inside every URL that was ever issued, so no key may be renamed.
+// ExportFormat is the kind of file that an export is, spelled as in the GraphQL enum.
+type ExportFormat string
+
+// The formats.
+const (
+	Arrow     ExportFormat = "ARROW" // the default
+	CSV       ExportFormat = "CSV"
+	JSONLines ExportFormat = "JSONL"
+)
+
+// ExportRequest is what to export. Its JSON is inside every URL that was ever issued, so no key may be renamed, and
+// a key that is absent must keep its meaning.
 type ExportRequest struct {
 	// Columns is nil for all of them. _rowid comes last, unless it is named.
-	Columns []string     `json:"columns,omitzero"`
-	Where   string       `json:"where,omitempty"`
-	Filter  expr.Filter  `json:"filter,omitempty"`
-	OrderBy []sort.Order `json:"orderBy,omitempty"`
+	Columns  []string         `json:"columns,omitzero"`
+	Computed []ComputedColumn `json:"computed,omitempty"`
+	Where    string           `json:"where,omitempty"`
+	Filter   expr.Filter      `json:"filter,omitempty"`
+	OrderBy  []sort.Order     `json:"orderBy,omitempty"`
 	// First is nil for every row.
-	First *int64   `json:"first,omitempty"`
-	Blobs BlobForm `json:"blobs,omitempty"`
+	First  *int64       `json:"first,omitempty"`
+	Format ExportFormat `json:"format,omitempty"`
+	// Blobs is the form of blob columns, by default URLs. Binary is that of ordinary binary, by default bytes.
+	Blobs  BlobForm `json:"blobs,omitempty"`
+	Binary BlobForm `json:"binary,omitempty"`
+	// RowID, if false, leaves _rowid out unless Columns names it.
+	RowID *bool `json:"rowId,omitempty"`
+
+	// Keys, if set, name the rows, in place of conditions and an order. A URL cannot carry them.
+	Keys *Keys `json:"-"`
 }
 
 // Export is a request that has been checked against a view.
 type Export struct {
-	Columns []*lance.Column
+	Columns []ExportColumn
+	Format  ExportFormat
 	Blobs   BlobForm
 
 	view  *View
 	order []sort.Order
 	limit int64
+	keys  *Keys
+}
+
+// ExportURL checks r before it signs it, so that a mistake is the query's error and not the download's.
+func (v *View) ExportURL(ctx context.Context, r ExportRequest, signer *signing.Signer, baseURL string) (string, error) {
+	if v.restricted || !v.isWholeTable() || r.Keys != nil {
+		return "", errcode.New(errcode.Forbidden, "a URL cannot carry the rule that these rows are under")
+	}
+	if _, err := v.Export(ctx, r); err != nil {
+		return "", err
+	}
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return "", errcode.New(errcode.BadInput, "exportUrl: filter has an operand that JSON cannot hold: %w", err)
+	}
+	expires := signer.Expiry(v.tx.config.Limits.DefaultURLLifetime())
+	return signer.ExportURL(baseURL, signing.ExportClaim{Snapshot: v.Snapshot, Query: encoded, Expires: expires})
 }
 
 // Export checks r, and reads no rows.
 func (v *View) Export(ctx context.Context, r ExportRequest) (*Export, error) {
-	e := &Export{Blobs: BlobURLs, order: r.OrderBy, limit: v.table.RowCount()}
+	e := &Export{Format: cmp.Or(r.Format, Arrow), Blobs: cmp.Or(r.Blobs, BlobURLs), order: r.OrderBy, limit: v.table.RowCount(), keys: r.Keys}
 	if r.First != nil {
 		if e.limit = min(e.limit, *r.First); e.limit < 0 {
 			return nil, errcode.New(errcode.BadInput, "exportUrl: first must not be negative; omit it to export every row")
 		}
 	}
-	switch r.Blobs {
-	case "", BlobURLs:
-	case BlobBytes:
-		e.Blobs = BlobBytes
-	default:
-		return nil, errcode.New(errcode.BadInput, "exportUrl: blobs is %q, and must be URLS or BYTES", r.Blobs)
+	if r.Keys != nil && (r.Where != "" || r.Filter != nil || len(r.OrderBy) > 0 || r.First != nil) {
+		return nil, errcode.New(errcode.BadInput, "rows that are named by their keys cannot also have where, filter, orderBy or first")
 	}
-	var err error
-	if e.Columns, err = exportedColumns(v.table, r.Columns); err != nil {
+	err := cmp.Or(
+		checkChoice("format", e.Format, Arrow, CSV, JSONLines),
+		checkChoice("blobs", e.Blobs, BlobURLs, BlobBytes),
+		checkChoice("binary", cmp.Or(r.Binary, BlobBytes), BlobURLs, BlobBytes),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if e.Columns, err = v.exportedColumns(ctx, r); err != nil {
 		return nil, err
 	}
 	if err := v.CheckOrder(r.OrderBy); err != nil {
@@ -72,22 +116,11 @@ func (v *View) Export(ctx context.Context, r ExportRequest) (*Export, error) {
 	return e, nil
 }
 
-func exportedColumns(t *lance.Table, names []string) ([]*lance.Column, error) {
-	chosen := t.Columns()
-	if names != nil {
-		var err error
-		if chosen, err = t.Select(names...); err != nil {
-			return nil, err
-		}
+func checkChoice[T ~string](argument string, given T, choices ...T) error {
+	if slices.Contains(choices, given) {
+		return nil
 	}
-	var columns []*lance.Column
-	for _, column := range slices.Concat(chosen, []*lance.Column{lance.RowID}) {
-		// Most Arrow libraries cannot use a table in which two columns share a name.
-		if !slices.ContainsFunc(columns, func(c *lance.Column) bool { return c.Path == column.Path }) {
-			columns = append(columns, column)
-		}
-	}
-	return columns, nil
+	return errcode.New(errcode.BadInput, "exportUrl: %s is %q, and must be one of %v", argument, given, choices)
 }
 
 // BatchSize says how much of an export is read at once.
@@ -101,13 +134,26 @@ type BatchSize struct {
 // exportWorkers is low, since a stalled client holds a batch for each.
 const exportWorkers = 2
 
-// Each visits the rows in order, with these columns. A batch's memory is reused once visit returns.
-func (e *Export) Each(ctx context.Context, columns []*lance.Column, size BatchSize, visit func(arrow.RecordBatch) error) error {
+// Each visits the rows in order. A batch has an array for each of Columns, and then one for each of extra. Its
+// memory is reused once visit returns.
+func (e *Export) Each(ctx context.Context, size BatchSize, visit func(arrow.RecordBatch) error, extra ...*lance.Column) error {
+	columns := slices.Clip(e.Columns)
+	for _, column := range extra {
+		columns = append(columns, storedColumn(column))
+	}
+	p := newProjection(columns)
+	return e.read(ctx, p.read, size, func(read arrow.RecordBatch) error { return p.visit(ctx, read, visit) })
+}
+
+func (e *Export) read(ctx context.Context, columns []*lance.Column, size BatchSize, visit func(arrow.RecordBatch) error) error {
+	taker := scan.Taker{Table: e.view.table, Columns: columns, TargetBytes: size.TakeBytes}
 	switch {
+	case e.keys != nil:
+		return e.takeKeys(ctx, taker, visit)
 	case e.limit == 0:
 		return nil
 	case len(e.order) > 0 || !e.view.isWholeTable():
-		return e.takeEach(ctx, scan.Taker{Table: e.view.table, Columns: columns, TargetBytes: size.TakeBytes}, visit)
+		return e.takeEach(ctx, taker, visit)
 	}
 	options := lance.ScanOptions{Columns: columns, Limit: e.limit, BatchRows: size.ScanRows, Parallel: min(scan.Workers(), exportWorkers)}
 	for record, err := range e.view.table.Scan(ctx, options) {
@@ -117,6 +163,35 @@ func (e *Export) Each(ctx context.Context, columns []*lance.Column, size BatchSi
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// firstKeyedRows lets a batch for training be one take, and one Arrow batch that its reader need not join.
+const firstKeyedRows = 512
+
+// takeKeys takes the rows that keys name. A file has no way to mark an absent row, so one is an error.
+func (e *Export) takeKeys(ctx context.Context, taker scan.Taker, visit func(arrow.RecordBatch) error) error {
+	resolve := e.view.Offsets
+	if !e.view.isWholeTable() {
+		resolve = e.view.visibleKeys
+	}
+	offsets, err := resolve(ctx, *e.keys)
+	if err != nil {
+		return err
+	}
+	rest, rows := offsets.Values, e.view.table.RowCount()
+	if i := slices.IndexFunc(rest, func(offset uint64) bool { return offset >= uint64(rows) }); i >= 0 {
+		return errcode.New(errcode.NotFound, "version %d of table %q has %d rows, and none whose %s is %d",
+			e.view.Version, e.view.Table, rows, e.keys.Kind.Column().Name, e.keys.Values[i])
+	}
+	taker.FirstRows = firstKeyedRows
+	for len(rest) > 0 {
+		taken, err := taker.Next(ctx, rest, visit)
+		if err != nil {
+			return err
+		}
+		rest = rest[taken:]
 	}
 	return nil
 }

@@ -142,8 +142,8 @@ func TestARuleOnAnIndexedColumnHoldsForTakesAndExports(t *testing.T) {
 	want := must(viewWith(t, table, nil, "label = 'cat' AND score > 0").Rows(t.Context(), nil, Range{First: 1000}, 0)).Offsets
 	var got []uint64
 	report := costOf(t, func(ctx context.Context) {
-		export := must(ruled.Export(ctx, ExportRequest{Where: "score > 0"}))
-		err := export.Each(ctx, []*lance.Column{lance.RowOffset}, BatchSize{}, func(batch arrow.RecordBatch) error {
+		export := must(ruled.Export(ctx, ExportRequest{Columns: []string{"_rowoffset"}, Where: "score > 0"}))
+		err := export.Each(ctx, BatchSize{}, func(batch arrow.RecordBatch) error {
 			got = append(got, arrow.GetValues[uint64](batch.Column(0).Data(), 1)...)
 			return nil
 		})

@@ -95,7 +95,7 @@ func TestWhatARuleHidesIsAsIfAbsent(t *testing.T) {
 	if err := view.CheckOrder([]sort.Order{{Column: "lable"}}); errcode.Of(err) != errcode.NotFound || strings.Contains(err.Error(), "label") {
 		t.Errorf("a misspelling of the hidden column gave %v", err)
 	}
-	if slices.ContainsFunc(must(view.Export(ctx, ExportRequest{})).Columns, func(c *lance.Column) bool { return c.Path == "label" }) {
+	if slices.ContainsFunc(must(view.Export(ctx, ExportRequest{})).Columns, func(c ExportColumn) bool { return c.Path == "label" }) {
 		t.Error("an export has the hidden column")
 	}
 }

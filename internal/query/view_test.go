@@ -131,7 +131,8 @@ func TestPagesByOffsetAndByCursor(t *testing.T) {
 // exported gives the offsets of the rows that an export has.
 func exported(t *testing.T, view *View, r ExportRequest) (all []uint64) {
 	t.Helper()
-	err := must(view.Export(t.Context(), r)).Each(t.Context(), []*lance.Column{lance.RowOffset}, BatchSize{}, func(record arrow.RecordBatch) error {
+	r.Columns = []string{"_rowoffset"}
+	err := must(view.Export(t.Context(), r)).Each(t.Context(), BatchSize{}, func(record arrow.RecordBatch) error {
 		all = append(all, record.Column(0).(*array.Uint64).Uint64Values()...)
 		return nil
 	})

@@ -28,7 +28,7 @@ type route struct {
 }
 
 type routes struct {
-	graphql, subscription, blobs, exports, health, metrics, playground, explorer, other *route
+	graphql, subscription, blobs, exports, postedExports, health, metrics, playground, explorer, other *route
 }
 
 // mount builds the routes. There is no http.ServeMux, which would redirect a changed URL to a cleaned one.
@@ -49,18 +49,19 @@ func (s *Server) mount(signer *signing.Signer) {
 	}
 	exports := &export.Handler{
 		Catalog: c.Catalog, Signer: signer, BaseURL: s.baseURL, NoIndices: c.NoIndices,
-		BlobURLLifetime: c.Limits.DefaultURLLifetime(), MaxExports: c.Settings.MaxConcurrentExports,
+		Limits: c.Limits, MaxExports: c.Settings.MaxConcurrentExports,
 	}
 	s.routes = routes{
-		graphql:      newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
-		subscription: newRoute("subscription", s.subscribe(graphql)),
-		blobs:        streamRoute("blobs", s.account.Download, blobs.NewHandler(values)),
-		exports:      streamRoute("exports", s.account.Export, exports),
-		health:       newRoute("healthz", http.HandlerFunc(serveHealth)),
-		metrics:      newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
-		playground:   newRoute("playground", explorer.Playground()),
-		explorer:     newRoute("explorer", explorer.New(explorer.Config{RedirectsBlobs: c.Settings.RedirectBlobs})),
-		other:        newRoute("other", http.HandlerFunc(s.serveOther)),
+		graphql:       newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
+		subscription:  newRoute("subscription", s.subscribe(graphql)),
+		blobs:         streamRoute("blobs", s.account.Download, blobs.NewHandler(values)),
+		exports:       streamRoute("exports", s.account.Export, exports),
+		postedExports: streamRoute("exports", s.account.Export, s.access.requireToken(http.HandlerFunc(exports.ServePost))),
+		health:        newRoute("healthz", http.HandlerFunc(serveHealth)),
+		metrics:       newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
+		playground:    newRoute("playground", explorer.Playground()),
+		explorer:      newRoute("explorer", explorer.New(explorer.Config{RedirectsBlobs: c.Settings.RedirectBlobs})),
+		other:         newRoute("other", http.HandlerFunc(s.serveOther)),
 	}
 }
 
@@ -76,6 +77,8 @@ func (rs *routes) find(r *http.Request, path string) *route {
 		return rs.graphql
 	case strings.HasPrefix(path, signing.ExportRoute):
 		return rs.exports
+	case path == export.PostRoute:
+		return rs.postedExports
 	case path == "/healthz":
 		return rs.health
 	case path == "/metrics":

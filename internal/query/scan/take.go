@@ -28,6 +28,8 @@ type Taker struct {
 	Columns []*lance.Column
 	// TargetBytes is what a part aims for. Zero is 4 MiB.
 	TargetBytes int64
+	// FirstRows is the least that the first part tries to take.
+	FirstRows int
 
 	partRows int
 	rowBytes int64 // of the last part
@@ -36,7 +38,7 @@ type Taker struct {
 // PartRows is the most rows that Next will take.
 func (t *Taker) PartRows() int {
 	if t.partRows == 0 {
-		return t.firstPartRows()
+		return max(t.FirstRows, t.firstPartRows())
 	}
 	return t.partRows
 }

@@ -89,7 +89,7 @@ type batch struct {
 	blobBytes int64
 }
 
-// add appends an array and its children. If the field holds blobs, rowStarts has the index in p at which
+// add appends an array and its children. If the field holds links, rowStarts has the index in p at which
 // each row begins, and the end of the last.
 func (b *batch) add(ctx context.Context, f *field, p part, rowStarts []int) error {
 	if f.blob != nil {
@@ -142,7 +142,7 @@ func addList[T int32 | int64](ctx context.Context, b *batch, f *field, p part, r
 
 // descend turns the rows' starts among the lists of f into their starts among its elements.
 func descend(f *field, rowStarts []int, firstElement func(list int) int) []int {
-	if !f.hasBlob {
+	if !f.hasLink {
 		return nil
 	}
 	starts := make([]int, len(rowStarts))

@@ -16,25 +16,25 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/server/httperror"
 	"github.com/lanceql/lanceql/internal/signing"
-	"github.com/lanceql/lanceql/lance"
 )
 
 const (
-	contentType = "application/vnd.apache.arrow.stream"
-
 	defaultMaxExports = 8
 	defaultMaxWait    = 30 * time.Second
 
-	// A condition's nesting was checked when it was signed, and cannot be deeper than its URL is long.
-	signedDepth = signing.MaxExportBytes
+	// A condition's nesting was checked when it was signed, perhaps by a replica with another limit.
+	signedDepth = 8 << 10
+	// parsedBytesPerByte is about what a condition takes, once compiled, for each byte of its text.
+	parsedBytesPerByte = 32
 )
 
-// Handler serves /exports/.
+// Handler serves signed export URLs, and requests that are posted.
 type Handler struct {
 	Catalog *catalog.Catalog
 	Signer  *signing.Signer
@@ -42,8 +42,8 @@ type Handler struct {
 	BaseURL func(*http.Request) string
 	// NoIndices answers every condition by scanning.
 	NoIndices bool
-	// BlobURLLifetime counts from the start of the download.
-	BlobURLLifetime time.Duration
+	// Limits bound a posted request, and give the lifetime of blobs' URLs, which counts from the start of the download.
+	Limits limits.Limits
 	// Logger records exports that fail midway. Nil is the default logger.
 	Logger *slog.Logger
 	// MaxExports bounds those that run at once, and so their memory. Zero is 8.
@@ -57,54 +57,75 @@ type Handler struct {
 	slots *semaphore.Weighted
 }
 
+// ServeHTTP serves a signed URL.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !httperror.RequireGet(w, r) {
 		return
 	}
-	ctx := r.Context()
-	e, err := h.open(ctx, r.URL.Path, h.BaseURL(r))
+	claim, err := h.Signer.ParseExport(r.URL.Path)
 	if err != nil {
 		httperror.Write(w, r, err)
 		return
 	}
-	setHeaders(w.Header(), e.claim.Snapshot)
-	if r.Method == http.MethodHead {
-		return
+	h.serve(w, r, len(claim.Query), func(ctx context.Context) (view *query.View, request query.ExportRequest, err error) {
+		if err := json.Unmarshal(claim.Query, &request); err != nil {
+			return nil, request, fmt.Errorf("decoding a signed export: %w", err)
+		}
+		view, err = h.begin(signedDepth).OpenSnapshot(ctx, claim.Snapshot)
+		return view, request, err
+	})
+}
+
+// parser decodes a request, and opens the version that it names.
+type parser func(context.Context) (*query.View, query.ExportRequest, error)
+
+func (h *Handler) begin(maxDepth int) *query.Tx {
+	return query.Begin(query.Config{Catalog: h.Catalog, NoIndices: h.NoIndices, Limits: limits.Limits{MaxDepth: maxDepth}})
+}
+
+// serve parses a request only once it has a slot, so that those which wait hold little memory.
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, requestBytes int, parse parser) {
+	ctx := r.Context()
+	if r.Method != http.MethodHead {
+		if err := h.admit(ctx); err != nil {
+			httperror.Write(w, r, err)
+			return
+		}
+		defer h.slots.Release(1)
 	}
-	if err := h.admit(ctx); err != nil {
+	e, err := h.open(r, requestBytes, parse)
+	if err != nil {
 		httperror.Write(w, r, err)
 		return
 	}
-	defer h.slots.Release(1)
+	setHeaders(w.Header(), e)
+	if r.Method == http.MethodHead {
+		return
+	}
 
 	body := &responseBody{to: w}
-	e.out = newStream(body, func(to io.Writer, blobs []lance.Blob) error { return copyBlobs(ctx, e.table, to, blobs) })
-	switch err := e.run(ctx); {
+	out := formats[e.Format].newEncoder(ctx, e, body)
+	switch err := e.run(ctx, out); {
 	case err == nil:
 	case !body.begun:
 		httperror.Write(w, r, err)
 	default:
 		if ctx.Err() == nil && !body.failed {
-			cmp.Or(h.Logger, slog.Default()).ErrorContext(ctx, "export failed midway", "table", e.claim.Table, "error", err)
+			cmp.Or(h.Logger, slog.Default()).ErrorContext(ctx, "export failed midway", "table", e.snapshot.Table, "error", err)
 		}
-		e.out.abandon(errcode.Message(err))
+		out.abandon(errcode.Message(err))
 		_ = http.NewResponseController(w).Flush()
 		// This drops the connection without the last chunk, so that HTTP clients see the failure too.
 		panic(http.ErrAbortHandler)
 	}
 }
 
-func (h *Handler) open(ctx context.Context, urlPath, baseURL string) (*exporter, error) {
-	claim, err := h.Signer.ParseExport(urlPath)
-	if err != nil {
+func (h *Handler) open(r *http.Request, requestBytes int, parse parser) (*exporter, error) {
+	ctx := r.Context()
+	if err := cost.Reserve(ctx, int64(requestBytes)*parsedBytesPerByte); err != nil {
 		return nil, err
 	}
-	var request query.ExportRequest
-	if err := json.Unmarshal(claim.Query, &request); err != nil {
-		return nil, fmt.Errorf("decoding a signed export: %w", err)
-	}
-	tx := query.Begin(query.Config{Catalog: h.Catalog, NoIndices: h.NoIndices, Limits: limits.Limits{MaxDepth: signedDepth}})
-	view, err := tx.OpenSnapshot(ctx, claim.Snapshot)
+	view, request, err := parse(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +134,8 @@ func (h *Handler) open(ctx context.Context, urlPath, baseURL string) (*exporter,
 		return nil, err
 	}
 	return &exporter{
-		Export: export, table: view.Lance(), fields: describe(export.Columns, export.Blobs),
-		limits: cmp.Or(h.limits, defaultLimits), signer: h.Signer, baseURL: baseURL,
-		claim: signing.BlobClaim{Snapshot: claim.Snapshot, Expires: h.Signer.Expiry(h.BlobURLLifetime)},
+		Export: export, snapshot: view.Snapshot, table: view.Lance(), fields: describe(export.Columns, export.Blobs),
+		limits: cmp.Or(h.limits, defaultLimits), links: newLinker(h.Signer, h.BaseURL(r), view, h.Limits.DefaultURLLifetime()),
 	}, nil
 }
 
@@ -131,9 +151,10 @@ func (h *Handler) admit(ctx context.Context) error {
 	return nil
 }
 
-func setHeaders(header http.Header, snapshot catalog.Snapshot) {
-	name := fmt.Sprintf("%s-v%d.arrows", path.Base(snapshot.Table), snapshot.Version)
-	header.Set("Content-Type", contentType)
+func setHeaders(header http.Header, e *exporter) {
+	format := formats[e.Format]
+	name := fmt.Sprintf("%s-v%d.%s", path.Base(e.snapshot.Table), e.snapshot.Version, format.extension)
+	header.Set("Content-Type", format.contentType)
 	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	header.Set("Accept-Ranges", "none")
 	header.Set("Cache-Control", "no-store")

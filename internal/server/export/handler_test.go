@@ -38,7 +38,7 @@ func TestHeadersAndMethods(t *testing.T) {
 	url := serve(t, testtables.Dir(t), defaultLimits).url(t, "history", query.ExportRequest{})
 	for _, method := range []string{http.MethodGet, http.MethodHead} {
 		header := request(t, method, url).Header
-		if header.Get("Content-Type") != contentType || header.Get("Content-Disposition") != "attachment; filename=history-v4.arrows" {
+		if header.Get("Content-Type") != "application/vnd.apache.arrow.stream" || header.Get("Content-Disposition") != "attachment; filename=history-v4.arrows" {
 			t.Errorf("%s: %v", method, header)
 		}
 	}
@@ -78,18 +78,18 @@ func TestAURLKeepsItsVersionUntilThatIsGone(t *testing.T) {
 }
 
 // brokenExport is a URL whose last fragment has lost its file, after more than a buffer's worth has been sent.
-func brokenExport(t *testing.T) string {
+func brokenExport(t *testing.T, format query.ExportFormat) string {
 	t.Helper()
 	l := defaultLimits
 	l.batchRows = 1
 	s := serve(t, testtables.Copy(t, "items"), l)
 	must(t, os.Remove(s.table(t, "items").Fragments()[2].Files[0].Location))
-	wantError(t, s.url(t, "items", query.ExportRequest{Where: "id = 299"}), http.StatusInternalServerError, "CORRUPT")
-	return s.url(t, "items", query.ExportRequest{})
+	wantError(t, s.url(t, "items", query.ExportRequest{Where: "id = 299", Format: format}), http.StatusInternalServerError, "CORRUPT")
+	return s.url(t, "items", query.ExportRequest{Format: format})
 }
 
 func TestAFailureMidwayBreaksTheConnectionAndTheStream(t *testing.T) {
-	response := request(t, http.MethodGet, brokenExport(t))
+	response := request(t, http.MethodGet, brokenExport(t, query.Arrow))
 	received, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK || !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Fatalf("status %d, then %v", response.StatusCode, err)
@@ -124,7 +124,7 @@ whole = urllib.request.urlopen(sys.argv[2]).read()
 source = pa.BufferReader(whole)
 pa.ipc.open_stream(source).read_next_batch()
 with pytest.raises((OSError, pa.ArrowInvalid)):
-    pa.ipc.open_stream(whole[: source.tell() + 4]).read_all()`, brokenExport(t), whole)
+    pa.ipc.open_stream(whole[: source.tell() + 4]).read_all()`, brokenExport(t, query.Arrow), whole)
 }
 
 func TestADisconnectStopsTheExportAndFreesItsSlot(t *testing.T) {

@@ -14,9 +14,11 @@ import (
 type field struct {
 	arrow.Field
 	children []*field
-	// blob is set for a blob, and hasBlob for it and every field above it.
+	// blob is set for a value that is read as a descriptor, and hasBlob for it and every field above it.
 	blob    *lance.Column
 	hasBlob bool
+	// hasLink is the same for those that become URLs. The others become their bytes.
+	hasLink bool
 	// dictionaryID is its place among the schema's dictionaries, depth first, which is how Arrow numbers them.
 	dictionaryID int64
 }
@@ -32,29 +34,26 @@ type describer struct {
 }
 
 // describe gives each column the field that pylance reports for it, blobs aside.
-func describe(columns []*lance.Column, blobs query.BlobForm) []*field {
+func describe(columns []query.ExportColumn, blobs query.BlobForm) []*field {
 	d := describer{blobs: blobs}
 	fields := make([]*field, len(columns))
 	for i, column := range columns {
-		f := d.column(column)
+		f := d.column(column.Column)
 		if column.Parent != nil {
 			f.Nullable = true // it takes on the nulls of the structs around it
 		}
 		for range column.ListDepth {
 			f.Name = "item"
-			f = &field{Field: arrow.Field{Type: arrow.ListOfField(f.Field), Nullable: true}, children: []*field{f}, hasBlob: f.hasBlob}
+			f = &field{Field: arrow.Field{Type: arrow.ListOfField(f.Field), Nullable: true}, children: []*field{f}, hasBlob: f.hasBlob, hasLink: f.hasLink}
 		}
-		f.Name = column.Path
-		if column.Parent == nil {
-			f.Name = column.Name
-		}
+		f.Name = column.Heading
 		fields[i] = f
 	}
 	return fields
 }
 
 func (d *describer) column(column *lance.Column) *field {
-	if column.Blob != lance.NotBlob {
+	if column.Extension == lance.ExtensionBlob {
 		return d.blob(column)
 	}
 	if len(column.Children) == 0 {
@@ -65,13 +64,13 @@ func (d *describer) column(column *lance.Column) *field {
 	for i, c := range column.Children {
 		child := d.column(c)
 		f.children, children[i] = append(f.children, child), child.Field
-		f.hasBlob = f.hasBlob || child.hasBlob
+		f.hasBlob, f.hasLink = f.hasBlob || child.hasBlob, f.hasLink || child.hasLink
 	}
 	f.Type = withChildren(f.Type, children)
 	return f
 }
 
-// leaf describes a scalar, or a vector and its components.
+// leaf describes a scalar, or a vector or a computed list and its elements.
 func (d *describer) leaf(declared arrow.Field) *field {
 	f := &field{Field: declared}
 	if dictionary, ok := f.Type.(*arrow.DictionaryType); ok {
@@ -82,7 +81,7 @@ func (d *describer) leaf(declared arrow.Field) *field {
 		}
 		f.Type = dictionary.ValueType
 	}
-	if list, ok := f.Type.(*arrow.FixedSizeListType); ok {
+	if list, ok := f.Type.(arrow.ListLikeType); ok {
 		f.children = []*field{d.leaf(list.ElemField())}
 		f.Type = withChildren(list, []arrow.Field{f.children[0].Field})
 	}
@@ -101,11 +100,23 @@ func (d *describer) blob(column *lance.Column) *field {
 		Field:   arrow.Field{Name: column.Name, Type: blobLinkType, Nullable: true, Metadata: arrow.NewMetadata(keys, values)},
 		blob:    column,
 		hasBlob: true,
+		hasLink: isLink(column, d.blobs),
 	}
-	if d.blobs == query.BlobBytes {
+	if !f.hasLink {
 		f.Type = arrow.BinaryTypes.LargeBinary
 	}
 	return f
+}
+
+// isLink reports whether a column of descriptors becomes URLs. Ordinary binary is read as descriptors only to
+// become them, but a map's keys must stay values.
+func isLink(column *lance.Column, blobs query.BlobForm) bool {
+	if column.Blob != lance.NotBlob {
+		return blobs == query.BlobURLs
+	}
+	entry := column.Parent
+	isKey := entry != nil && entry.Parent != nil && entry.Parent.Type.ID() == arrow.MAP && entry.Children[0].Name == column.Name
+	return !isKey
 }
 
 func withChildren(nested arrow.DataType, children []arrow.Field) arrow.DataType {

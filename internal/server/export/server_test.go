@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -39,7 +41,7 @@ func serve(t testing.TB, database string, l batchLimits) *server {
 	signer, err := signing.New("a key that is long enough for the tests")
 	must(t, err)
 	s := &server{
-		Handler:  &Handler{Catalog: tables, Signer: signer, BlobURLLifetime: time.Hour, Logger: slog.New(slog.DiscardHandler), limits: l},
+		Handler:  &Handler{Catalog: tables, Signer: signer, Limits: limits.Default(), Logger: slog.New(slog.DiscardHandler), limits: l},
 		finished: make(chan struct{}, 1),
 	}
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -49,7 +51,14 @@ func serve(t testing.TB, database string, l batchLimits) *server {
 			default:
 			}
 		}()
-		s.ServeHTTP(w, r)
+		switch {
+		case r.URL.Path == PostRoute:
+			s.ServePost(w, r)
+		case strings.HasPrefix(r.URL.Path, signing.BlobRoute):
+			blobs.NewHandler(blobs.Config{Catalog: s.Catalog, Signer: s.Signer}).ServeHTTP(w, r)
+		default:
+			s.ServeHTTP(w, r)
+		}
 	}))
 	t.Cleanup(func() {
 		listening.Close()
