@@ -1,9 +1,7 @@
 package lance
 
 import (
-	"fmt"
 	"math"
-	"math/bits"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -112,8 +110,7 @@ func (t *Table) place(b Blob, from *dataFile, uri string) (Blob, error) {
 	case InDataFile:
 		b.Location = from.location
 	case Packed, Dedicated:
-		// The name is the id in binary, lowest bit first.
-		b.Location = fmt.Sprintf("%s/%032b.blob", strings.TrimSuffix(from.location, ".lance"), bits.Reverse32(b.ID))
+		b.Location = sideFile(from.location, b.ID)
 	case External:
 		if b.URI = strings.Clone(uri); b.Size == 0 {
 			b.Size = -1
@@ -127,6 +124,15 @@ func (t *Table) place(b Blob, from *dataFile, uri string) (Blob, error) {
 		return Blob{}, fault.Unsupported("blobs of kind %d are not supported", b.Placement)
 	}
 	return b, nil
+}
+
+// sideFile locates a data file's side file, whose name is its id in binary, lowest bit first.
+func sideFile(dataFile string, id uint32) string {
+	var digits [32]byte
+	for i := range digits {
+		digits[i] = '0' + byte(id>>i&1)
+	}
+	return strings.TrimSuffix(dataFile, ".lance") + "/" + string(digits[:]) + ".blob"
 }
 
 // locateExternal resolves a URI, which is relative to a base path unless the id is 0.

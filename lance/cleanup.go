@@ -15,6 +15,9 @@ import (
 // explainMissing says why a file of this version is missing: the version was cleaned up, or the table
 // is damaged.
 func (t *Table) explainMissing(ctx context.Context, location string) error {
+	if t.manifest == nil { // opened by a Place
+		return errFileGone
+	}
 	finder := t.reader.finder
 	exists := finder.StillExists(ctx, t.file)
 	finder.Forget(t.dir, t.Version())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
@@ -20,6 +21,7 @@ type dataFile struct {
 	location string
 	fragment *fragment
 	contents datafile.Contents
+	name     atomic.Pointer[fileName] // made on first use
 }
 
 func (t *Table) checkAllowed(location string) error {

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -51,6 +52,8 @@ type Catalog struct {
 	resolved sync.Map
 	// signedFor remembers where OpenSnapshot last found each table (name → location).
 	signedFor sync.Map
+	// seenFiles has when each file in a bucket was last found to exist.
+	seenFiles *cache.Cache[string, time.Time]
 
 	watchMutex sync.Mutex
 	pollers    map[watchKey]*poller
@@ -71,6 +74,7 @@ func New(typedPath string, o Options) (*Catalog, error) {
 			return nil, err
 		}
 	}
+	c.seenFiles = newSeenFiles()
 	c.allowed = spellings(root)
 	for _, typed := range o.AllowExternal {
 		prefix, err := cleanTyped(typed)
@@ -89,7 +93,10 @@ func New(typedPath string, o Options) (*Catalog, error) {
 }
 
 // Close releases the open files.
-func (c *Catalog) Close() error { return c.reader.Close() }
+func (c *Catalog) Close() error {
+	c.seenFiles.Close()
+	return c.reader.Close()
+}
 
 // Root is PATH as a location. It is for the operator, never for a client.
 func (c *Catalog) Root() string { return c.root }

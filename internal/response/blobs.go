@@ -49,7 +49,7 @@ type blobValue struct {
 	member  *member // nil for a null
 	err     error   // the descriptor is bad
 	blob    lance.Blob
-	address uint64
+	row     int // in the set
 	element int
 
 	inlinable bool
@@ -69,6 +69,15 @@ func (s *rowSet) compileBlobs(f selected, named *lance.Column) (writer[int], err
 	case f.Name == "blobs" && column.ListDepth == 0:
 		return nil, errcode.New(errcode.BadInput, "it is not under a list, so a row has just one; select blob")
 	}
+	b, err := s.newBlobField(f, column)
+	if err != nil {
+		return nil, err
+	}
+	return b.write, nil
+}
+
+// newBlobField compiles the selection f on the values of a blob or binary column.
+func (s *rowSet) newBlobField(f selected, column *lance.Column) (*blobField, error) {
 	limit, err := inlineLimit(f.arguments(), s.request.Limits)
 	if err != nil {
 		return nil, err
@@ -88,7 +97,7 @@ func (s *rowSet) compileBlobs(f selected, named *lance.Column) (writer[int], err
 		s.sizedSlots = append(s.sizedSlots, b.slot)
 	}
 	s.blobs = append(s.blobs, b)
-	return b.write, nil
+	return b, nil
 }
 
 func inlineLimit(a arguments, l limits.Limits) (int64, error) {
@@ -117,6 +126,17 @@ func (b *blobField) write(o *output, row int) error {
 	return o.list(len(cells), false, func(o *output, k int) error { return cells[k].write(o) })
 }
 
+// writeElement writes one of a row's values, counted through all lists as cell.Elements does.
+func (b *blobField) writeElement(o *output, row, element int) error {
+	if _, _, err := b.set.cell(b.slot, row); err != nil {
+		return err
+	}
+	if cells := b.values[b.starts[row]:b.starts[row+1]]; element < len(cells) {
+		return cells[element].write(o)
+	}
+	return o.null()
+}
+
 func (v *blobValue) write(o *output) error {
 	switch {
 	case v.err != nil:
@@ -132,14 +152,14 @@ func (b *blobField) locate(payloads *contentLoader) {
 	set, q := b.set, b.set.request
 	b.values, b.starts = make([]blobValue, 0, len(set.keys.Values)), make([]int, len(set.keys.Values)+1)
 	for row := 0; row < len(set.keys.Values) && !q.hasFailed(); row++ {
-		if address, present, _ := set.systemValue(addressSlot, row); present {
+		if _, present, _ := set.systemValue(addressSlot, row); present {
 			values, from, to := b.flatten(row)
 			if to-from > 1 { // the estimate could not know the length of a list
 				q.count(to-from, 0)
 				q.failOn(q.meter.Reserve(int64(to-from) * int64(unsafe.Sizeof(blobValue{}))))
 			}
 			for i := from; i < to && !q.hasFailed(); i++ {
-				b.values = append(b.values, blobValue{address: address, element: i - from})
+				b.values = append(b.values, blobValue{row: row, element: i - from})
 				if !values.IsNull(i) {
 					b.resolve(&b.values[len(b.values)-1], values, i)
 				}
@@ -167,7 +187,7 @@ func (b *blobField) flatten(row int) (values arrow.Array, from, to int) {
 
 func (b *blobField) resolve(v *blobValue, values arrow.Array, i int) {
 	if data, isFixedSize := cell.Bytes(values, i); isFixedSize { // any other binary was read as a descriptor
-		v.blob.Size = int64(len(data))
+		v.blob = lance.Blob{Placement: lance.InColumn, Size: int64(len(data))}
 		v.content = &content{blobKey: blobKey{blob: v.blob}, data: data}
 	} else if v.blob, v.err = b.set.table.Blob(values, i); v.err != nil {
 		return

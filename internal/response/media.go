@@ -7,10 +7,7 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/cell"
-	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/media/picture"
-	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -126,89 +123,18 @@ func (v *blobValue) writePayload(o *output, asURI bool) error {
 	return nil
 }
 
-func (b *blobField) compileURL(a arguments) (writer[*blobValue], error) {
+func (b *blobField) compileThumbnailURL(a arguments) (writer[*blobValue], error) {
 	lifetime, lifetimeErr := urlLifetime(a, b.set.request.Limits)
-	offset, offsetErr := a.count("offset")
-	length, lengthErr := a.count("length")
-	if err := cmp.Or(lifetimeErr, offsetErr, lengthErr); err != nil {
+	size, err := a.count("size")
+	if err = cmp.Or(err, lifetimeErr, picture.CheckSide(int(valueOr0(size)))); err != nil {
 		return nil, err
 	}
 	urls := b.set.newURLSigner(lifetime)
-	urls.claim.Download, _ = a["download"].(bool)
-	urls.claim.Offset = valueOr0(offset)
-	if length != nil {
-		urls.claim.Length = cmp.Or(*length, signing.EmptyWindow)
-	}
-	return func(o *output, v *blobValue) error {
-		if urls.claim.Offset > v.blob.Size {
-			return errcode.New(errcode.BadInput, "offset %d is past the end of this value, which has %d bytes", urls.claim.Offset, v.blob.Size)
-		}
-		return urls.write(o, b.column, v.address, v.element)
-	}, nil
-}
-
-func (b *blobField) compileThumbnailURL(a arguments) (writer[*blobValue], error) {
-	size, err := a.count("size")
-	if err = cmp.Or(err, picture.CheckSide(int(valueOr0(size)))); err != nil {
-		return nil, err
-	}
-	urls := b.set.newURLSigner(b.set.request.Limits.DefaultURLLifetime())
 	urls.claim.Thumbnail = int(*size)
 	return func(o *output, v *blobValue) error {
 		if mimeType, err := v.content.detectType(); err != nil || !picture.CanThumbnail(mimeType) {
 			return cmp.Or(err, o.null())
 		}
-		return urls.write(o, b.column, v.address, v.element)
+		return urls.write(o, b.column, v.blob, v.row, v.element)
 	}, nil
-}
-
-func urlLifetime(a arguments, l limits.Limits) (time.Duration, error) {
-	most := int64(l.MaxURLLifetime / time.Second)
-	switch seconds, err := a.count("expiresInSeconds"); {
-	case seconds == nil:
-		return l.DefaultURLLifetime(), err
-	case *seconds == 0:
-		return 0, errcode.New(errcode.BadInput, "expiresInSeconds must be 1 or more")
-	case *seconds > most:
-		return 0, limits.Exceeded("max-url-lifetime", "expiresInSeconds is %d, and may be at most %d", *seconds, most)
-	default:
-		return time.Duration(*seconds) * time.Second, nil
-	}
-}
-
-// expiry gives one answer for the whole response, so that urlExpiresAt is that of the url beside it.
-func (q *Request) expiry(lifetime time.Duration) time.Time {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	expires, known := q.expiries[lifetime]
-	if !known {
-		expires = q.Signer.Expiry(lifetime)
-		if q.expiries == nil {
-			q.expiries = map[time.Duration]time.Time{}
-		}
-		q.expiries[lifetime] = expires
-	}
-	return expires
-}
-
-// urlSigner signs the URLs of one field, which differ only in the value that they name.
-type urlSigner struct {
-	claim   signing.BlobClaim
-	base    string // escaped for JSON, without the closing quote
-	baseErr error
-}
-
-func (s *rowSet) newURLSigner(lifetime time.Duration) *urlSigner {
-	base, err := s.request.BaseURL()
-	quoted := cell.AppendString(nil, base)
-	return &urlSigner{signing.BlobClaim{Snapshot: s.view.Snapshot, Expires: s.request.expiry(lifetime)}, string(quoted[:len(quoted)-1]), err}
-}
-
-func (u *urlSigner) write(o *output, column *lance.Column, address uint64, element int) error {
-	if u.baseErr != nil {
-		return u.baseErr
-	}
-	u.claim.Column, u.claim.Address, u.claim.Element = column.Path, address, element
-	o.buf = append(o.Signer.AppendBlobPath(append(o.buf, u.base...), u.claim), '"')
-	return nil
 }

@@ -14,6 +14,9 @@ import (
 
 func (s *rowSet) compileValue(column *lance.Column) writer[int] {
 	hooks := &valueHooks{set: s}
+	if holds(column, func(c *lance.Column) bool { return c.Blob != lance.NotBlob }) {
+		hooks.urls = s.newURLSigner(s.request.Limits.DefaultURLLifetime())
+	}
 	if hasLoneBinary(column) {
 		column = column.AsBlob()
 		hooks.binary = &binaryField{set: s, slot: s.need(column)}
@@ -154,13 +157,10 @@ func (h *valueHooks) AppendBlob(dst []byte, column *lance.Column, descriptors ar
 		o.report(inColumn(column.Path, err))
 		return append(dst, "null"...), nil
 	}
-	if h.urls == nil {
-		h.urls = h.set.newURLSigner(o.Limits.DefaultURLLifetime())
-	}
 	o.buf = append(dst, `{"size":`...)
 	_ = o.int(blob.Size)
 	o.buf = append(o.buf, `,"url":`...)
-	if err := h.urls.write(o, column, h.set.address(h.row), element); err != nil {
+	if err := h.urls.write(o, column, blob, h.row, element); err != nil {
 		o.report(inColumn(column.Path, err))
 		_ = o.null()
 	}

@@ -198,7 +198,7 @@ func TestFFprobeReadsADemoVideo(t *testing.T) {
 func TestChangedOrExpiredURLIsForbidden(t *testing.T) {
 	s := start(t, testtables.Dir(t))
 	url := s.blobURL("png_v2", 0, "image")
-	changed := []string{url + "A", url + "/", url + "/../x", url + "%0A", url[:len(url)-1], strings.Replace(url, "/v1", "//v1", 1), s.URL() + "/blobs/"}
+	changed := []string{url + "A", url + "/", url + "/../x", url + "%0A", url[:len(url)-1], strings.Replace(url, "/v2", "//v2", 1), s.URL() + "/blobs/"}
 	for i := len(s.URL() + "/blobs/"); i < len(url); i++ {
 		changed = append(changed, url[:i]+map[bool]string{true: "B", false: "A"}[url[i] == 'A']+url[i+1:])
 	}
@@ -221,7 +221,7 @@ func become(t *testing.T, folder, fixture string) {
 	must(t, os.CopyFS(folder, os.DirFS(testtables.Path(t, fixture))))
 }
 
-func TestURLLastsAsLongAsItsVersion(t *testing.T) {
+func TestURLLastsAsLongAsItsFile(t *testing.T) {
 	database := t.TempDir()
 	folder := filepath.Join(database, "t.lance")
 	become(t, folder, "lifecycle_before")
@@ -241,25 +241,6 @@ func TestURLLastsAsLongAsItsVersion(t *testing.T) {
 		}
 	}
 	get(t, current).want(t, http.StatusOK).wantBody(t, pattern(1, 2000))
-}
-
-// A clean-up may remove a version's files before its manifest.
-func TestURLIsGoneHalfwayThroughACleanUp(t *testing.T) {
-	for _, removed := range []string{"data/*.lance", "data/*/*.blob"} {
-		database := testtables.Copy(t, "lifecycle_before")
-		folder := database + "/lifecycle_before.lance"
-		issuer := start(t, database, withKeys("k"))
-		url := issuer.blobURL("lifecycle_before", 0, "blob")
-		old, _ := filepath.Glob(folder + "/" + removed)
-		become(t, folder, "lifecycle_compacted")
-		for _, file := range old {
-			must(t, os.Remove(file))
-		}
-		replica := start(t, database, withKeys("k")) // which has none of the files open
-		if r := get(t, strings.Replace(url, issuer.URL(), replica.URL(), 1)).want(t, http.StatusGone); r.code() != "GONE" {
-			t.Errorf("without %s: %s", removed, r.body)
-		}
-	}
 }
 
 const largeOrdinaryValue = `

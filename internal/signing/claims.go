@@ -12,35 +12,16 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
-// A claim is a run of unsigned varints and of strings that follow their length:
+// A claim of format v1 is a run of unsigned varints and of strings that follow their length:
 //
 //	both    table, branch, version, fingerprint (16 raw bytes), expiry in Unix seconds
 //	blob    column, address, element, offset, length, thumbnail, download (0 or 1)
 //	export  the query, DEFLATE-compressed, to the end
+//
+// Blob URLs of this format are still read, and no longer issued.
 
 // MaxExportBytes bounds both an export's query and its URL, which common proxies refuse above this size.
 const MaxExportBytes = 8 << 10
-
-// BlobClaim is what a /blobs/ URL permits: one value, or a window of it.
-type BlobClaim struct {
-	catalog.Snapshot
-	// Column is a lance.Column.Path.
-	Column  string
-	Address uint64
-	// Element indexes the row's values of Column, flattened through all lists, null elements counted.
-	Element int
-	// Offset and Length confine the URL to a window, which is cut at the value's end.
-	// A Length of 0 reaches to the end; for a window of no bytes use EmptyWindow.
-	Offset, Length int64
-	// Download asks the browser to save the value.
-	Download bool
-	// Thumbnail, unless 0, is the side of the square that the picture is scaled to fit.
-	Thumbnail int
-	Expires   time.Time
-}
-
-// EmptyWindow is the BlobClaim.Length of a window of no bytes.
-const EmptyWindow = -1
 
 // ExportClaim is what an /exports/ URL permits.
 type ExportClaim struct {
@@ -49,40 +30,12 @@ type ExportClaim struct {
 	Expires time.Time
 }
 
-// AppendBlobPath signs c, and appends what follows a base URL that has no trailing slash. It needs no escapes in JSON.
-func (s *Signer) AppendBlobPath(dst []byte, c BlobClaim) []byte {
-	return s.appendSigned(dst, BlobRoute, func(b []byte) []byte {
-		b = appendText(appendHeader(b, c.Snapshot, c.Expires), c.Column)
-		var download uint64
-		if c.Download {
-			download = 1
-		}
-		for _, n := range [...]uint64{c.Address, uint64(c.Element), uint64(c.Offset), uint64(c.Length), uint64(c.Thumbnail), download} {
-			b = binary.AppendUvarint(b, n)
-		}
-		return b
-	})
-}
-
-// ParseBlob verifies a request's path ("/blobs/v1.…"). A changed or expired URL is errcode.Forbidden.
-func (s *Signer) ParseBlob(path string) (BlobClaim, error) {
-	claim, err := s.verify(BlobRoute, path)
-	if err != nil {
-		return BlobClaim{}, err
-	}
-	r := claimReader{rest: claim}
-	var c BlobClaim
+func (r *claimReader) blobV1() (c BlobClaim) {
 	c.Snapshot, c.Expires = r.header()
 	c.Column, c.Address, c.Element = r.text(), r.number(), int(r.number())
 	c.Offset, c.Length = int64(r.number()), int64(r.number())
 	c.Thumbnail, c.Download = int(r.number()), r.number() == 1
-	if r.short || len(r.rest) > 0 || c.Element < 0 || c.Offset < 0 || c.Thumbnail < 0 {
-		return BlobClaim{}, errChanged()
-	}
-	if err := s.checkExpiry(c.Expires); err != nil {
-		return BlobClaim{}, err
-	}
-	return c, nil
+	return c
 }
 
 // ExportURL signs c. A query or URL above MaxExportBytes is errcode.LimitExceeded.
@@ -94,7 +47,7 @@ func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
 	packer, _ := flate.NewWriter(&packed, flate.BestCompression) // fails only for an unknown level
 	_, _ = packer.Write(c.Query)                                 // a bytes.Buffer takes everything
 	_ = packer.Close()
-	url := s.appendSigned([]byte(base), ExportRoute, func(b []byte) []byte {
+	url := s.appendSigned([]byte(base), ExportRoute, formatV1, func(b []byte) []byte {
 		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)
 	})
 	if len(url) > MaxExportBytes {
@@ -111,7 +64,7 @@ func errExportTooLong(size int) error {
 
 // ParseExport verifies a request's path ("/exports/v1.…"). A changed or expired URL is errcode.Forbidden.
 func (s *Signer) ParseExport(path string) (ExportClaim, error) {
-	claim, err := s.verify(ExportRoute, path)
+	claim, err := s.verify(ExportRoute, formatV1, path)
 	if err != nil {
 		return ExportClaim{}, err
 	}
@@ -122,7 +75,7 @@ func (s *Signer) ParseExport(path string) (ExportClaim, error) {
 	if r.short || err != nil || len(c.Query) > MaxExportBytes {
 		return ExportClaim{}, errChanged()
 	}
-	if err := s.checkExpiry(c.Expires); err != nil {
+	if err := s.CheckExpiry(c.Expires); err != nil {
 		return ExportClaim{}, err
 	}
 	return c, nil
@@ -138,7 +91,7 @@ func appendHeader(b []byte, s catalog.Snapshot, expires time.Time) []byte {
 	return binary.AppendUvarint(b, uint64(expires.Unix()))
 }
 
-// claimReader yields zero values once the claim has run short.
+// claimReader yields zero values once the claim has run short, or holds what no release wrote.
 type claimReader struct {
 	rest  []byte
 	short bool

@@ -1,12 +1,13 @@
 // Package signing issues and verifies the URLs under /blobs/ and /exports/.
 //
-// A URL is its own permission. It names data by table, version and row, never by a server path, and needs no
-// server state, so any replica that holds the key serves it:
+// A URL is its own permission. It names data by a table's name, never by a server path, and needs no server
+// state, so any replica that holds the key serves it:
 //
-//	<base>/<route>/v1.<base64url(claim ‖ tag)>
+//	<base>/<route>/<format>.<base64url(claim ‖ tag)>
 //
-// The tag is the first 16 bytes of HMAC-SHA256(key, "/<route>/v1." ‖ claim). The route is part of the message so
-// that a blob's claim can never be read as an export's.
+// The tag is the first 16 bytes of HMAC-SHA256(key, "/<route>/<format>." ‖ claim). The route and the format are
+// part of the message, so that a claim can never be read as another kind. A format that was released is read for
+// ever: claims.go has the layouts of v1, and blob_v2.go that of v2.
 package signing
 
 import (
@@ -29,10 +30,13 @@ const (
 	ExportRoute = "/exports/"
 )
 
+// The markers of the formats, which all have one length.
 const (
-	formatMarker = "v1."
-	tagBytes     = 16
+	formatV1 = "v1."
+	formatV2 = "v2."
 )
+
+const tagBytes = 16
 
 // Strict decoding refuses set padding bits, so no two spellings give one token.
 var tokenEncoding = base64.RawURLEncoding.Strict()
@@ -89,10 +93,10 @@ func (k *keyedHash) tag(message []byte) []byte {
 }
 
 // appendSigned appends the route and the token of a claim.
-func (s *Signer) appendSigned(dst []byte, route string, appendClaim func([]byte) []byte) []byte {
+func (s *Signer) appendSigned(dst []byte, route, format string, appendClaim func([]byte) []byte) []byte {
 	k := s.keys[0].Get().(*keyedHash)
 	defer s.keys[0].Put(k)
-	k.message = append(append(k.message[:0], route...), formatMarker...)
+	k.message = append(append(k.message[:0], route...), format...)
 	prefix := len(k.message)
 	k.message = appendClaim(k.message)
 	k.message = append(k.message, k.tag(k.message)...)
@@ -100,13 +104,13 @@ func (s *Signer) appendSigned(dst []byte, route string, appendClaim func([]byte)
 }
 
 // verify returns the claim in a URL's path, or in the part of it after the route.
-func (s *Signer) verify(route, path string) ([]byte, error) {
-	token, ok := strings.CutPrefix(strings.TrimPrefix(path, route), formatMarker)
+func (s *Signer) verify(route, format, path string) ([]byte, error) {
+	token, ok := strings.CutPrefix(strings.TrimPrefix(path, route), format)
 	if !ok || len(token) > MaxExportBytes {
 		return nil, errChanged()
 	}
-	prefix := len(route) + len(formatMarker)
-	message := append(append(make([]byte, 0, prefix+len(token)), route...), formatMarker...)
+	prefix := len(route) + len(format)
+	message := append(append(make([]byte, 0, prefix+len(token)), route...), format...)
 	message, err := tokenEncoding.AppendDecode(message, []byte(token))
 	// The decoder skips line breaks, which the length gives away.
 	if err != nil || len(message) < prefix+tagBytes || tokenEncoding.EncodedLen(len(message)-prefix) != len(token) {
@@ -130,7 +134,8 @@ func errChanged() error {
 	).With("reason", "INVALID_SIGNATURE")
 }
 
-func (s *Signer) checkExpiry(expires time.Time) error {
+// CheckExpiry is errcode.Forbidden for a time that has come.
+func (s *Signer) CheckExpiry(expires time.Time) error {
 	if s.now().Before(expires) {
 		return nil
 	}

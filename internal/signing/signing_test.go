@@ -12,6 +12,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/lance"
 )
 
 var (
@@ -46,15 +47,62 @@ func TestIssuedURLsStayValid(t *testing.T) {
 	const blobPath = "/blobs/v1.CXBob3RvcyAjMQFiBwECAwAAAAAAAAAAAAAAABDQwfeGBwxmcmFtZXMuaW1hZ2WFgICAMAIKFIACAb9U6M4Jpgi8pN6GwfbyiEk"
 	const exportPath = "/exports/v1.CXBob3RvcyAjMQFiBwECAwAAAAAAAAAAAAAAABDQwfeGB6pWKs9ILUpVslLKTFGwUzBWqgUMAAkHFzzVssGQ_65Cm3S17_M"
 	s := signerAt(t, noon, "key")
-	if got := s.blobURL("https://example.com/x", blob); got != "https://example.com/x"+blobPath {
-		t.Errorf("BlobURL = %s", got)
-	}
 	if got, err := s.ParseBlob(blobPath); err != nil || got != blob {
 		t.Errorf("ParseBlob = %+v, %v", got, err)
 	}
 	if got, err := s.ParseExport(exportPath); err != nil || !reflect.DeepEqual(got, export) {
 		issued, _ := s.ExportURL("", export)
 		t.Errorf("ParseExport = %+v, %v; today's is %s", got, err, issued)
+	}
+}
+
+// placed has a claim of each source of format v2, by the path that was issued for it.
+var placed = map[string]lance.Place{
+	"/blobs/v2.AXTQwfeGBwFjAgERAAABAGGlrOyvWUdmiY_7zLeCZyyABawCmPk3J8ojtOODoA9-UmJP7w":              {Placement: lance.InDataFile, File: "data/011000011010010110101100ecaf594766898ffbccb782672c.lance", Offset: 640, Size: 300},
+	"/blobs/v2.AXTQwfeGBwFjAgIRAAACB3RyZWUvYi9gQfjGO3xGy5OzVVhvkgPjgICAgCAJAqSSDWW__OI3aej_bE5NLMg": {Placement: lance.Packed, File: "tree/b/data/6041f8c6-3b7c-46cb-93b3-55586f9203e3.lance", SideFile: 2, Offset: 1 << 33, Size: 9},
+	"/blobs/v2.AXTQwfeGBwFjAgMRAQFiAAd4LmxhbmNlAICAwAIDensQAV9pkyxnAGN7KEDolQ":                      {Placement: lance.Dedicated, File: "x.lance", InBase: true, Branch: "b", SideFile: 3, Size: 5 << 20},
+	"/blobs/v2.AXTQwfeGBwFjAgQRAwADAGBB-MY7fEbLk7NVWG-SA-MBAtgzRHb1_F-suwXcewkPSNk":                 {Placement: lance.Managed, File: "_blobs/6041f8c6-3b7c-46cb-93b3-55586f9203e3.blob", InBase: true, Base: 2, Offset: 1, Size: 2},
+	"/blobs/v2.AXTQwfeGBwFjAgURAAAADGRhdGEveC5sYW5jZQeEBwUBBAEDBgNyYXd9Hb5ejrBL3GFEGt-daIbf": {Placement: lance.InColumn, File: "data/x.lance", Size: 7, Cell: lance.Cell{
+		FileSize: 900, Row: 5, Element: 2, Field: lance.StoredField{Column: 1, LastColumn: 4, IsMember: true, StructID: 3, MemberID: 6, MemberName: "raw"},
+	}},
+	"/blobs/v2.AXTQwfeGBwFjAgYRAAAADGRhdGEveC5sYW5jZQCEBwUBBABhGhn1vvWSyNNyAYlX9-fT": {Placement: lance.External, File: "data/x.lance", Cell: lance.Cell{FileSize: 900, Row: 5, Element: 2, Field: lance.StoredField{Column: 1, LastColumn: 4}}},
+}
+
+func TestFormatV2NeverChanges(t *testing.T) {
+	everyOption := blob
+	everyOption.FileName, everyOption.AddExtension = "猫", true
+	everyOption.Image = Image{Format: JPEG, Width: 640, Height: 480, Cover: true, Quality: 70, At: 1500 * time.Millisecond}
+	claims := map[string]BlobClaim{"/blobs/v2.CXBob3RvcyAjMdDB94YHDGZyYW1lcy5pbWFnZQIAAWIHAQIDAAAAAAAAAAAAAAAAEIWAgIAwAQoUAgMD54yrAQSAAgUCgAXgAwFG4MZbSxhtSuTrQ7blJRo9ljiv_A": everyOption}
+	for path, place := range placed {
+		claims[path] = BlobClaim{
+			Snapshot: catalog.Snapshot{Table: "t"}, ByPlace: true, Place: place, Column: "c", Element: 2, RowID: 17, Expires: blob.Expires,
+		}
+	}
+	s := signerAt(t, noon, "key")
+	for path, claim := range claims {
+		if issued := s.blobURL("", claim); issued != path {
+			t.Errorf("%s is now %s", path, issued)
+		} else if got, err := s.ParseBlob(path); err != nil || got != claim {
+			t.Errorf("%s: %+v, %v", path, got, err)
+		}
+	}
+}
+
+func TestEveryFileNameSurvivesPacking(t *testing.T) {
+	const nearlyPacked = `(.{0,3})(data/[012]{24}[0-9a-gA]{26}\.lance|(data|_blobs)/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{11,13}\.(lance|blob))`
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringMatching(nearlyPacked).Draw(t, "name")
+		if r := (claimReader{rest: appendFileName(nil, name)}); r.fileName() != name || r.short || len(r.rest) > 0 {
+			t.Fatal("it came back changed")
+		}
+	})
+}
+
+func TestClaimsOfALaterReleaseAreRefused(t *testing.T) {
+	s := signerAt(t, noon)
+	path := s.appendSigned(nil, BlobRoute, formatV2, func(b []byte) []byte { return append(blob.appendV2(b), 99) })
+	if _, err := s.ParseBlob(string(path)); reason(err) != "INVALID_SIGNATURE" {
+		t.Errorf("an unknown option: %v", err)
 	}
 }
 
@@ -167,5 +215,5 @@ func BenchmarkBlobURL(b *testing.B) {
 }
 
 func (s *Signer) blobURL(base string, c BlobClaim) string {
-	return string(s.AppendBlobPath([]byte(base), c))
+	return string(s.appendSigned([]byte(base), BlobRoute, formatV2, c.appendV2))
 }

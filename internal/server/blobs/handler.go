@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	cellCacheBytes = 64 << 20
-	cachedKinds    = 32_768
-	// Entries are per version, so without this a busy writer would fill the caches with dead ones.
+	valueCacheBytes = 64 << 20
+	cachedKinds     = 32_768
+	// URLs are renewed and files are replaced, so without this the caches would fill with dead entries.
 	maxIdle = time.Minute
 )
 
@@ -48,7 +48,7 @@ type Handler struct {
 	signer      *signing.Signer
 	thumbnailer *picture.Thumbnailer
 	presigner   Presigner
-	cells       *cache.Cache[valueKey, *storedCell]
+	values      *cache.Cache[string, *value]     // by a URL's path, once that is verified
 	kinds       *cache.Cache[string, media.Type] // by entity tag
 }
 
@@ -56,9 +56,9 @@ type Handler struct {
 func NewHandler(c Config) *Handler {
 	return &Handler{
 		catalog: c.Catalog, signer: c.Signer, thumbnailer: c.Thumbnailer, presigner: c.Presigner,
-		cells: cache.New(cache.Options[valueKey, *storedCell]{
-			Capacity: cellCacheBytes,
-			Size:     func(_ valueKey, c *storedCell) int { return c.weight() },
+		values: cache.New(cache.Options[string, *value]{
+			Capacity: valueCacheBytes,
+			Size:     func(path string, v *value) int { return valueOverheadBytes + 2*len(path) + v.weight },
 			MaxIdle:  maxIdle,
 		}),
 		kinds: cache.New(cache.Options[string, media.Type]{Capacity: cachedKinds, MaxIdle: maxIdle}),
@@ -69,29 +69,46 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !httperror.RequireGet(w, r) {
 		return
 	}
-	if err := h.serve(w, r); err != nil {
+	v, err := h.locate(r.Context(), r.URL.Path)
+	if err == nil {
+		if err = explainGone(v.claim, h.serve(w, r, v)); err != nil {
+			h.values.Delete(r.URL.Path) // its table's name may lead to another folder now
+		}
+	}
+	if err != nil {
 		httperror.Write(w, r, err)
 	}
 }
 
+// opensFile reports whether the answer is sure to read v's file, and so to notice that it has gone.
+func (h *Handler) opensFile(r *http.Request, v *value) bool {
+	return r.Method == http.MethodGet && v.size > 0 && !v.claim.Place.HasCell() && !isRendered(v.claim) && !h.mayRedirect(v) &&
+		r.Header["If-Match"] == nil && r.Header["If-None-Match"] == nil
+}
+
 // serve returns an error only while nothing has been sent.
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, v *value) (err error) {
 	ctx := r.Context()
-	claim, err := h.signer.ParseBlob(r.URL.Path)
-	if err != nil {
-		return err
+	if v.claim.ByPlace && !h.opensFile(r, v) {
+		if err := h.catalog.CheckFile(ctx, v.file); err != nil {
+			return err
+		}
 	}
-	v, err := h.locate(ctx, claim)
-	if err != nil {
-		return err
+	if v.isExternal() {
+		v = v.with(v.content)
+		if err := v.sizeExternal(ctx, h.catalog.Reader().Store()); err != nil {
+			return err
+		}
+		v.confine(v.claim.Offset, v.claim.Length)
 	}
-	if claim.Thumbnail > 0 {
-		if v, err = h.thumbnail(ctx, v, claim.Thumbnail); err != nil {
+	setCaching(w.Header(), v)
+	if isRendered(v.claim) {
+		if v, err = h.render(ctx, v); err != nil {
 			return err
 		}
 	}
 
-	setValidators(w.Header(), v, claim.Expires)
+	w.Header()["Etag"] = []string{v.etag}
 	if tags := r.Header["If-Match"]; len(tags) > 0 && !listsTag(tags, v.etag, false) {
 		httperror.WriteStatus(w, r, http.StatusPreconditionFailed, errcode.New(errcode.BadInput, "If-Match does not name this value's ETag"))
 		return nil
@@ -108,40 +125,27 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 			errcode.New(errcode.BadInput, "the Range header is malformed, or names none of this value's %d bytes", v.size))
 		return nil
 	}
-	if r.Method == http.MethodGet && h.redirect(w, r, claim, v) {
+	if r.Method == http.MethodGet && h.mayRedirect(v) && h.redirect(w, r, v) {
 		return nil
 	}
-	return h.send(w, r, claim, v, ranges)
+	return h.send(w, r, v, ranges)
 }
 
-func (h *Handler) thumbnail(ctx context.Context, v *value, side int) (*value, error) {
-	small, err := h.thumbnailer.Thumbnail(ctx, picture.Original{
-		Key:  v.etag,
-		Size: v.size,
-		Open: func(ctx context.Context) (io.ReadCloser, error) { return v.open(ctx, byteRange{0, v.size}) },
-	}, side)
-	if err != nil {
-		return nil, err
-	}
-	// The tag comes from the bytes, which another release's encoder may make differently.
-	made := storedCell{rowID: v.rowID, etag: entityTag(string(small.Bytes)), held: true, data: small.Bytes, blob: v.blob}
-	return &value{storedCell: made, size: int64(len(small.Bytes))}, nil
+func (h *Handler) mayRedirect(v *value) bool {
+	return h.presigner != nil && v.wholeObject && v.size > 0 && lance.IsRemote(v.blob.Location)
 }
 
 // redirect reports whether it answered. On any failure the bytes are served from here, which also reports the cause.
-func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, claim signing.BlobClaim, v *value) bool {
-	if h.presigner == nil || !v.wholeObject || v.size == 0 || !lance.IsRemote(v.blob.Location) {
-		return false
-	}
+func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, v *value) bool {
 	kind, err := h.kindOf(r.Context(), v)
 	// A store cannot add the sandbox policy.
 	if err != nil || strings.Contains(kind.Name, "xml") || strings.Contains(kind.Name, "html") {
 		return false
 	}
 	target, err := h.presigner.Presign(r.Context(), v.blob.Location, bucket.PresignOptions{
-		Lifetime:           time.Until(claim.Expires),
+		Lifetime:           time.Until(v.claim.Expires),
 		ContentType:        kind.Header,
-		ContentDisposition: contentDisposition(claim, v.rowID, kind),
+		ContentDisposition: contentDisposition(v.claim, v.rowID, kind),
 	})
 	if err != nil {
 		return false
@@ -181,6 +185,10 @@ func (h *Handler) sniff(v *value, body io.Reader) (media.Type, []byte, error) {
 // openFirst opens the first part of an answer and finds the value's type. A part that holds the head does both
 // with one request to a bucket.
 func (h *Handler) openFirst(ctx context.Context, v *value, part byteRange) (media.Type, io.ReadCloser, error) {
+	if described := v.headers.Load(); described != nil {
+		body, err := v.open(ctx, part)
+		return described.kind, body, err
+	}
 	kind, known := h.kinds.Get(v.etag)
 	sharesHead := part.start == 0 && part.length >= min(v.size, media.HeadBytes) && lance.IsRemote(v.blob.Location)
 	if !known && !sharesHead {

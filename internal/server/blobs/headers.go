@@ -1,16 +1,12 @@
 package blobs
 
 import (
-	"mime"
 	"net/http"
-	"path"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/lanceql/lanceql/internal/media"
-	"github.com/lanceql/lanceql/internal/signing"
 )
 
 // sandboxPolicy lets a document show, with its own styles and embedded pictures, in an origin of its own,
@@ -27,69 +23,46 @@ func isPassive(k media.Type) bool {
 	return family == "image" || family == "audio" || family == "video" || k.Name == "application/pdf"
 }
 
-// setValidators writes what a 304 must repeat.
-func setValidators(h http.Header, v *value, expires time.Time) {
-	h["Etag"] = []string{v.etag}
+// setCaching writes Cache-Control, which a 304 must repeat.
+func setCaching(h http.Header, v *value) {
 	if v.isExternal() {
 		h["Cache-Control"] = []string{"no-cache, no-transform"}
 		return
 	}
-	seconds := max(int64(time.Until(expires)/time.Second), 0)
+	seconds := max(int64(time.Until(v.claim.Expires)/time.Second), 0)
 	h["Cache-Control"] = []string{"max-age=" + strconv.FormatInt(seconds, 10) + ", immutable, no-transform"}
 }
 
-func setContentHeaders(h http.Header, kind media.Type, disposition string) {
-	h["Accept-Ranges"] = []string{"bytes"}
-	h["Content-Type"] = []string{kind.Header}
-	h["Content-Disposition"] = []string{disposition}
-	h["X-Content-Type-Options"] = []string{"nosniff"}
-	h["Cross-Origin-Resource-Policy"] = []string{"cross-origin"}
-	if !isPassive(kind) {
+// contentHeaders are the same in every answer for a value. Answers share the slices, and must not change them.
+type contentHeaders struct {
+	kind                     media.Type
+	contentType, disposition []string
+	sandboxed                bool
+}
+
+var (
+	acceptRanges   = []string{"bytes"}
+	noSniff        = []string{"nosniff"}
+	anyOriginEmbed = []string{"cross-origin"}
+)
+
+func (v *value) describe(kind media.Type) *contentHeaders {
+	c := v.headers.Load()
+	if c == nil {
+		c = &contentHeaders{kind, []string{kind.Header}, []string{contentDisposition(v.claim, v.rowID, kind)}, !isPassive(kind)}
+		v.headers.Store(c)
+	}
+	return c
+}
+
+func (c *contentHeaders) set(h http.Header) {
+	h["Accept-Ranges"] = acceptRanges
+	h["Content-Type"] = c.contentType
+	h["Content-Disposition"] = c.disposition
+	h["X-Content-Type-Options"] = noSniff
+	h["Cross-Origin-Resource-Policy"] = anyOriginEmbed
+	if c.sandboxed {
 		h["Content-Security-Policy"] = []string{sandboxPolicy}
 		h["Referrer-Policy"] = []string{"no-referrer"} // a link in the document must not carry its URL away
 	}
-}
-
-// contentDisposition names the file after its table, column and row id: "photos-image-17.png".
-func contentDisposition(claim signing.BlobClaim, rowID uint64, kind media.Type) string {
-	name := fileNamePart(path.Base(claim.Table)) + "-" + fileNamePart(claim.Column) + "-" + strconv.FormatUint(rowID, 10)
-	if claim.Element > 0 {
-		name += "-" + strconv.Itoa(claim.Element)
-	}
-	if claim.Offset > 0 {
-		name += "-from-" + strconv.FormatInt(claim.Offset, 10)
-	}
-	if claim.Thumbnail > 0 {
-		name += "-" + strconv.Itoa(claim.Thumbnail) + "px"
-	}
-	name = strings.TrimLeft(name, ".-") + kind.Extension
-
-	disposition := "inline"
-	if claim.Download {
-		disposition = "attachment"
-	}
-	// RFC 6266: curl and older clients read only the plain parameter.
-	plain := strings.Map(func(c rune) rune {
-		if c > unicode.MaxASCII {
-			return '_'
-		}
-		return c
-	}, name)
-	header := disposition + `; filename="` + plain + `"`
-	if plain != name {
-		header += strings.TrimPrefix(mime.FormatMediaType(disposition, map[string]string{"filename": name}), disposition)
-	}
-	return header
-}
-
-// fileNamePart keeps what every file system takes, and is short enough that two fit in a name of 255 bytes.
-func fileNamePart(text string) string {
-	const maxBytes = 80
-	safe := strings.Map(func(c rune) rune {
-		if c == '-' || c == '.' || unicode.In(c, unicode.Letter, unicode.Digit, unicode.Mark) {
-			return c
-		}
-		return '_'
-	}, text)
-	return strings.ToValidUTF8(safe[:min(len(safe), maxBytes)], "")
 }

@@ -46,7 +46,7 @@ func TestFileNamesStayText(t *testing.T) {
 		strings.Repeat("猫", 100):   strings.Repeat("猫", 26) + "-a.b-7.png",
 	} {
 		claim := signing.BlobClaim{Snapshot: catalog.Snapshot{Table: table}, Column: "a.b", Download: true}
-		header := contentDisposition(claim, 7, media.Type{Extension: ".png"})
+		header := contentDisposition(&claim, 7, media.Type{Extension: ".png"})
 		disposition, parameters, err := mime.ParseMediaType(header)
 		if err != nil || disposition != "attachment" || parameters["filename"] != want {
 			t.Errorf("%q gave %s (%v); want the name %s", table, header, err, want)

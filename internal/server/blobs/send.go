@@ -10,12 +10,11 @@ import (
 	"strconv"
 
 	"github.com/lanceql/lanceql/internal/media"
-	"github.com/lanceql/lanceql/internal/signing"
 )
 
 // send answers 200 for no range and 206 for some. The first part is opened before the status is sent, so that
 // a missing file or a store that is down is an error that the client can read.
-func (h *Handler) send(w http.ResponseWriter, r *http.Request, claim signing.BlobClaim, v *value, ranges []byteRange) error {
+func (h *Handler) send(w http.ResponseWriter, r *http.Request, v *value, ranges []byteRange) error {
 	first := byteRange{0, v.size}
 	if len(ranges) > 0 {
 		first = ranges[0]
@@ -28,7 +27,7 @@ func (h *Handler) send(w http.ResponseWriter, r *http.Request, claim signing.Blo
 	if err != nil {
 		return err
 	}
-	setContentHeaders(w.Header(), kind, contentDisposition(claim, v.rowID, kind))
+	v.describe(kind).set(w.Header())
 	if len(ranges) > 1 {
 		sendParts(r.Context(), w, v, kind, ranges, body)
 		return nil

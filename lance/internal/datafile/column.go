@@ -185,7 +185,7 @@ func (f *File) describe(ctx context.Context) (*description, error) {
 		}
 		// The fields of a blob's descriptor have no ids.
 		numbered := slices.DeleteFunc(message.GetSchema().GetFields(), func(field *pb.Field) bool { return field.GetId() < 0 })
-		fields, err := schema.Parse(numbered, schema.Options{})
+		fields, err := schema.Parse(numbered, schema.Options{OfDataFile: true})
 		return &description{fields, message.GetSchema().GetMetadata(), int64(message.GetRows())}, 20 * len(data), err
 	})
 }

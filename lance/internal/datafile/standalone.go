@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lanceql/lanceql/lance/internal/builder"
+	"github.com/lanceql/lanceql/lance/internal/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/schema"
 	"github.com/lanceql/lanceql/lance/internal/store"
@@ -28,9 +29,24 @@ func OpenStandalone(ctx context.Context, bytes *store.File, maxBytes int64) (*St
 	if err != nil {
 		return nil, err
 	}
-	describe := file.describe
-	if file.format == formatBatches {
-		describe = file.describeBatches
+	return file.readAlone(ctx, maxBytes)
+}
+
+// Standalone is OpenStandalone for a file that is open already. The result is cached.
+func (f *File) Standalone(ctx context.Context, maxBytes int64) (*Standalone, error) {
+	return cache.Load(ctx, f.bytes.Cache, f.key(cache.FileSchema, 1, 0), func() (*Standalone, int, error) {
+		s, err := f.readAlone(ctx, maxBytes)
+		if err != nil {
+			return nil, 0, err
+		}
+		return s, s.Size(), nil
+	})
+}
+
+func (f *File) readAlone(ctx context.Context, maxBytes int64) (*Standalone, error) {
+	describe := f.describe
+	if f.format == formatBatches {
+		describe = f.describeBatches
 	}
 	described, err := describe(ctx)
 	if err != nil {
@@ -39,12 +55,12 @@ func OpenStandalone(ctx context.Context, bytes *store.File, maxBytes int64) (*St
 	if described.rows < 0 || described.rows > maxValues {
 		return nil, fault.Corrupt("it claims %d rows", described.rows)
 	}
-	s := &Standalone{Fields: described.fields, Metadata: described.metadata, Rows: described.rows, file: file}
+	s := &Standalone{Fields: described.fields, Metadata: described.metadata, Rows: described.rows, file: f}
 	s.contents = Contents{Rows: s.Rows, MaxBytes: maxBytes}
 	for _, field := range s.Fields {
 		s.numberColumns(field)
 	}
-	if file.format == formatBatches { // its page table starts at the lowest id
+	if f.format == formatBatches { // its page table starts at the lowest id
 		slices.Sort(s.contents.FieldIDs)
 		s.contents.Columns = nil
 	}

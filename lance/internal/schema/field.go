@@ -110,6 +110,8 @@ func (f *Field) WithChildren(children []*Field) *Field {
 type Options struct {
 	// NoBlobs is for format 0.1, whose writers ignore blob metadata.
 	NoBlobs bool
+	// OfDataFile is for a data file's own schema, which has a Blob v2 field as the struct of its descriptor.
+	OfDataFile bool
 }
 
 // Parse builds the tree, and returns the top-level fields.
@@ -174,7 +176,8 @@ func (p parser) field(message *pb.Field, children []*Field) *Field {
 	f.Declared = arrow.Field{Name: f.Name, Type: f.Declared.Type, Nullable: message.GetNullable(), Metadata: sorted(metadata)}
 
 	switch {
-	case metadata[ExtensionKey] == "lance.blob.v2" && !p.NoBlobs:
+	case metadata[ExtensionKey] == "lance.blob.v2" && !p.NoBlobs,
+		p.OfDataFile && markedBlob && logical == "struct" && (len(children) == 0 || children[0].Name == "kind"):
 		f.becomeBlob(BlobV2)
 	case markedBlob && f.Read.Type.ID() == arrow.LARGE_BINARY && !f.IsDictionary:
 		f.becomeBlob(BlobLegacy)

@@ -2,7 +2,9 @@ package store
 
 import (
 	"errors"
+	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,11 +32,36 @@ type handles struct {
 type opened struct {
 	file *os.File
 	at   time.Time
+	// location and info are set for a descriptor that a stream has finished with, and the next may borrow.
+	location string
+	info     fs.FileInfo
 }
 
-func (h *handles) add(file *os.File) {
+// borrow returns a descriptor that nothing else uses. One that was kept costs a stat in place of an open,
+// and that stat shows at once if the file was deleted or replaced.
+func (h *handles) borrow(location string) (*os.File, fs.FileInfo, error) {
+	var kept opened
 	h.mutex.Lock()
-	h.queue = append(h.queue, opened{file, time.Now()})
+	for i := len(h.queue) - 1; i >= 0; i-- {
+		if h.queue[i].location == location {
+			kept, h.queue = h.queue[i], slices.Delete(h.queue, i, i+1)
+			break
+		}
+	}
+	h.mutex.Unlock()
+	if kept.file != nil {
+		if info, err := os.Stat(location); err == nil && os.SameFile(info, kept.info) && info.Mode() == kept.info.Mode() {
+			return kept.file, info, nil
+		}
+		_ = kept.file.Close()
+	}
+	return openRegular(location)
+}
+
+func (h *handles) add(o opened) {
+	h.mutex.Lock()
+	o.at = time.Now()
+	h.queue = append(h.queue, o)
 	var oldest *os.File
 	if len(h.queue) > h.limit {
 		oldest, h.queue = h.queue[0].file, h.queue[1:]
@@ -87,7 +114,7 @@ func (h *handles) open(location string) (*handle, error) {
 	}
 	result := &handle{location: location, size: info.Size(), modified: info.ModTime(), owner: h}
 	result.current.Store(file)
-	h.add(file)
+	h.add(opened{file: file})
 	return result, nil
 }
 
@@ -107,6 +134,6 @@ func (h *handle) readAt(p []byte, offset int64) error {
 	// Read before the file joins the queue, where it could be closed again at once.
 	_, err = file.ReadAt(p, offset)
 	h.current.Store(file)
-	h.owner.add(file)
+	h.owner.add(opened{file: file})
 	return localError(err)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // local is the Backend of this machine's files.
-type local struct{}
+type local struct{ handles *handles }
 
 var errMissing = fault.New(fault.ErrNotFound, "it does not exist")
 
@@ -67,9 +67,9 @@ func openRegular(location string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-// Open gives each stream its own descriptor, because sendfile moves the file's position.
-func (local) Open(_ context.Context, location string, offset, length int64) (io.ReadCloser, error) {
-	file, info, err := openRegular(location)
+// Open gives each stream a descriptor to itself, because sendfile moves the file's position.
+func (l local) Open(_ context.Context, location string, offset, length int64) (io.ReadCloser, error) {
+	file, info, err := l.handles.borrow(location)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (local) Open(_ context.Context, location string, offset, length int64) (io.
 	}
 	if offset < 0 || length < 0 || length > info.Size()-offset {
 		err = io.ErrUnexpectedEOF
-	} else if offset > 0 {
+	} else {
 		_, err = file.Seek(offset, io.SeekStart)
 		err = localError(err)
 	}
@@ -86,13 +86,14 @@ func (local) Open(_ context.Context, location string, offset, length int64) (io.
 		_ = file.Close()
 		return nil, err
 	}
-	return &section{file: file, rest: io.LimitedReader{R: file, N: length}}, nil
+	return &section{from: opened{file: file, location: location, info: info}, handles: l.handles, rest: io.LimitedReader{R: file, N: length}}, nil
 }
 
 // section streams part of a file, and fails if the file shrinks meanwhile.
 type section struct {
-	file *os.File
-	rest io.LimitedReader
+	from    opened
+	handles *handles // nil once it is closed
+	rest    io.LimitedReader
 }
 
 func (s *section) Read(p []byte) (int, error) {
@@ -115,7 +116,14 @@ func (s *section) WriteTo(w io.Writer) (int64, error) {
 	return n, err
 }
 
-func (s *section) Close() error { return s.file.Close() }
+// Close keeps the descriptor for the file's next stream, of which this one must then read nothing.
+func (s *section) Close() error {
+	if s.handles != nil {
+		s.handles.add(s.from)
+		s.handles, s.rest.R = nil, (*os.File)(nil)
+	}
+	return nil
+}
 
 func readNames(dir string) ([]string, error) {
 	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK, 0)

@@ -77,7 +77,7 @@ func (fs *FS) Close() { fs.handles.closeOlderThan(0) }
 func (fs *FS) backend(location string) (Backend, error) {
 	switch {
 	case !IsRemote(location):
-		return local{}, nil
+		return local{&fs.handles}, nil
 	case fs.remote == nil:
 		return nil, fault.Unsupported("no store is configured for %s:// locations", scheme(location))
 	}
