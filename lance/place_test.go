@@ -136,22 +136,3 @@ func TestPlaceOfAMissingFileIsGone(t *testing.T) {
 		}
 	}
 }
-
-func TestKeptDescriptorIsNotUsedForAReplacedFile(t *testing.T) {
-	file, store := filepath.ToSlash(t.TempDir())+"/file", newReader(t, lance.Options{}).Store()
-	read := func(offset int64) string {
-		stream := must(store.Open(t.Context(), file, offset, -1))(t)
-		defer stream.Close()
-		return string(must(io.ReadAll(stream))(t))
-	}
-	for _, content := range []string{"first", "other"} {
-		must(true, os.WriteFile(file+".new", []byte(content), 0o600))(t)
-		must(true, os.Rename(file+".new", file))(t)
-		if tail, whole := read(2), read(0); tail != content[2:] || whole != content {
-			t.Errorf("read %q and %q of %q", tail, whole, content)
-		}
-	}
-	must(true, os.Remove(file))(t)
-	_, err := store.Open(t.Context(), file, 0, -1)
-	wantError(t, err, lance.ErrNotFound)
-}

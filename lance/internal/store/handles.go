@@ -44,7 +44,8 @@ func (h *handles) borrow(location string) (*os.File, fs.FileInfo, error) {
 	h.mutex.Lock()
 	for i := len(h.queue) - 1; i >= 0; i-- {
 		if h.queue[i].location == location {
-			kept, h.queue = h.queue[i], slices.Delete(h.queue, i, i+1)
+			kept = h.queue[i]
+			h.queue = slices.Delete(h.queue, i, i+1)
 			break
 		}
 	}
