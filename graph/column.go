@@ -40,6 +40,9 @@ func (c *Column) Nullable() bool { return c.Source.Declared.Nullable }
 // Metadata is the field's metadata.
 func (c *Column) Metadata() any { return response.MetadataJSON(c.Source.Declared.Metadata.ToMap()) }
 
+// Labels are the names of its integer values, or nil.
+func (c *Column) Labels() []string { return c.View.Labels(c.Source) }
+
 // Children are a struct's fields, a list's element or a map's entries.
 func (c *Column) Children() []*Column { return ColumnsOf(c.View, c.Source.Children) }
 

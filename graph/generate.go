@@ -16,7 +16,7 @@ import (
 // rowTypes are the types that package response writes.
 var rowTypes = []string{
 	"Row", "RowConnection", "RowEdge", "MatchConnection", "MatchEdge", "Match", "PageInfo", "Vector",
-	"BlobValue", "Media", "InlineMedia", "BlobRef", "LegacyBlob", "BlobPlacement", "Image", "Fit", "ImageFormat",
+	"Changes", "BlobValue", "Media", "InlineMedia", "BlobRef", "LegacyBlob", "BlobPlacement", "Image", "Fit", "ImageFormat",
 }
 
 // rowsScalar stands for all of them while code is generated.

@@ -42,6 +42,7 @@ type ResolverRoot interface {
 	Storage() StorageResolver
 	Subscription() SubscriptionResolver
 	Table() TableResolver
+	Version() VersionResolver
 }
 
 type DirectiveRoot struct {
@@ -80,6 +81,7 @@ type QueryResolver interface {
 type StorageResolver interface {
 	TrackedBytes(ctx context.Context, obj *Storage) (int64, error)
 	OnDisk(ctx context.Context, obj *Storage) (*health.DiskUsage, error)
+	ExternalBytes(ctx context.Context, obj *Storage) (*int64, error)
 }
 type SubscriptionResolver interface {
 	TableChanged(ctx context.Context, name string, branch *string) (<-chan *Table, error)
@@ -110,6 +112,9 @@ type TableResolver interface {
 	Versions(ctx context.Context, obj *Table, first int, before *int64) ([]*Version, error)
 	Tags(ctx context.Context, obj *Table) ([]*Tag, error)
 	Branches(ctx context.Context, obj *Table) ([]string, error)
+}
+type VersionResolver interface {
+	Changes(ctx context.Context, obj *Version) (*response.Field, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -413,6 +418,8 @@ type Column {
   dimension: Int
   metadata: JSON
   children: [Column!]!
+  "The names of its integer values, from Hugging Face's ClassLabel metadata."
+  labels: [String!]
   "Bytes of this column's pages in the data files. Blob payloads are not among them."
   storedBytes: Long
   "Scans the column. For a blob column it describes the sizes, and reads no payload."
@@ -774,6 +781,8 @@ type Storage {
   trackedBytes: Long!
   "The true figure, from walking the table's directory. Cached per version."
   onDisk: DiskUsage
+  "The external objects of this version's live rows, where their descriptors give a size. They are in neither figure."
+  externalBytes: Long
 }
 
 "The five parts add up to ` + "`" + `totalBytes` + "`" + `."
@@ -836,6 +845,26 @@ type Version {
   "Such as Append, Delete or Rewrite."
   operation: String
   rowCount: Long
+  "Against the version before. A compaction changes no row. Null if that version was cleaned up."
+  changes: Changes
+}
+
+"""
+A row is known by its stable row id, or else by the table's primary key. With neither, an update or a merge counts one
+updated row for each row that it both takes away and writes. A renamed column is removed and added.
+"""
+type Changes {
+  addedRowCount: Long!
+  removedRowCount: Long!
+  updatedRowCount: Long!
+  addedColumns: [String!]!
+  removedColumns: [String!]!
+  "Backfilled, cast or otherwise written again."
+  rewrittenColumns: [String!]!
+  "Rows that this version added or updated."
+  writtenRows(first: Int = 50): [Row!]!
+  "Rows that it removed or updated, as they were."
+  replacedRows(first: Int = 50): [Row!]!
 }
 
 type Tag {
@@ -894,6 +923,8 @@ func (ec *executionContext) childFields_Column(ctx context.Context, field graphq
 		return ec.fieldContext_Column_metadata(ctx, field)
 	case "children":
 		return ec.fieldContext_Column_children(ctx, field)
+	case "labels":
+		return ec.fieldContext_Column_labels(ctx, field)
 	case "storedBytes":
 		return ec.fieldContext_Column_storedBytes(ctx, field)
 	case "statistics":
@@ -1048,6 +1079,8 @@ func (ec *executionContext) childFields_Storage(ctx context.Context, field graph
 		return ec.fieldContext_Storage_trackedBytes(ctx, field)
 	case "onDisk":
 		return ec.fieldContext_Storage_onDisk(ctx, field)
+	case "externalBytes":
+		return ec.fieldContext_Storage_externalBytes(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Storage", field.Name)
 }
@@ -1146,6 +1179,8 @@ func (ec *executionContext) childFields_Version(ctx context.Context, field graph
 		return ec.fieldContext_Version_operation(ctx, field)
 	case "rowCount":
 		return ec.fieldContext_Version_rowCount(ctx, field)
+	case "changes":
+		return ec.fieldContext_Version_changes(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Version", field.Name)
 }
@@ -2488,6 +2523,29 @@ func (ec *executionContext) fieldContext_Column_children(_ context.Context, fiel
 		},
 	}
 	return fc, nil
+}
+
+func (ec *executionContext) _Column_labels(ctx context.Context, field graphql.CollectedField, obj *Column) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Column_labels(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Labels(), nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalOString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Column_labels(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Column", field, true, false, "String")
 }
 
 func (ec *executionContext) _Column_storedBytes(ctx context.Context, field graphql.CollectedField, obj *Column) (ret graphql.Marshaler) {
@@ -4093,6 +4151,29 @@ func (ec *executionContext) fieldContext_Storage_onDisk(_ context.Context, field
 	return fc, nil
 }
 
+func (ec *executionContext) _Storage_externalBytes(ctx context.Context, field graphql.CollectedField, obj *Storage) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Storage_externalBytes(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Storage().ExternalBytes(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int64) graphql.Marshaler {
+			return ec.marshalOLong2ᚖint64(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Storage_externalBytes(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Storage", field, true, true, "Long")
+}
+
 func (ec *executionContext) _Subscription_tableChanged(ctx context.Context, field graphql.CollectedField) (ret func(ctx context.Context) graphql.Marshaler) {
 	return graphql.ResolveFieldStream(
 		ctx,
@@ -5292,6 +5373,29 @@ func (ec *executionContext) _Version_rowCount(ctx context.Context, field graphql
 }
 func (ec *executionContext) fieldContext_Version_rowCount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Version", field, true, false, "Long")
+}
+
+func (ec *executionContext) _Version_changes(ctx context.Context, field graphql.CollectedField, obj *Version) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Version_changes(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Version().Changes(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *response.Field) graphql.Marshaler {
+			return ec.marshalORows2ᚖgithubᚗcomᚋlanceqlᚋlanceqlᚋinternalᚋresponseᚐField(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Version_changes(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Version", field, true, true, "Rows")
 }
 
 func (ec *executionContext) ___Directive_name(ctx context.Context, field graphql.CollectedField, obj *introspection.Directive) (ret graphql.Marshaler) {
@@ -6782,6 +6886,11 @@ func (ec *executionContext) _Column(ctx context.Context, sel ast.SelectionSet, o
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "labels":
+			out.Values[i] = ec._Column_labels(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
 		case "storedBytes":
 			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
 				true, false,
@@ -7356,6 +7465,12 @@ func (ec *executionContext) _Storage(ctx context.Context, sel ast.SelectionSet, 
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Storage_onDisk(ctx, field, obj)
 				})
+		case "externalBytes":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Storage_externalBytes(ctx, field, obj)
+				})
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
 		}
@@ -7681,23 +7796,29 @@ func (ec *executionContext) _Version(ctx context.Context, sel ast.SelectionSet, 
 		case "version":
 			out.Values[i] = ec._Version_version(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "createdAt":
 			out.Values[i] = ec._Version_createdAt(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "operation":
 			out.Values[i] = ec._Version_operation(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "rowCount":
 			out.Values[i] = ec._Version_rowCount(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
-				out.Invalids++
+				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "changes":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Version_changes(ctx, field, obj)
+				})
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-// Storage stands for a table's two sizes, each of which is found only if it is selected.
-type Storage struct{ Table *lance.Table }
+// Storage stands for a table's sizes, each of which is found only if it is selected.
+type Storage struct{ View *query.View }
 
 // DataFragment is one fragment of an open table.
 type DataFragment struct {
@@ -27,7 +27,10 @@ func (f *DataFragment) RowCount() int64 { return f.Fragment.Rows }
 func (f *DataFragment) DeletedRowCount() int64 { return f.Fragment.DeletedRows }
 
 // Version is one commit. If its manifest cannot be read, only its number is known.
-type Version struct{ Commit health.Version }
+type Version struct {
+	Table  *Table
+	Commit health.Version
+}
 
 // Version is the commit's number.
 func (v *Version) Version() int64 { return v.Commit.Version }

@@ -34,6 +34,8 @@ type Commit struct {
 	Operation string
 	// RowCount is -1 if it cannot be told.
 	RowCount int64
+	// IsCompaction says that it moved values to other files, and changed none.
+	IsCompaction bool
 }
 
 // Commit describes a version of the table's branch.
@@ -65,16 +67,16 @@ func (r *Reader) commit(ctx context.Context, dir string, version int64) (Commit,
 		if err != nil {
 			return Commit{}, 0, err
 		}
-		commit := Commit{Version: version, CreatedAt: m.CreatedAt(), Operation: m.Operation, RowCount: m.RowCount()}
+		operation := m.Operation
 		transactions := dir + "/_transactions"
-		if location := store.Join(transactions, m.GetTransactionFile()); commit.Operation == "" && location != transactions && store.Within(location, transactions) {
+		if location := store.Join(transactions, m.GetTransactionFile()); operation.Name == "" && location != transactions && store.Within(location, transactions) {
 			transaction, err := r.fs.ReadAll(ctx, location, manifest.MaxSize)
 			if err != nil && !errors.Is(err, ErrNotFound) {
 				return Commit{}, 0, err
 			}
-			commit.Operation = manifest.Operation(transaction)
+			operation = manifest.ParseOperation(transaction)
 		}
-		return commit, 100, nil
+		return Commit{version, m.CreatedAt(), operation.Name, m.RowCount(), operation.IsCompaction}, 100, nil
 	})
 }
 

@@ -29,15 +29,24 @@ func listOf[From, To any](ctx context.Context, table *graph.Table, read func(*la
 }
 
 func (tableResolver) Storage(ctx context.Context, table *graph.Table) (*graph.Storage, error) {
-	return describe(ctx, table, func(t *lance.Table) *graph.Storage { return &graph.Storage{Table: t} })
+	view, err := open(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return &graph.Storage{View: view}, nil
+}
+
+func (storageResolver) ExternalBytes(ctx context.Context, storage *graph.Storage) (*int64, error) {
+	bytes, err := storage.View.ExternalBytes(ctx)
+	return &bytes, err
 }
 
 func (r storageResolver) TrackedBytes(ctx context.Context, storage *graph.Storage) (int64, error) {
-	return r.config.Health.TrackedBytes(ctx, storage.Table)
+	return r.config.Health.TrackedBytes(ctx, storage.View.Lance())
 }
 
 func (r storageResolver) OnDisk(ctx context.Context, storage *graph.Storage) (*health.DiskUsage, error) {
-	usage, err := r.config.Health.OnDisk(ctx, storage.Table)
+	usage, err := r.config.Health.OnDisk(ctx, storage.View.Lance())
 	return &usage, err
 }
 
@@ -82,7 +91,7 @@ func (r tableResolver) Versions(ctx context.Context, table *graph.Table, first i
 	details := graphql.AnyFieldRequested(ctx, "createdAt", "operation", "rowCount")
 	return listOf(ctx, table,
 		func(t *lance.Table) ([]health.Version, error) { return health.Versions(ctx, t, first, before, details) },
-		func(_ *lance.Table, v health.Version) *graph.Version { return &graph.Version{Commit: v} })
+		func(_ *lance.Table, v health.Version) *graph.Version { return &graph.Version{Table: table, Commit: v} })
 }
 
 func (tableResolver) Tags(ctx context.Context, table *graph.Table) ([]*graph.Tag, error) {

@@ -17,10 +17,12 @@ type Field struct {
 	place *graphql.FieldContext
 	rows  *rowSet
 	write func(*output) error
+	// nested are further sets that are loaded for write, which answers for their errors itself.
+	nested []*rowSet
 }
 
 func newField(ctx context.Context, rows *rowSet, write func(*output) error) *Field {
-	return &Field{graphql.GetFieldContext(ctx), rows, write}
+	return &Field{place: graphql.GetFieldContext(ctx), rows: rows, write: write}
 }
 
 // fieldMark stands for a Field in the outline. JSON has no other NUL, not even in a string.
@@ -68,9 +70,26 @@ func InterceptField(ctx context.Context, next graphql.Resolver) (any, error) {
 	}
 	result, err := next(ctx)
 	q.failOn(q.Tx.Err())
-	if text, ok := result.(json.RawMessage); ok {
-		q.count(0, len(text))
-		q.failOn(q.meter.Reserve(int64(len(text))))
+	if bytes := textBytesOf(result); bytes > 0 {
+		q.count(0, bytes)
+		q.failOn(q.meter.Reserve(int64(bytes)))
 	}
 	return result, err
+}
+
+// textBytesOf is the length of a result that the table's contents can make large.
+func textBytesOf(result any) (bytes int) {
+	switch result := result.(type) {
+	case json.RawMessage:
+		return len(result)
+	case []json.RawMessage:
+		for _, text := range result {
+			bytes += len(text)
+		}
+	case []string:
+		for _, text := range result {
+			bytes += len(text) + len(`"",`)
+		}
+	}
+	return bytes
 }

@@ -12,9 +12,9 @@ import (
 
 // load is the second step. It reads what the fields need, in one wave of rows and one of blobs.
 func (q *Request) load(ctx context.Context) {
-	sets := make([]*rowSet, len(q.fields))
-	for i, field := range q.fields {
-		sets[i] = field.rows
+	sets := make([]*rowSet, 0, len(q.fields))
+	for _, field := range q.fields {
+		sets = append(append(sets, field.rows), field.nested...)
 	}
 	err := q.loadRows(ctx, sets)
 	sets = slices.DeleteFunc(sets, func(set *rowSet) bool { return len(set.loaded) == 0 || set.err() != nil })

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/datafile"
 	"github.com/lanceql/lanceql/lance/internal/fault"
@@ -33,8 +31,8 @@ const MaxSize = 1 << 30
 type Manifest struct {
 	*pb.Manifest
 	Fingerprint [16]byte
-	// Operation is "" unless the file holds its transaction.
-	Operation string
+	// Operation has no name unless the file holds its transaction.
+	Operation Operation
 
 	indexSection []byte
 	indexErr     error
@@ -57,7 +55,7 @@ func Parse(data []byte) (*Manifest, error) {
 	for _, position := range []*uint64{m.OldTransactionSection, m.TransactionSection} {
 		if position != nil {
 			transaction, _ := pb.Prefixed(data, *position) // a version opens without its transaction
-			m.Operation = Operation(transaction)
+			m.Operation = ParseOperation(transaction)
 		}
 	}
 	return m, nil
@@ -228,29 +226,6 @@ func (m *Manifest) Schema(ctx context.Context, file []byte) ([]*schema.Field, ma
 func (m *Manifest) HasRowCounts(fragment *pb.Fragment) bool {
 	deletions := fragment.GetDeletionFile()
 	return m.GetWriter() != nil && fragment.GetPhysicalRows() > 0 && (deletions == nil || deletions.GetDeletedRows() > 0)
-}
-
-// A transaction's operation is whichever field from 100 on it has.
-const firstOperation = 100
-
-var operations = []string{
-	"Append", "Delete", "Overwrite", "CreateIndex", "Rewrite", "Merge", "Restore", "ReserveFragments", "Update",
-	"Project", "UpdateConfig", "DataReplacement", "UpdateMemWalState", "Clone", "UpdateBases", "DataOverlay",
-}
-
-// Operation names what a transaction message did, or returns "".
-func Operation(transaction []byte) string {
-	for len(transaction) > 0 {
-		number, _, size := protowire.ConsumeField(transaction)
-		if size < 0 {
-			break
-		}
-		if i := int(number) - firstOperation; i >= 0 && i < len(operations) {
-			return operations[i]
-		}
-		transaction = transaction[size:]
-	}
-	return ""
 }
 
 // RowCount adds up the live rows, or returns -1 if only the data files can tell.
