@@ -93,4 +93,6 @@ func (v *View) unsortedPage(ctx context.Context, r scan.PageRequest) (scan.Page,
 }
 
 // CheckOrder reports, without reading, whether the rows can be sorted that way.
-func (v *View) CheckOrder(order []sort.Order) error { return sort.Check(v.table, order) }
+func (v *View) CheckOrder(order []sort.Order) error {
+	return sort.Check(v.table, order, v.tx.config.Limits.MaxDepth)
+}

@@ -73,7 +73,7 @@ type walk struct {
 // newWalk returns nil if the first column has no BTREE that can be used.
 func (v *View) newWalk(ctx context.Context, order []sort.Order, r scan.PageRequest) (*walk, error) {
 	column, err := v.table.Column(order[0].Column)
-	if err != nil { // it is a blob's size
+	if err != nil { // it is an expression
 		return nil, nil
 	}
 	segments := v.segments(ctx, column)

@@ -86,6 +86,9 @@ func (e *Expression) Column() *lance.Column {
 	return e.root.column
 }
 
+// IsConstant reports whether every row has the same value.
+func (e *Expression) IsConstant() bool { return e.root.constant != nil }
+
 // Columns lists what Each and Evaluate need, in order. It is never empty.
 func (e *Expression) Columns() []*lance.Column { return e.columns }
 

@@ -95,8 +95,12 @@ func (w *groupSorter) addBatch(ctx context.Context, b *scan.Batch) error {
 	if w.sorters == nil {
 		w.sorters = map[int]*sorter{}
 	}
-	w.groups.load(b.Columns, b.Rows)
-	w.keys.load(b.Columns[len(w.groups.columns):], b.Rows)
+	if err := w.groups.load(ctx, b.Columns, b.Rows); err != nil {
+		return err
+	}
+	if err := w.keys.load(ctx, b.Columns[len(w.groups.columns):], b.Rows); err != nil {
+		return err
+	}
 	for _, row := range b.Rows {
 		values := w.groups.encode(row, 0)
 		number, isWanted := w.Numbers[string(values[:len(values)-offsetBytes])]

@@ -3,28 +3,28 @@ package sort
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/columnar"
+	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // Order is one sort key. Nulls come last in both directions, and ties keep the table's order.
 type Order struct {
-	// Column is a column's path, or blob_size(path).
+	// Column is a column's path, or else a SQL expression.
 	Column     string `json:"column"`
 	Descending bool   `json:"descending,omitempty"`
 }
 
 // Check reports, without reading, whether t can be sorted that way.
-func Check(t *lance.Table, order []Order) error {
-	_, err := newOrdering(t, order)
+func Check(t *lance.Table, order []Order, maxDepth int) error {
+	_, err := compileOrdering(t, order, maxDepth)
 	return err
 }
 
@@ -41,100 +41,140 @@ type ordering struct {
 }
 
 type term struct {
-	columnar.Type
+	*expr.Expression
+	valueType  columnar.Type
 	descending bool
-	bySize     bool
+	// first is where its inputs start among the ordering's columns.
+	first int
 }
 
 const offsetBytes = 8
 
 func offsetOf(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-offsetBytes:]) }
 
+// checkedDepth bounds the nesting of an order that Check has already held to the server's limit.
+const checkedDepth = 10_000
+
 func newOrdering(t *lance.Table, order []Order) (*ordering, error) {
-	o := new(ordering)
+	return compileOrdering(t, order, checkedDepth)
+}
+
+func compileOrdering(t *lance.Table, order []Order, maxDepth int) (*ordering, error) {
+	o, known := new(ordering), map[any]bool{}
 	for _, by := range order {
-		column, bySize, err := sortColumn(t, by.Column)
-		if err != nil {
-			return nil, fmt.Errorf("orderBy: %w", err)
+		e, err := expr.CompileExpression(t, "orderBy", withQuotedPath(t, by.Column), maxDepth)
+		if err == nil {
+			err = checkOrdered(e)
 		}
-		next := term{Type: columnar.TypeOf(column), descending: by.Descending, bySize: bySize}
-		if err := next.check(column); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		if bySize {
-			column = column.AsBlob()
+		identity := any(e.Key())
+		if e.Column() != nil {
+			identity = e.Column()
 		}
-		repeated := false
-		for i, earlier := range o.terms {
-			repeated = repeated || o.columns[i] == column && earlier.bySize == bySize
-		}
-		if !repeated {
-			o.columns, o.terms = append(o.columns, column), append(o.terms, next)
+		if !known[identity] {
+			o.terms = append(o.terms, term{e, e.Type(), by.Descending, len(o.columns)})
+			o.columns, known[identity] = append(o.columns, e.Columns()...), true
 		}
 	}
 	return o, nil
 }
 
-func sortColumn(t *lance.Table, name string) (column *lance.Column, bySize bool, err error) {
-	column, err = t.Column(name)
-	if path, ok := strings.CutPrefix(name, "blob_size("); ok && strings.HasSuffix(path, ")") && errors.Is(err, lance.ErrNotFound) {
-		column, err = t.Column(strings.TrimSuffix(path, ")"))
-		return column, true, err
+// withQuotedPath lets blob_size(path) take any path as it is, with spaces or punctuation.
+func withQuotedPath(t *lance.Table, text string) string {
+	isColumn := func(path string) bool { _, err := t.Column(path); return err == nil }
+	if call, ok := strings.CutPrefix(text, "blob_size("); ok && !isColumn(text) {
+		if path, ok := strings.CutSuffix(call, ")"); ok && isColumn(path) {
+			return "blob_size(`" + strings.ReplaceAll(path, "`", "``") + "`)"
+		}
 	}
-	return column, false, err
+	return text
 }
 
-func (t term) check(column *lance.Column) error {
-	switch {
-	case t.bySize && t.Kind != columnar.Blob && t.Kind != columnar.Binary:
-		return errcode.New(errcode.BadInput, "orderBy: blob_size needs a blob or binary column, but %q is %s", column.Path, t.Type)
-	case t.bySize || t.IsOrdered():
+func checkOrdered(e *expr.Expression) error {
+	switch t, text := e.Type(), e.Field().Name; {
+	case e.IsConstant():
+		return errcode.New(errcode.BadInput, "orderBy: %.200q is the same for every row; name a column, without quotes", text)
+	case t.IsOrdered():
 		return nil
 	case t.Kind == columnar.Blob:
-		return errcode.New(errcode.BadInput, "orderBy: column %q is a blob, which has no order; to sort by size, name blob_size(%[1]s)", column.Path)
+		return errcode.New(errcode.BadInput, "orderBy: %.200q is a blob, which has no order; to sort by size, name blob_size(%.200[1]s)", text)
 	default:
-		return errcode.New(errcode.BadInput, "orderBy: column %q is %s, which has no order; name a scalar column or a struct's field", column.Path, t.Type)
+		return errcode.New(errcode.BadInput, "orderBy: %.200q is %s, which has no order; name a scalar column, a struct's field or an expression", text, t)
 	}
 }
 
 // encoder makes the keys of one batch at a time, for one goroutine.
 type encoder struct {
 	*ordering
-	vectors []columnar.Values
-	first   int32 // the row of the batch that the vectors start at
-	key     []byte
+	parts    []termValues
+	first    int32 // the row of the batch that the parts start at
+	key      []byte
+	reserved cost.Reservation
+}
+
+// termValues is one term for the rows of a batch: the values of a column, or else the keys of an expression's
+// values, which last only while it is evaluated.
+type termValues struct {
+	columnar.Values
+	keys []byte
 }
 
 func (o *ordering) newEncoder() *encoder {
-	return &encoder{ordering: o, vectors: make([]columnar.Values, len(o.terms))}
+	return &encoder{ordering: o, parts: make([]termValues, len(o.terms))}
 }
 
-func (e *encoder) load(arrays []arrow.Array, rows []int32) {
+// load reserves memory under ctx, and leaves it to the caller's scope.
+func (e *encoder) load(ctx context.Context, arrays []arrow.Array, rows []int32) error {
 	e.first = rows[0]
-	for i := range e.terms {
-		term, v := &e.terms[i], &e.vectors[i]
-		if start, end := int(e.first), int(rows[len(rows)-1])+1; term.bySize {
-			v.LoadSizes(arrays[i], start, end)
-		} else {
-			v.Load(&term.Type, arrays[i], start, end)
+	end := int(rows[len(rows)-1]) + 1
+	var held int
+	for t := range e.terms {
+		term, part := &e.terms[t], &e.parts[t]
+		if term.Column() != nil {
+			part.Load(&term.valueType, arrays[term.first], int(e.first), end)
+			continue
+		}
+		columnar.Resize(&part.Valid, end-int(e.first))
+		columnar.Resize(&part.Spans, end-int(e.first))
+		part.keys = part.keys[:0]
+		err := term.Each(ctx, arrays[term.first:][:len(term.Columns())], rows, func(run []int32, values *columnar.Values) error {
+			for _, row := range run {
+				i, start := int(row-run[0]), len(part.keys)
+				if part.Valid[row-e.first] = values.Valid[i]; values.Valid[i] != 0 {
+					part.keys = values.AppendKey(part.keys, term.valueType.Kind, i)
+				}
+				part.Spans[row-e.first] = columnar.Span{Start: start, End: len(part.keys)}
+				if err := e.reserved.Raise(ctx, int64(held+cap(part.keys))); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if held += cap(part.keys); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // encode gives a key that the next call overwrites.
 func (e *encoder) encode(row int32, offset uint64) []byte {
 	key, i := e.key[:0], int(row-e.first)
 	for t := range e.terms {
-		term, v := &e.terms[t], &e.vectors[t]
-		if v.Valid[i] == 0 {
+		term, part := &e.terms[t], &e.parts[t]
+		if part.Valid[i] == 0 {
 			key = append(key, 1)
 			continue
 		}
-		start, kind := len(key)+1, term.Kind
-		if term.bySize {
-			kind = columnar.Int
+		start := len(key) + 1
+		if key = append(key, 0); part.keys == nil {
+			key = part.AppendKey(key, term.valueType.Kind, i)
+		} else {
+			key = append(key, part.keys[part.Spans[i].Start:part.Spans[i].End]...)
 		}
-		if key = v.AppendKey(append(key, 0), kind, i); term.descending {
+		if term.descending {
 			columnar.Invert(key[start:])
 		}
 	}
@@ -151,6 +191,8 @@ func (o *ordering) keyAt(ctx context.Context, t *lance.Table, offset uint64) ([]
 		return nil, err
 	}
 	e := o.newEncoder()
-	e.load(record.Columns(), []int32{0})
+	if err := e.load(ctx, record.Columns(), []int32{0}); err != nil {
+		return nil, err
+	}
 	return slices.Clone(e.encode(0, offset)), nil
 }

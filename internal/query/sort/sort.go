@@ -93,7 +93,7 @@ func (j *sortJob) pass(ctx context.Context, b bounds, limit int64) (*sorted, err
 		s.sorters = append(s.sorters, &sorter{limit: limit, memory: j.memory / len(encoders), bounds: b})
 	}
 	err := j.rows.Each(ctx, j.columns, func(worker int, batch *scan.Batch) error {
-		if err := s.sorters[worker].addBatch(encoders[worker], batch); err != nil {
+		if err := s.sorters[worker].addBatch(ctx, encoders[worker], batch); err != nil {
 			return err
 		}
 		return s.sorters[worker].reserved.Raise(ctx, s.sorters[worker].capacity())
@@ -182,6 +182,9 @@ func (j *sortJob) locate(ctx context.Context, rank, rows int64) (bounds, error) 
 	}
 	err := j.rows.Each(ctx, j.columns, func(worker int, batch *scan.Batch) error {
 		s := &samples[worker]
+		if err := encoders[worker].load(ctx, batch.Columns, batch.Rows); err != nil {
+			return err
+		}
 		s.addBatch(encoders[worker], batch)
 		return s.reserved.Raise(ctx, s.capacity())
 	})
@@ -230,7 +233,6 @@ func (s *sample) picks(offset uint64) bool {
 
 func (s *sample) addBatch(e *encoder, b *scan.Batch) {
 	s.total += int64(len(b.Rows))
-	e.load(b.Columns, b.Rows)
 	for _, row := range b.Rows {
 		if offset := b.Offset(row); s.picks(offset) {
 			s.add(e.encode(row, offset))

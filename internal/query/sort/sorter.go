@@ -3,6 +3,7 @@ package sort
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"slices"
 
@@ -78,9 +79,11 @@ type sorter struct {
 // minSlack is how many keys beyond the limit gather before the excess is dropped.
 const minSlack = 256
 
-func (s *sorter) addBatch(e *encoder, b *scan.Batch) error {
+func (s *sorter) addBatch(ctx context.Context, e *encoder, b *scan.Batch) error {
 	s.total += int64(len(b.Rows))
-	e.load(b.Columns, b.Rows)
+	if err := e.load(ctx, b.Columns, b.Rows); err != nil {
+		return err
+	}
 	// Start from the better end. With "newest first" every row would otherwise beat all those before it.
 	i, step := 0, 1
 	if last := len(b.Rows) - 1; s.limit < int64(last) && s.isFalling(e, b.Rows[0], b.Rows[last]) {
