@@ -22,11 +22,21 @@ type Placed struct {
 	// File is the location of the file whose removal ends the place. A value that is [InColumn] or
 	// [External] can outlive it in the reader's cache.
 	File string
-	// UsedManifest says that a base path was looked up, so a commit may change what the place leads to.
-	UsedManifest bool
 
 	// table has no manifest, and at most the one data file.
 	table *Table
+	// latest is the fingerprint of the branch's latest version, if a base path was looked up.
+	latest *[16]byte
+}
+
+// IsCurrent reports whether opening the place again would give the same. That is always so, and costs
+// nothing, unless the place needs a base path.
+func (v *Placed) IsCurrent(ctx context.Context) bool {
+	if v.latest == nil {
+		return true
+	}
+	t, err := v.table.reader.Open(ctx, v.table.root, At{Branch: v.table.branch})
+	return err == nil && t.Fingerprint() == *v.latest
 }
 
 // OpenBlob is [Table.OpenBlob] for the value, or a slice of it. If its file is missing, the error is [ErrGone].
@@ -104,7 +114,6 @@ const baseSearchVersions = 64
 // findBase takes the base paths of the branch's newest version that has one with this id.
 func (v *Placed) findBase(ctx context.Context, id uint32) error {
 	t := v.table
-	v.UsedManifest = true
 	var version int64 // the latest
 	for range baseSearchVersions {
 		listing, err := t.reader.open(ctx, t.root, At{Branch: t.branch, Version: version})
@@ -113,6 +122,9 @@ func (v *Placed) findBase(ctx context.Context, id uint32) error {
 		}
 		if err != nil {
 			return err
+		}
+		if v.latest == nil {
+			v.latest = new(listing.Fingerprint())
 		}
 		if _, listed := listing.bases[id]; listed {
 			t.bases = listing.bases

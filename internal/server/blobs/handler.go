@@ -80,6 +80,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// IsLocalFile reports whether a URL's path is known to lead to plain bytes of a file on this machine.
+func (h *Handler) IsLocalFile(path string) bool {
+	v, ok := h.values.Get(path)
+	return ok && v.claim.ByPlace && !isRendered(v.claim) && v.blob.Placement != lance.InColumn &&
+		!lance.IsRemote(v.placed.File) && !lance.IsRemote(v.blob.Location)
+}
+
 // opensFile reports whether the answer is sure to read v's file, and so to notice that it has gone.
 func (h *Handler) opensFile(r *http.Request, v *value) bool {
 	return r.Method == http.MethodGet && v.size > 0 && !v.claim.Place.HasCell() && !isRendered(v.claim) && !h.mayRedirect(v) &&
@@ -90,7 +97,7 @@ func (h *Handler) opensFile(r *http.Request, v *value) bool {
 func (h *Handler) serve(w http.ResponseWriter, r *http.Request, v *value) (err error) {
 	ctx := r.Context()
 	if v.claim.ByPlace && !h.opensFile(r, v) {
-		if err := h.catalog.CheckFile(ctx, v.file); err != nil {
+		if err := h.catalog.CheckFile(ctx, v.placed.File); err != nil {
 			return err
 		}
 	}

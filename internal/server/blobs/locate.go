@@ -20,26 +20,16 @@ const valueOverheadBytes = 1536
 
 // locate finds what a URL's path leads to. The file of a value that is by place may have gone since.
 func (h *Handler) locate(ctx context.Context, path string) (*value, error) {
-	if v, ok := h.values.Get(path); ok {
-		if err := h.signer.CheckExpiry(v.claim.Expires); err != nil || v.claim.ByPlace {
-			return v, err
-		}
-		// The version is opened every time, so that a cached value of one that has gone is never served.
-		t, err := h.catalog.OpenSnapshot(ctx, v.claim.Snapshot)
-		if err != nil {
-			return nil, err
-		}
-		if t.Location() == v.tableLocation {
-			return v.from(t), nil
-		}
+	if v, err := h.cached(ctx, path); v != nil || err != nil {
+		return v, err
 	}
 	claim, err := h.signer.ParseBlob(path)
 	if err != nil {
 		return nil, err
 	}
-	v, lasting := &value{claim: &claim}, true
+	v := &value{claim: &claim}
 	if claim.ByPlace {
-		lasting, err = h.findByPlace(ctx, v)
+		err = h.findByPlace(ctx, v)
 	} else {
 		err = h.findInVersion(ctx, v)
 	}
@@ -50,27 +40,49 @@ func (h *Handler) locate(ctx context.Context, path string) (*value, error) {
 		v.wholeObject = v.blob.Placement == lance.Dedicated
 		v.confine(claim.Offset, claim.Length)
 	}
-	if !claim.ByPlace {
-		h.values.Set(path, v.from(nil)) // the table is for the reader's cache to keep, which knows its size
-	} else if lasting {
+	if claim.ByPlace {
 		h.values.Set(path, v)
+	} else {
+		h.values.Set(path, v.from(nil)) // the table is for the reader's cache to keep, which knows its size
 	}
 	return v, nil
 }
 
-// findByPlace reports whether no commit can change what it found.
-func (h *Handler) findByPlace(ctx context.Context, v *value) (lasting bool, err error) {
+// cached is nil for a path that must be looked up.
+func (h *Handler) cached(ctx context.Context, path string) (*value, error) {
+	v, ok := h.values.Get(path)
+	if !ok {
+		return nil, nil
+	}
+	if err := h.signer.CheckExpiry(v.claim.Expires); err != nil {
+		return nil, err
+	}
+	if v.claim.ByPlace {
+		if !v.placed.IsCurrent(ctx) {
+			return nil, nil
+		}
+		return v, nil
+	}
+	// The version is opened every time, so that a cached value of one that has gone is never served.
+	t, err := h.catalog.OpenSnapshot(ctx, v.claim.Snapshot)
+	if err != nil || t.Location() != v.tableLocation {
+		return nil, err
+	}
+	return v.from(t), nil
+}
+
+func (h *Handler) findByPlace(ctx context.Context, v *value) error {
 	c, p := v.claim, &v.claim.Place
 	found, err := h.catalog.OpenPlace(ctx, c.Table, *p)
 	if err != nil {
-		return false, err
+		return err
 	}
-	v.source, v.blob, v.file, v.rowID, v.weight = found, found.Blob, found.File, c.RowID, found.Size()
+	v.placed, v.source, v.blob, v.rowID, v.weight = found, found, found.Blob, c.RowID, found.Size()
 	// The tag keys caches, so it names the table: another could hold other bytes in a file of this name.
 	field := &p.Cell.Field
 	v.etag = entityTag(strconv.Quote(c.Table), strconv.Quote(p.File), p.InBase, p.Base, int(p.Placement), p.SideFile, p.Offset, p.Size,
 		field.Column, field.MemberID, p.Cell.Row, p.Cell.Element, c.Offset, c.Length)
-	return !found.UsedManifest, nil
+	return nil
 }
 
 // explainGone words the end of a URL that is by place.

@@ -38,8 +38,8 @@ type value struct {
 	content
 	claim *signing.BlobClaim
 	rowID uint64
-	// file must exist for a URL that is by place to be served.
-	file string
+	// placed is set for a URL that names a place.
+	placed *lance.Placed
 	// tableLocation is set for a URL that names a version. A server that follows links may find it changed.
 	tableLocation string
 	// weight is about the memory that the value holds.
@@ -50,7 +50,7 @@ type value struct {
 
 // with returns a copy of the value with other bytes.
 func (v *value) with(c content) *value {
-	return &value{content: c, claim: v.claim, rowID: v.rowID, file: v.file, tableLocation: v.tableLocation, weight: v.weight}
+	return &value{content: c, claim: v.claim, rowID: v.rowID, placed: v.placed, tableLocation: v.tableLocation, weight: v.weight}
 }
 
 // from returns the value as read through another source.
