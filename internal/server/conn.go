@@ -34,6 +34,19 @@ type stallConn struct {
 	deadline atomic.Int64
 	// fileFollows is set while the headers of a file are flushed.
 	fileFollows bool
+	// downloads counts the local downloads that the latest requests were.
+	downloads int
+	// unread was received before the connection changed hands.
+	unread []byte
+}
+
+func (c *stallConn) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.TCPConn.Read(p)
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
 }
 
 type connKey struct{}

@@ -47,6 +47,7 @@ func (s *Server) mount(signer *signing.Signer) {
 	if c.Settings.RedirectBlobs {
 		values.Presigner = c.Presigner
 	}
+	s.blobs = blobs.NewHandler(values)
 	exports := &export.Handler{
 		Catalog: c.Catalog, Signer: signer, BaseURL: s.baseURL, NoIndices: c.NoIndices,
 		Limits: c.Limits, MaxExports: c.Settings.MaxConcurrentExports,
@@ -54,7 +55,7 @@ func (s *Server) mount(signer *signing.Signer) {
 	s.routes = routes{
 		graphql:       newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
 		subscription:  newRoute("subscription", s.subscribe(graphql)),
-		blobs:         streamRoute("blobs", s.account.Download, blobs.NewHandler(values)),
+		blobs:         streamRoute("blobs", s.account.Download, s.blobs),
 		exports:       streamRoute("exports", s.account.Export, exports),
 		postedExports: streamRoute("exports", s.account.Export, s.access.requireToken(http.HandlerFunc(exports.ServePost))),
 		health:        newRoute("healthz", http.HandlerFunc(serveHealth)),
@@ -122,8 +123,8 @@ func (s *Server) limitReplyTime(next http.Handler) http.Handler {
 func (s *Server) subscribe(next http.Handler) http.Handler {
 	guarded := s.access.requireToken(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.subscriptions.Add(1)
-		defer s.subscriptions.Done()
+		s.hijacked.Add(1)
+		defer s.hijacked.Done()
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(s.draining, cancel)()

@@ -56,13 +56,19 @@ type Server struct {
 	account  *admission.Account
 	metrics  *metrics.Metrics
 	routes   routes
+	blobs    *blobs.Handler
+	returned *returnedConns
 	// base and prefix are --public-url and its path; both may be empty.
 	base, prefix string
 
 	// draining ends when shutdown begins, and subscriptions with it.
-	draining      context.Context
-	drain         context.CancelFunc
-	subscriptions sync.WaitGroup
+	draining context.Context
+	drain    context.CancelFunc
+	// stopped ends when the shutdown timeout has passed, or nothing is left to wait for.
+	stopped context.Context
+	cutOff  context.CancelFunc
+	// hijacked counts the subscriptions and the downloads that net/http may have lost sight of.
+	hijacked sync.WaitGroup
 }
 
 // Listen binds the address. Its errors tell an operator what to do. Serve must follow.
@@ -86,6 +92,8 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 		s.base, s.prefix = public.String(), public.Path
 	}
 	s.draining, s.drain = context.WithCancel(context.WithoutCancel(ctx))
+	s.stopped, s.cutOff = context.WithCancel(context.WithoutCancel(ctx))
+	s.returned = newReturnedConns(s.listener.Addr())
 	s.account = admission.New(admission.Config{
 		MemoryBytes: c.Settings.MaxMemoryBytes, Queries: c.Settings.MaxConcurrentQueries, QueueTimeout: c.Settings.QueueTimeout,
 	})
@@ -154,15 +162,18 @@ func (s *Server) URL() string {
 func (s *Server) Serve(ctx context.Context) error {
 	settings := &s.config.Settings
 	web := &http.Server{
-		Handler:        s,
+		Handler:        http.HandlerFunc(s.serveConn),
 		ConnContext:    withConn,
 		ReadTimeout:    settings.ClientTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
+	defer s.cutOff()
 	defer s.drain()
-	failed := make(chan error, 1)
+	defer s.returned.close()
+	failed := make(chan error, 2)
+	go func() { failed <- web.Serve(s.returned) }()
 	go func() { failed <- web.Serve(stallListener{s.listener, settings.ClientTimeout}) }()
 	select {
 	case err := <-failed:
@@ -178,9 +189,9 @@ func (s *Server) Serve(ctx context.Context) error {
 		slog.Warn("cutting off the requests that are still running")
 		return web.Close()
 	}
-	// Shutdown does not wait for WebSockets, which are saying goodbye.
+	// Shutdown does not wait for WebSockets, which are saying goodbye, or for downloads that were taken over.
 	go func() {
-		s.subscriptions.Wait()
+		s.hijacked.Wait()
 		cancel()
 	}()
 	<-grace.Done()
