@@ -59,9 +59,9 @@ type ExportRequest struct {
 
 // Export is a request that has been checked against a view.
 type Export struct {
-	Columns []ExportColumn
-	Format  ExportFormat
-	Blobs   BlobForm
+	Columns       []ExportColumn
+	Format        ExportFormat
+	Blobs, Binary BlobForm
 
 	view  *View
 	order []sort.Order
@@ -87,7 +87,10 @@ func (v *View) ExportURL(ctx context.Context, r ExportRequest, signer *signing.S
 
 // Export checks r, and reads no rows.
 func (v *View) Export(ctx context.Context, r ExportRequest) (*Export, error) {
-	e := &Export{Format: cmp.Or(r.Format, Arrow), Blobs: cmp.Or(r.Blobs, BlobURLs), order: r.OrderBy, limit: v.table.RowCount(), keys: r.Keys}
+	e := &Export{
+		Format: cmp.Or(r.Format, Arrow), Blobs: cmp.Or(r.Blobs, BlobURLs), Binary: cmp.Or(r.Binary, BlobBytes),
+		order: r.OrderBy, limit: v.table.RowCount(), keys: r.Keys,
+	}
 	if r.First != nil {
 		if e.limit = min(e.limit, *r.First); e.limit < 0 {
 			return nil, errcode.New(errcode.BadInput, "exportUrl: first must not be negative; omit it to export every row")
@@ -99,7 +102,7 @@ func (v *View) Export(ctx context.Context, r ExportRequest) (*Export, error) {
 	err := cmp.Or(
 		checkChoice("format", e.Format, Arrow, CSV, JSONLines),
 		checkChoice("blobs", e.Blobs, BlobURLs, BlobBytes),
-		checkChoice("binary", cmp.Or(r.Binary, BlobBytes), BlobURLs, BlobBytes),
+		checkChoice("binary", e.Binary, BlobURLs, BlobBytes),
 	)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ type ComputedColumn struct {
 	Expression string `json:"expression"`
 }
 
-// ExportColumn is a column of an export. Ordinary binary that is to become URLs is read as descriptors.
+// ExportColumn is a column of an export. Its ordinary binary may be read as descriptors, and always is to become URLs.
 type ExportColumn struct {
 	// Column only describes the values of an expression, and cannot then be read.
 	*lance.Column
@@ -44,7 +44,7 @@ func (v *View) exportedColumns(ctx context.Context, r ExportRequest) ([]ExportCo
 		if replacement, ok := computed[column.Heading]; ok {
 			column = replacement
 		}
-		if r.Binary == BlobURLs && holdsBinary(column.Column) {
+		if holds(column.Column, isBinary) && (r.Binary == BlobURLs || r.Keys != nil && !holds(column.Column, isBetterDecoded)) {
 			column.Column = column.AsBlob()
 		}
 		// Most Arrow libraries cannot use a table in which two columns share a name.
@@ -87,9 +87,20 @@ func storedColumn(column *lance.Column) ExportColumn {
 	return ExportColumn{Column: column, Heading: column.Path}
 }
 
-// holdsBinary leaves out binary of a fixed size, which is hashes and ids.
-func holdsBinary(c *lance.Column) bool {
-	return c.Type.ID() == arrow.BINARY || c.Type.ID() == arrow.LARGE_BINARY || slices.ContainsFunc(c.Children, holdsBinary)
+// holds reports whether column, or one at any depth under it, is picked.
+func holds(column *lance.Column, picks func(*lance.Column) bool) bool {
+	return picks(column) || slices.ContainsFunc(column.Children, func(child *lance.Column) bool { return holds(child, picks) })
+}
+
+// isBinary leaves out binary of a fixed size, which is hashes and ids.
+func isBinary(c *lance.Column) bool {
+	return c.Type.ID() == arrow.BINARY || c.Type.ID() == arrow.LARGE_BINARY
+}
+
+// isBetterDecoded is true of binary in a list or a dictionary. Other binary of scattered rows is copied straight from
+// its file to the client, which spares a take two copies of it.
+func isBetterDecoded(c *lance.Column) bool {
+	return isBinary(c) && (c.ListDepth > 0 || c.Declared.Type.ID() == arrow.DICTIONARY)
 }
 
 func (v *View) computedColumns(ctx context.Context, asked []ComputedColumn) (map[string]ExportColumn, error) {

@@ -82,11 +82,6 @@ func (s *Signer) AppendValuePath(dst []byte, terms *BlobClaim, v Value) []byte {
 	return s.appendSigned(dst, BlobRoute, formatV2, terms.appendV2)
 }
 
-// AppendBlobPath signs c as it is.
-func (s *Signer) AppendBlobPath(dst []byte, c BlobClaim) []byte {
-	return s.appendSigned(dst, BlobRoute, formatV2, c.appendV2)
-}
-
 // ParseBlob verifies a request's path ("/blobs/v2.…"). A changed or expired URL is errcode.Forbidden.
 func (s *Signer) ParseBlob(path string) (BlobClaim, error) {
 	format, read := formatV2, (*claimReader).blobV2

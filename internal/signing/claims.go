@@ -20,8 +20,12 @@ import (
 //
 // Blob URLs of this format are still read, and no longer issued.
 
-// MaxExportBytes bounds both an export's query and its URL, which common proxies refuse above this size.
-const MaxExportBytes = 8 << 10
+const (
+	// maxExportURLBytes leaves room for other headers in the 1 MiB of them that a server reads.
+	maxExportURLBytes = 1_000_000
+	// maxExportQueryBytes bounds a query before it is compressed.
+	maxExportQueryBytes = 4 << 20
+)
 
 // ExportClaim is what an /exports/ URL permits.
 type ExportClaim struct {
@@ -38,28 +42,28 @@ func (r *claimReader) blobV1() (c BlobClaim) {
 	return c
 }
 
-// ExportURL signs c. A query or URL above MaxExportBytes is errcode.LimitExceeded.
+// ExportURL signs c. A query or a URL that is too long is errcode.LimitExceeded.
 func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
-	if len(c.Query) > MaxExportBytes {
-		return "", errExportTooLong(len(c.Query))
+	if len(c.Query) > maxExportQueryBytes {
+		return "", errExportTooLong("query", len(c.Query), maxExportQueryBytes)
 	}
 	var packed bytes.Buffer
-	packer, _ := flate.NewWriter(&packed, flate.BestCompression) // fails only for an unknown level
+	packer, _ := flate.NewWriter(&packed, flate.DefaultCompression) // fails only for an unknown level
 	_, _ = packer.Write(c.Query)                                 // a bytes.Buffer takes everything
 	_ = packer.Close()
 	url := s.appendSigned([]byte(base), ExportRoute, formatV1, func(b []byte) []byte {
 		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)
 	})
-	if len(url) > MaxExportBytes {
-		return "", errExportTooLong(len(url))
+	if len(url) > maxExportURLBytes {
+		return "", errExportTooLong("URL", len(url), maxExportURLBytes)
 	}
 	return string(url), nil
 }
 
-func errExportTooLong(size int) error {
+func errExportTooLong(what string, size, limit int) error {
 	return errcode.New(errcode.LimitExceeded,
-		"an export's URL carries its query, up to %d bytes, and this one needs %d; shorten the conditions or the list of columns",
-		MaxExportBytes, size).With("limit", "export-url-bytes")
+		"an export's URL carries its query, and this %s needs %d bytes where %d is the most; POST the same arguments to /graphql/export",
+		what, size, limit).With("limit", "export-url-bytes")
 }
 
 // ParseExport verifies a request's path ("/exports/v1.…"). A changed or expired URL is errcode.Forbidden.
@@ -71,8 +75,8 @@ func (s *Signer) ParseExport(path string) (ExportClaim, error) {
 	r := claimReader{rest: claim}
 	var c ExportClaim
 	c.Snapshot, c.Expires = r.header()
-	c.Query, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(r.rest)), MaxExportBytes+1))
-	if r.short || err != nil || len(c.Query) > MaxExportBytes {
+	c.Query, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(r.rest)), maxExportQueryBytes+1))
+	if r.short || err != nil || len(c.Query) > maxExportQueryBytes {
 		return ExportClaim{}, errChanged()
 	}
 	if err := s.CheckExpiry(c.Expires); err != nil {

@@ -106,7 +106,7 @@ func (s *Signer) appendSigned(dst []byte, route, format string, appendClaim func
 // verify returns the claim in a URL's path, or in the part of it after the route.
 func (s *Signer) verify(route, format, path string) ([]byte, error) {
 	token, ok := strings.CutPrefix(strings.TrimPrefix(path, route), format)
-	if !ok || len(token) > MaxExportBytes {
+	if !ok || len(token) > maxExportURLBytes {
 		return nil, errChanged()
 	}
 	prefix := len(route) + len(format)

@@ -191,12 +191,12 @@ func TestExpiryIsRoundedUpInProportion(t *testing.T) {
 func TestExportsAreBounded(t *testing.T) {
 	s := signerAt(t, noon)
 	claim := export
-	claim.Query = []byte(strings.Repeat("x", MaxExportBytes))
+	claim.Query = []byte(strings.Repeat("x", maxExportQueryBytes))
 	path, err := s.ExportURL("", claim)
 	if got, _ := s.ParseExport(path); err != nil || !reflect.DeepEqual(got, claim) {
 		t.Errorf("a query at the limit: %v", err)
 	}
-	noise := make([]byte, MaxExportBytes)
+	noise := make([]byte, maxExportURLBytes)
 	_, _ = rand.Read(noise)
 	for _, query := range [][]byte{append(claim.Query, 'x'), noise} {
 		claim.Query = query

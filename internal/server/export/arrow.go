@@ -1,10 +1,12 @@
 package export
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,7 +20,12 @@ type arrowEncoder struct {
 }
 
 func newArrowEncoder(ctx context.Context, e *exporter, to io.Writer) encoder {
-	return &arrowEncoder{e, newStream(to, func(to io.Writer, blobs []lance.Blob) error { return copyBlobs(ctx, e.table, to, blobs) })}
+	size := bufferBytes
+	if slices.ContainsFunc(e.fields, func(f *field) bool { return f.hasBlob && !f.hasLink }) {
+		size = payloadBufferBytes
+	}
+	copyTo := func(to io.Writer, blobs []lance.Blob) error { return copyBlobs(ctx, e.table, to, blobs) }
+	return &arrowEncoder{e, newStream(bufio.NewWriterSize(to, size), copyTo)}
 }
 
 func (e *arrowEncoder) write(ctx context.Context, record arrow.RecordBatch) error {
@@ -82,10 +89,9 @@ func (e *arrowEncoder) writeParts(ctx context.Context, record arrow.RecordBatch,
 }
 
 func (e *arrowEncoder) layOut(ctx context.Context, record arrow.RecordBatch, start, rows int) (*batch, error) {
-	b := &batch{exporter: e.exporter, record: message{rows: rows}}
+	b := &batch{exporter: e.exporter, record: message{rows: rows}, firstRow: start}
 	var rowStarts []int
-	if addresses := e.addresses(record); addresses != nil {
-		b.addresses = addresses[start : start+rows]
+	if e.links.addresses != nil {
 		rowStarts = make([]int, rows+1)
 		for row := range rowStarts {
 			rowStarts[row] = row

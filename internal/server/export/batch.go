@@ -83,8 +83,8 @@ type batch struct {
 	*exporter
 	record       message
 	dictionaries []*message
-	// addresses is set when there are URLs to sign.
-	addresses []uint64
+	// firstRow is where it starts in the batch that was read.
+	firstRow  int
 	blobCount int
 	blobBytes int64
 }

@@ -3,6 +3,8 @@ package export
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -23,11 +25,10 @@ func (b *batch) addBlobs(ctx context.Context, f *field, p part, rowStarts []int)
 		return err
 	}
 	b.record.addNode(p)
-	if f.hasLink {
-		b.addLinks(f, p, blobs, rowStarts)
-	} else {
-		b.addPayloads(blobs)
+	if !f.hasLink {
+		return b.addPayloads(blobs, offsetWidth(f.Type))
 	}
+	b.addLinks(f, p, blobs, rowStarts)
 	return nil
 }
 
@@ -48,20 +49,25 @@ func (b *batch) locate(ctx context.Context, p part, asLinks bool) ([]lance.Blob,
 	return blobs, measure(ctx, b.table, blobs, asLinks)
 }
 
-// addPayloads adds the offsets and the values of a large_binary array.
-func (b *batch) addPayloads(blobs []lance.Blob) {
-	offsets := make([]int64, len(blobs)+1)
+// addPayloads adds the offsets and the values of a binary or large_binary array.
+func (b *batch) addPayloads(blobs []lance.Blob, offsetBytes int) error {
+	offsets := make([]byte, offsetBytes, (len(blobs)+2)*offsetBytes)
 	payloads := buffer{blobs: blobs[:0]}
-	for i, blob := range blobs {
+	for _, blob := range blobs {
 		if blob.Size > 0 {
 			payloads.blobs = append(payloads.blobs, blob)
 			payloads.size += blob.Size
 		}
-		offsets[i+1] = payloads.size
+		offsets = appendInteger(offsets, int(payloads.size), offsetBytes)
 	}
-	b.record.addBuffer(arrow.GetBytes(offsets))
+	// A batch of several rows is split long before this.
+	if offsetBytes == arrow.Int32SizeBytes && payloads.size > math.MaxInt32 && b.record.rows == 1 {
+		return fmt.Errorf("%w: a row has more bytes than its type's offsets can count", lance.ErrCorrupt)
+	}
+	b.record.addBuffer(offsets)
 	b.record.buffers = append(b.record.buffers, payloads)
 	b.blobBytes += payloads.size
+	return nil
 }
 
 // addLinks adds the children of a blobLinkType array.
@@ -69,10 +75,10 @@ func (b *batch) addLinks(f *field, p part, blobs []lance.Blob, rowStarts []int) 
 	sizes, known := make([]int64, p.length), make([]byte, bitutil.BytesForBits(int64(p.length)))
 	offsets := make([]int32, p.length+1)
 	var urls []byte
-	for row, address := range b.addresses {
+	for row := range b.record.rows {
 		for i := rowStarts[row]; i < rowStarts[row+1]; i++ {
 			if !p.isNull(i) {
-				urls = b.links.appendURL(urls, f.blob, blobs[i], address, i-rowStarts[row])
+				urls = b.links.appendURL(urls, f.blob, blobs[i], b.firstRow+row, i-rowStarts[row])
 				if blobs[i].Size >= 0 {
 					sizes[i] = blobs[i].Size
 					bitutil.SetBit(known, i)

@@ -178,10 +178,6 @@ func TestRequestEncodingIsPinned(t *testing.T) {
 
 func TestMistakesFailBeforeAURLIsIssued(t *testing.T) {
 	s := serve(t, testtables.Dir(t), defaultLimits)
-	var ids []any
-	for i := range 3000 {
-		ids = append(ids, i)
-	}
 	for _, test := range []struct {
 		request query.ExportRequest
 		code    errcode.Code
@@ -191,7 +187,7 @@ func TestMistakesFailBeforeAURLIsIssued(t *testing.T) {
 		{query.ExportRequest{OrderBy: []sort.Order{{Column: "vector"}}}, errcode.BadInput},
 		{query.ExportRequest{First: new(int64(-1))}, errcode.BadInput},
 		{query.ExportRequest{Blobs: "BASE64"}, errcode.BadInput},
-		{query.ExportRequest{Filter: expr.Filter{"column": "id", "in": ids}}, errcode.LimitExceeded},
+		{query.ExportRequest{Filter: expr.Filter{"column": "label", "in": hashes(25_000)}}, errcode.LimitExceeded},
 	} {
 		if _, err := s.sign(t, "items", test.request, time.Now()); err == nil || errcode.Of(err) != test.code {
 			t.Errorf("%.80s: got %v, want %s", fmt.Sprint(test.request), err, test.code)

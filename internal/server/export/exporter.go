@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/query"
@@ -25,6 +24,10 @@ type batchLimits struct {
 }
 
 var defaultLimits = batchLimits{batchRows: 16 << 10, batchBlobs: 32 << 10, batchBlobBytes: 16 << 20, takeBytes: 32 << 20}
+
+// Output is sent a buffer at a time. Payloads are read straight into it, and small sends would cost both ends
+// a third more.
+const bufferBytes, payloadBufferBytes = 64 << 10, 512 << 10
 
 // encoder writes rows in one format.
 type encoder interface {
@@ -60,19 +63,17 @@ type exporter struct {
 func (e *exporter) run(ctx context.Context, out encoder) error {
 	var extra []*lance.Column
 	if slices.ContainsFunc(e.fields, func(f *field) bool { return f.hasLink }) {
-		extra = append(extra, lance.RowAddress)
+		extra = linkColumns
 	}
 	size := query.BatchSize{ScanRows: e.limits.batchRows, TakeBytes: e.limits.takeBytes}
-	if err := e.Each(ctx, size, func(record arrow.RecordBatch) error { return out.write(ctx, record) }, extra...); err != nil {
+	write := func(record arrow.RecordBatch) error {
+		if extra != nil {
+			e.links.setRows(record.Columns()[len(e.fields):])
+		}
+		return out.write(ctx, record)
+	}
+	if err := e.Each(ctx, size, write, extra...); err != nil {
 		return err
 	}
 	return out.finish()
-}
-
-// addresses are those of a batch's rows. They are read only if there are URLs to sign.
-func (e *exporter) addresses(record arrow.RecordBatch) []uint64 {
-	if int(record.NumCols()) == len(e.fields) {
-		return nil
-	}
-	return record.Column(len(e.fields)).(*array.Uint64).Uint64Values()
 }

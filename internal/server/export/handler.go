@@ -134,7 +134,7 @@ func (h *Handler) open(r *http.Request, requestBytes int, parse parser) (*export
 		return nil, err
 	}
 	return &exporter{
-		Export: export, snapshot: view.Snapshot, table: view.Lance(), fields: describe(export.Columns, export.Blobs),
+		Export: export, snapshot: view.Snapshot, table: view.Lance(), fields: describe(export),
 		limits: cmp.Or(h.limits, defaultLimits), links: newLinker(h.Signer, h.BaseURL(r), view, h.Limits.DefaultURLLifetime()),
 	}, nil
 }

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// A blob up to this size is read together with its neighbours. A larger one is streamed.
-	smallBlobBytes = 1 << 20
-	blobGroupBytes = 4 << 20
+	// A blob up to this size is read together with its neighbours. A larger one is streamed, which takes no memory
+	// but a read of its own, and from a bucket that is a round trip.
+	smallLocalBytes, smallRemoteBytes = 32 << 10, 1 << 20
+	blobGroupBytes                    = 4 << 20
 	// sizeLookups is how many external objects are asked for their size at once.
 	sizeLookups = 16
 )
@@ -83,7 +84,7 @@ func (q *payloadQueue) readGroup() error {
 	q.group = nil
 	q.release()
 	small := 0
-	for size := int64(0); small < len(q.blobs) && q.blobs[small].Size <= smallBlobBytes && size < blobGroupBytes; small++ {
+	for size := int64(0); small < len(q.blobs) && isSmall(q.blobs[small]) && size < blobGroupBytes; small++ {
 		size += q.blobs[small].Size
 	}
 	if small == 0 {
@@ -92,6 +93,10 @@ func (q *payloadQueue) readGroup() error {
 	var errs []error
 	q.group, errs = q.table.ReadBlobs(q.ctx, q.blobs[:small])
 	return cmp.Or(errs...)
+}
+
+func isSmall(blob lance.Blob) bool {
+	return blob.Size <= smallLocalBytes || blob.Size <= smallRemoteBytes && lance.IsRemote(blob.Location)
 }
 
 // copyBlobs writes payloads end to end.

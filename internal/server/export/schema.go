@@ -29,13 +29,13 @@ var blobLinkType = arrow.StructOf(
 )
 
 type describer struct {
-	blobs        query.BlobForm
+	export       *query.Export
 	dictionaries int64
 }
 
 // describe gives each column the field that pylance reports for it, blobs aside.
-func describe(columns []query.ExportColumn, blobs query.BlobForm) []*field {
-	d := describer{blobs: blobs}
+func describe(export *query.Export) []*field {
+	d, columns := describer{export: export}, export.Columns
 	fields := make([]*field, len(columns))
 	for i, column := range columns {
 		f := d.column(column.Column)
@@ -90,6 +90,10 @@ func (d *describer) leaf(declared arrow.Field) *field {
 
 // blob drops the metadata that describes Lance's storage, which would be false of the exported field.
 func (d *describer) blob(column *lance.Column) *field {
+	link := isLink(column, d.export)
+	if !link && column.Blob == lance.NotBlob && offsetWidth(column.Declared.Type) > 0 {
+		return &field{Field: column.Declared, blob: column, hasBlob: true}
+	}
 	var keys, values []string
 	for i, key := range column.Declared.Metadata.Keys() {
 		if !strings.HasPrefix(key, "lance-encoding:") && !strings.HasPrefix(key, "ARROW:extension:") {
@@ -100,23 +104,22 @@ func (d *describer) blob(column *lance.Column) *field {
 		Field:   arrow.Field{Name: column.Name, Type: blobLinkType, Nullable: true, Metadata: arrow.NewMetadata(keys, values)},
 		blob:    column,
 		hasBlob: true,
-		hasLink: isLink(column, d.blobs),
+		hasLink: link,
 	}
-	if !f.hasLink {
+	if !link {
 		f.Type = arrow.BinaryTypes.LargeBinary
 	}
 	return f
 }
 
-// isLink reports whether a column of descriptors becomes URLs. Ordinary binary is read as descriptors only to
-// become them, but a map's keys must stay values.
-func isLink(column *lance.Column, blobs query.BlobForm) bool {
+// isLink reports whether a column of descriptors becomes URLs. A map's keys must stay values.
+func isLink(column *lance.Column, export *query.Export) bool {
 	if column.Blob != lance.NotBlob {
-		return blobs == query.BlobURLs
+		return export.Blobs == query.BlobURLs
 	}
 	entry := column.Parent
 	isKey := entry != nil && entry.Parent != nil && entry.Parent.Type.ID() == arrow.MAP && entry.Children[0].Name == column.Name
-	return !isKey
+	return export.Binary == query.BlobURLs && !isKey
 }
 
 func withChildren(nested arrow.DataType, children []arrow.Field) arrow.DataType {

@@ -66,8 +66,8 @@ type stream struct {
 	started, between bool
 }
 
-func newStream(out io.Writer, copyBlobs func(io.Writer, []lance.Blob) error) *stream {
-	return &stream{out: bufio.NewWriterSize(out, 64<<10), copyBlobs: copyBlobs, builder: flatbuffers.NewBuilder(1024)}
+func newStream(out *bufio.Writer, copyBlobs func(io.Writer, []lance.Blob) error) *stream {
+	return &stream{out: out, copyBlobs: copyBlobs, builder: flatbuffers.NewBuilder(1024)}
 }
 
 func (s *stream) writeSchema(schema *arrow.Schema) error {

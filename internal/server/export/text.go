@@ -16,11 +16,8 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-const (
-	textBufferBytes = 64 << 10
-	// blobsAhead is how many blobs are found before their rows are written, so that they can be read together.
-	blobsAhead = 1024
-)
+// blobsAhead is how many blobs are found before their rows are written, so that they can be read together.
+const blobsAhead = 1024
 
 // textEncoder is what CSV and JSON Lines share: rows one by one, and cells as the API's JSON. A cell is passed on in
 // pieces, so that neither a long list nor a blob is ever held whole. It is the cell.Hooks of its own cells.
@@ -40,17 +37,17 @@ type textEncoder struct {
 	locating bool
 	linked   []lance.Blob
 	payloads *payloadQueue
-	address  uint64
+	// row is the one that is being written.
+	row int
 }
 
 func newTextEncoder(ctx context.Context, e *exporter, to io.Writer) *textEncoder {
-	return &textEncoder{exporter: e, ctx: ctx, out: bufio.NewWriterSize(to, textBufferBytes)}
+	return &textEncoder{exporter: e, ctx: ctx, out: bufio.NewWriterSize(to, bufferBytes)}
 }
 
 func (t *textEncoder) write(ctx context.Context, record arrow.RecordBatch) error {
 	t.payloads = newPayloadQueue(ctx, t.table, nil)
 	defer t.payloads.release()
-	addresses := t.addresses(record)
 	for row, located := 0, 0; row < int(record.NumRows()); row++ {
 		var err error
 		if row == located {
@@ -58,9 +55,7 @@ func (t *textEncoder) write(ctx context.Context, record arrow.RecordBatch) error
 				return err
 			}
 		}
-		if addresses != nil {
-			t.address = addresses[row]
-		}
+		t.row = row
 		if err := t.writeRow(record, row); err != nil {
 			return err
 		}
@@ -111,7 +106,7 @@ func (t *textEncoder) passOn(piece []byte) []byte {
 func (t *textEncoder) Inline(int64) error { return nil }
 
 func (t *textEncoder) Grow(dst []byte, bytes int) ([]byte, error) {
-	if dst = t.passOn(dst); bytes > textBufferBytes {
+	if dst = t.passOn(dst); bytes > bufferBytes {
 		if err := t.reserved.Raise(t.ctx, int64(bytes)); err != nil {
 			return dst, err
 		}
@@ -120,7 +115,7 @@ func (t *textEncoder) Grow(dst []byte, bytes int) ([]byte, error) {
 }
 
 func (t *textEncoder) AppendBlob(dst []byte, column *lance.Column, descriptors arrow.Array, i, element int) ([]byte, error) {
-	link := isLink(column, t.Blobs)
+	link := isLink(column, t.Export)
 	switch {
 	case t.locating:
 		blob, err := t.table.Blob(descriptors, i)
@@ -146,7 +141,7 @@ func (t *textEncoder) AppendBlob(dst []byte, column *lance.Column, descriptors a
 func (t *textEncoder) nextURL(column *lance.Column, element int) string {
 	blob := t.linked[0]
 	t.linked = t.linked[1:]
-	return string(t.links.appendURL(nil, column, blob, t.address, element))
+	return string(t.links.appendURL(nil, column, blob, t.row, element))
 }
 
 // writeBase64 takes a blob from the queue of those that become bytes. Base64 needs no escapes in either format.

@@ -113,6 +113,13 @@ def as_json(value):
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
+order = [4, 3, 0, 2, 4, 1]
+taken = pa.ipc.open_stream(export("media", blobs="BYTES", offsets=order)).read_all()
+taken.validate(full=True)
+assert taken.schema == pa.ipc.open_stream(export("media", blobs="BYTES")).schema
+assert taken.to_pylist() == [stored[i] for i in order]
+assert objects("media", blobs="BYTES", offsets=order) == as_json([stored[i] for i in order])
+
 linked = pa.ipc.open_stream(export("media", binary="URLS")).read_all()
 linked.validate(full=True)
 assert linked["picture"].type["bytes"].type == linked["plain"].type == linked["blob"].type != pa.binary()
