@@ -178,7 +178,7 @@ func TestRefusals(t *testing.T) {
 		{original("vast", vast), 64, errcode.LimitExceeded, "60000×60000"},
 		{unread, 64, errcode.LimitExceeded, "--thumbnail-max-input-bytes"},
 		{original("cut", plain[:len(plain)/2]), 64, errcode.Unsupported, "PNG image cannot be decoded"},
-		{original("text", []byte("hello")), 64, errcode.Unsupported, "not a JPEG"},
+		{original("text", []byte("hello")), 64, errcode.Unsupported, "it is text/plain"},
 		{original("plain", plain), 0, errcode.BadInput, "from 1 to 2048"},
 		{original("plain", plain), picture.MaxSide + 1, errcode.BadInput, "from 1 to 2048"},
 	} {
@@ -231,7 +231,7 @@ func TestCallersShareOneReadAndOutliveTheFirst(t *testing.T) {
 		synctest.Wait()
 		close(gate)
 		callers.Wait()
-		if _, cached := thumbnailer.Cached("k", 32); !cached || opens.Load() != 2 {
+		if _, cached := thumbnailer.Cached("k", picture.Square(32)); !cached || opens.Load() != 2 {
 			t.Errorf("cached: %v, after %d opens; want the abandoned one and one more", cached, opens.Load())
 		}
 	})
@@ -276,7 +276,7 @@ func TestCacheStaysWithinItsBound(t *testing.T) {
 		}
 		held := 0
 		for i := range 200 {
-			thumbnail, _ := thumbnailer.Cached(fmt.Sprint(i), 32)
+			thumbnail, _ := thumbnailer.Cached(fmt.Sprint(i), picture.Square(32))
 			held += len(thumbnail.Bytes)
 		}
 		if held == 0 || held > 20_000 {

@@ -1,173 +1,143 @@
 package picture
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"image"
-	"image/color"
-	"image/gif"
 	"image/jpeg"
 	"image/png"
 
-	"golang.org/x/image/bmp"
-	"golang.org/x/image/draw"
-	"golang.org/x/image/tiff"
+	"github.com/dustin/go-humanize"
 
+	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/media/header"
+	"github.com/lanceql/lanceql/internal/media/icc"
+	"github.com/lanceql/lanceql/internal/media/webp"
 )
 
-const jpegQuality = 85
+const defaultJPEGQuality, defaultWebPQuality = 85, 80
 
-// render makes the thumbnail of a picture whose header has passed the limits.
-func render(in *input, h header, side int) (Thumbnail, error) {
-	var decoded image.Image
-	var origin image.Point
-	err := h.guard(func() (err error) {
-		decoded, origin, err = decode(in, h)
-		return err
-	})
-	if err = cmp.Or(in.ctx.Err(), in.readErr, err); err != nil {
-		return Thumbnail{}, err
+// rendering is the work on one picture or frame. A decoder describes its output as a raster, and passes that to draw.
+type rendering struct {
+	ctx      context.Context
+	settings Settings
+	spec     Spec
+	// header is zero for a format that only ffmpeg knows.
+	header header.Header
+	result Thumbnail
+}
+
+// raster is a decoder's output, which it has yet to produce.
+type raster struct {
+	size Size
+	// eighths is how much of the picture's size the decoder keeps, if it reduces it. Otherwise size spans the picture.
+	eighths int
+	space   icc.Space
+	toSRGB  icc.Transform
+	// decodeBytes is the memory that rows takes.
+	decodeBytes int64
+	// rows gives each row in turn, with 4 bytes a pixel, not premultiplied.
+	rows func(emit func(row []byte)) error
+}
+
+// axes maps the part of a picture that is shown to the target, both as stored. A centred crop is the same part
+// whichever way the picture is turned.
+func (r *rendering) axes() (across, down axis) {
+	stored, target := r.header.Stored, r.header.Orientation.Apply(r.spec.SizeOf(r.header.Displayed()))
+	width, height := float64(stored.Width), float64(stored.Height)
+	if r.spec.crops() {
+		step := min(width/float64(target.Width), height/float64(target.Height))
+		width, height = step*float64(target.Width), step*float64(target.Height)
 	}
-	target := fit(h.stored, side)
-	pixels := h.orientation.turn(scale(decoded, origin, h.stored, target))
+	return axis{stored.Width, target.Width, (float64(stored.Width) - width) / 2, width},
+		axis{stored.Height, target.Height, (float64(stored.Height) - height) / 2, height}
+}
 
-	// Small lossless pictures, such as masks and digits, keep their exact pixels.
-	keepExact := target == h.stored && h.format != formatJPEG
+// within moves an axis to a raster that is so many pixels long.
+func (a axis) within(pixels, eighths int) axis {
+	ratio := float64(pixels) / float64(a.source)
+	if eighths > 0 {
+		ratio = float64(eighths) / 8
+	}
+	return axis{pixels, a.target, a.start * ratio, a.length * ratio}
+}
+
+func (r *rendering) draw(source raster) error {
+	across, down := r.axes()
+	target := Size{Width: across.target, Height: down.target}
+	across, down = across.within(source.size.Width, source.eighths), down.within(source.size.Height, source.eighths)
+	if err := r.reserve(source.decodeBytes + scalerBytes(across, down) + icc.TransformBytes + r.encodeBytes(target)); err != nil {
+		return err
+	}
+	s := newScaler(across, down, r.header.Orientation, source.space == icc.RGBA)
+	if err := source.rows(s.add); err != nil {
+		return err
+	}
+	if source.toSRGB != nil {
+		source.toSRGB(s.out.Pix)
+	}
+	return r.encode(s.out, target == r.header.Stored)
+}
+
+func (r *rendering) reserve(bytes int64) error {
+	err := cost.Reserve(r.ctx, bytes)
+	if errcode.Of(err) == errcode.LimitExceeded {
+		return errcode.New(errcode.LimitExceeded, "decoding this %d×%d %s image takes %s, which is more than the server has for requests (--max-memory-bytes)",
+			r.header.Stored.Width, r.header.Stored.Height, r.header.Format, humanize.IBytes(uint64(bytes))).With("limit", "max-memory-bytes")
+	}
+	return err
+}
+
+// encodeBytes allows for an output buffer that doubles as it grows, and is then copied.
+func (r *rendering) encodeBytes(target Size) int64 {
+	const deflateBytes = 1 << 20
+	switch format := r.spec.Format; {
+	case format == WebP:
+		return webp.EncodeBytes(target.Width, target.Height)
+	case format == JPEG, format == Auto && r.header.Format == header.JPEG:
+		return 8<<10 + 8*target.Pixels()
+	}
+	return deflateBytes + 16*target.Pixels()
+}
+
+func (r *rendering) encode(pixels *image.NRGBA, atOwnSize bool) (err error) {
+	format := r.spec.Format
+	if format == Auto {
+		// Small lossless pictures, such as masks and digits, keep their exact pixels.
+		lossy := r.header.Format == header.JPEG || r.header.Format == header.HEIF || r.header.Kind == header.Video
+		if format = JPEG; atOwnSize && !lossy || !pixels.Opaque() {
+			format = PNG
+		}
+	}
 	var encoded bytes.Buffer
-	mimeType := "image/jpeg"
-	if keepExact || !pixels.Opaque() {
-		mimeType, err = "image/png", png.Encode(&encoded, pixels)
-	} else {
-		err = jpeg.Encode(&encoded, pixels, &jpeg.Options{Quality: jpegQuality})
+	switch format {
+	case WebP:
+		r.result.MIMEType = "image/webp"
+		r.result.Bytes, err = webp.Encode(r.ctx, pixels, cmp.Or(r.spec.Quality, defaultWebPQuality))
+		return err
+	case PNG:
+		r.result.MIMEType, err = "image/png", png.Encode(&encoded, pixels)
+	default:
+		r.result.MIMEType, err = "image/jpeg", jpeg.Encode(&encoded, onWhite(pixels), &jpeg.Options{Quality: cmp.Or(r.spec.Quality, defaultJPEGQuality)})
 	}
 	if err != nil {
-		return Thumbnail{}, fmt.Errorf("encoding a thumbnail: %w", err)
+		return fmt.Errorf("encoding a thumbnail: %w", err)
 	}
 	// The copy drops the buffer's spare capacity, which the cache would hold without counting.
-	return Thumbnail{Bytes: bytes.Clone(encoded.Bytes()), MIMEType: mimeType}, nil
+	r.result.Bytes = bytes.Clone(encoded.Bytes())
+	return nil
 }
 
-// guard runs a decoder, and turns its error or its panic into UNSUPPORTED. The decoders do not reliably tell damage
-// from a variant that they lack.
-func (h header) guard(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the decoder stopped: %v", cause)
+// onWhite makes the pixels opaque, in place.
+func onWhite(pixels *image.NRGBA) *image.RGBA {
+	for p := pixels.Pix; len(p) >= 4; p = p[4:] {
+		for i := 0; p[3] != 255 && i < 3; i++ {
+			p[i] = ^uint8((uint32(^p[i])*uint32(p[3]) + 127) / 255)
 		}
-		if err != nil {
-			err = errcode.New(errcode.Unsupported, "this %s image cannot be decoded: %v", h.format, err)
-		}
-	}()
-	return run()
-}
-
-// colorModel asks the decoder. The limits were checked against our reading of the header, so it also makes sure
-// that the decoder does not see a larger picture.
-func colorModel(head []byte, h header) (model color.Model, err error) {
-	err = h.guard(func() error {
-		config, err := decodeConfig(head, h)
-		if err == nil && (config.Width != h.stored.Width || config.Height != h.stored.Height) {
-			return fmt.Errorf("it gives its size as both %d×%d and %d×%d", h.stored.Width, h.stored.Height, config.Width, config.Height)
-		}
-		model = config.ColorModel
-		return err
-	})
-	return model, err
-}
-
-func decodeConfig(head []byte, h header) (image.Config, error) {
-	if h.format == formatTIFF { // image.DecodeConfig would hide ReadAt, and so have the file copied.
-		return tiff.DecodeConfig(bytes.NewReader(head))
+		p[3] = 255
 	}
-	config, _, err := image.DecodeConfig(bytes.NewReader(head))
-	return config, err
-}
-
-// decode gives the first frame, and how far to move it to put it in its place on the canvas.
-func decode(in *input, h header) (decoded image.Image, origin image.Point, err error) {
-	switch r := in.reader(); h.format {
-	case formatJPEG:
-		decoded, err = jpeg.Decode(r)
-	case formatPNG:
-		decoded, err = png.Decode(r)
-	case formatGIF:
-		decoded, err = gif.Decode(r)
-	case formatBMP:
-		decoded, err = bmp.Decode(bufio.NewReader(r))
-	case formatTIFF:
-		decoded, err = tiff.Decode(contextReaderAt{in.ctx, bytes.NewReader(in.head)})
-	case formatWebP:
-		return decodeWebP(in.ctx, in.head, h.stored)
-	}
-	return decoded, origin, err
-}
-
-// fit shrinks a size to fit a square. It never enlarges.
-func fit(s Size, side int) Size {
-	longest := int64(max(s.Width, s.Height))
-	if longest <= int64(side) {
-		return s
-	}
-	shrink := func(n int) int { return max(1, int((int64(n)*int64(side)+longest/2)/longest)) }
-	return Size{shrink(s.Width), shrink(s.Height)}
-}
-
-// scale resamples in two steps. Averaging boxes is cheap, and brings a photograph down to twice the target.
-// Catmull-Rom, whose time and memory grow with its input, then gives a sharp result.
-func scale(decoded image.Image, origin image.Point, canvas, target Size) *image.RGBA {
-	between := boxSize(canvas, target)
-	reduced := averageBoxes(decoded, origin, canvas, between)
-	if between == target {
-		return reduced
-	}
-	scaled := image.NewRGBA(image.Rect(0, 0, target.Width, target.Height))
-	draw.CatmullRom.Scale(scaled, scaled.Rect, reduced, reduced.Rect, draw.Src, nil)
-	return scaled
-}
-
-// boxSize is the size between the two steps of scale.
-func boxSize(canvas, target Size) Size {
-	if canvas.Width >= 3*target.Width || canvas.Height >= 3*target.Height {
-		return Size{min(canvas.Width, 2*target.Width), min(canvas.Height, 2*target.Height)}
-	}
-	return canvas
-}
-
-// averageBoxes converts a row at a time, so a large picture is never held twice. Colours are premultiplied,
-// which keeps those of transparent pixels from bleeding into their neighbours.
-func averageBoxes(decoded image.Image, origin image.Point, canvas, target Size) *image.RGBA {
-	edge := func(i, from, to int) int { return int(int64(i) * int64(from) / int64(to)) }
-	out := image.NewRGBA(image.Rect(0, 0, target.Width, target.Height))
-	row := image.NewRGBA(image.Rect(0, 0, canvas.Width, 1))
-	sums := make([][4]uint64, target.Width)
-	columns := make([]int, target.Width+1)
-	for x := range columns {
-		columns[x] = edge(x, canvas.Width, target.Width)
-	}
-	for y := range target.Height {
-		top, bottom := edge(y, canvas.Height, target.Height), edge(y+1, canvas.Height, target.Height)
-		clear(sums)
-		for sourceY := top; sourceY < bottom; sourceY++ {
-			clear(row.Pix)
-			draw.Draw(row, row.Rect, decoded, image.Pt(0, sourceY).Sub(origin), draw.Src)
-			for x := range sums {
-				var r, g, b, a uint64
-				for p := row.Pix[4*columns[x] : 4*columns[x+1]]; len(p) >= 4; p = p[4:] {
-					r, g, b, a = r+uint64(p[0]), g+uint64(p[1]), b+uint64(p[2]), a+uint64(p[3])
-				}
-				sum := &sums[x]
-				sum[0], sum[1], sum[2], sum[3] = sum[0]+r, sum[1]+g, sum[2]+b, sum[3]+a
-			}
-		}
-		for x, sum := range sums {
-			count := uint64(columns[x+1]-columns[x]) * uint64(bottom-top)
-			for channel, total := range sum {
-				out.Pix[y*out.Stride+4*x+channel] = uint8((total + count/2) / count)
-			}
-		}
-	}
-	return out
+	return (*image.RGBA)(pixels)
 }

@@ -1,66 +1,31 @@
+// Package picture renders pictures and the frames of videos: scaled, cropped, upright and in sRGB.
 package picture
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/media"
+	"github.com/lanceql/lanceql/internal/media/header"
 )
 
-// MaxSide is the largest thumbnail that may be asked for, in pixels.
-const MaxSide = 2048
-
-// Settings bound the time and memory that thumbnails take.
-type Settings struct {
-	ThumbnailCacheBytes    int64 `default:"64MiB" type:"bytes" help:"Bytes of thumbnails kept in memory."`
-	ThumbnailMaxPixels     int64 `default:"64000000" help:"Largest picture, in pixels, that is decoded for a thumbnail."`
-	ThumbnailMaxInputBytes int64 `default:"64MiB" type:"bytes" help:"Largest picture, in bytes, that is read for a thumbnail."`
-	ThumbnailDecodes       int   `default:"4" help:"Pictures decoded at once. Further requests wait."`
-}
-
-// DefaultSettings are the flags' defaults.
-func DefaultSettings() Settings {
-	return Settings{ThumbnailCacheBytes: 64 << 20, ThumbnailMaxPixels: 64_000_000, ThumbnailMaxInputBytes: 64 << 20, ThumbnailDecodes: 4}
-}
-
-// Validate names the first flag that is out of range.
-func (s Settings) Validate() error {
-	switch {
-	case s.ThumbnailCacheBytes < 0:
-		return errors.New("--thumbnail-cache-bytes must not be negative")
-	case s.ThumbnailMaxPixels < 1:
-		return errors.New("--thumbnail-max-pixels must be at least 1")
-	case s.ThumbnailMaxInputBytes < 1 || s.ThumbnailMaxInputBytes > 1<<40:
-		return errors.New("--thumbnail-max-input-bytes must be from 1 to 2^40")
-	case s.ThumbnailDecodes < 1 || s.ThumbnailDecodes > 1024:
-		return errors.New("--thumbnail-decodes must be from 1 to 1024")
-	}
-	return nil
-}
-
-// CheckSide refuses a thumbnail size that Thumbnail would, so that no URL is issued for it.
-func CheckSide(side int) error {
-	if side < 1 || side > MaxSide {
-		return errcode.New(errcode.BadInput, "a thumbnail's size must be from 1 to %d pixels, not %d", MaxSide, side)
-	}
-	return nil
-}
-
-// Original is a picture that has not been read yet.
+// Original is a picture or a video that has not been read yet.
 type Original struct {
 	// Key is the same only for the same bytes.
 	Key  string
 	Size int64
-	Open func(context.Context) (io.ReadCloser, error)
+	// OpenRange may be called from several goroutines at once, but not after Render has returned.
+	OpenRange func(ctx context.Context, offset, length int64) (io.ReadCloser, error)
+	Open      func(context.Context) (io.ReadCloser, error)
 }
 
-// Thumbnail is an encoded image: PNG if it has transparency or is a lossless picture at its own size, otherwise JPEG.
+// Thumbnail is an encoded image.
 type Thumbnail struct {
 	// Bytes are shared with the cache, and must not be changed.
 	Bytes    []byte
@@ -69,7 +34,7 @@ type Thumbnail struct {
 
 type cacheKey struct {
 	original string
-	side     int
+	spec     Spec
 }
 
 // entryOverheadBytes stands for the cache's own bookkeeping, so that tiny thumbnails cannot outgrow the bound.
@@ -97,66 +62,113 @@ func NewThumbnailer(s Settings) *Thumbnailer {
 	}
 }
 
+// CanRender is that of the Thumbnailer's Settings.
+func (t *Thumbnailer) CanRender(kind media.Type) (bool, error) { return t.settings.CanRender(kind) }
+
 // Cached gives a thumbnail that was made earlier, for callers to whom even the original's size costs a read.
-func (t *Thumbnailer) Cached(key string, side int) (Thumbnail, bool) {
-	return t.cache.Get(cacheKey{key, side})
+func (t *Thumbnailer) Cached(key string, spec Spec) (Thumbnail, bool) {
+	return t.cache.Get(cacheKey{key, spec})
 }
 
-// Thumbnail scales the original to fit a square, upright and never enlarged. Concurrent calls for one thumbnail
-// share the work. Errors are coded, or are Open's or the context's.
-func (t *Thumbnailer) Thumbnail(ctx context.Context, original Original, side int) (Thumbnail, error) {
-	if err := CheckSide(side); err != nil {
+// Render gives an image of the size that spec.SizeOf says. Concurrent calls for one image share the work.
+// Errors are coded, or are OpenRange's or the context's.
+func (t *Thumbnailer) Render(ctx context.Context, original Original, spec Spec) (Thumbnail, error) {
+	if err := cmp.Or(spec.Validate(), ctx.Err()); err != nil {
 		return Thumbnail{}, err
 	}
-	if err := ctx.Err(); err != nil {
-		return Thumbnail{}, err
+	thumbnail, err := t.cache.Load(ctx, cacheKey{original.Key, spec}, func() (Thumbnail, error) {
+		ctx, release := cost.Scope(ctx)
+		defer release()
+		r := &rendering{ctx: ctx, settings: t.settings, spec: spec}
+		err := t.produce(r, original)
+		return r.result, err
+	})
+	if err != nil {
+		return Thumbnail{}, cmp.Or(ctx.Err(), err)
 	}
-	thumbnail, err := t.cache.Load(ctx, cacheKey{original.Key, side}, func() (Thumbnail, error) { return t.produce(ctx, original, side) })
-	if err != nil && ctx.Err() != nil {
-		err = ctx.Err()
-	}
-	return thumbnail, err
+	return thumbnail, nil
 }
 
-func (t *Thumbnailer) produce(ctx context.Context, original Original, side int) (Thumbnail, error) {
-	if limit := t.settings.ThumbnailMaxInputBytes; original.Size > limit {
-		return Thumbnail{}, errcode.New(errcode.LimitExceeded,
-			"the image is %d bytes, and thumbnails are made of at most %d (--thumbnail-max-input-bytes)", original.Size, limit).With("limit", "thumbnail-max-input-bytes")
+func (t *Thumbnailer) produce(r *rendering, original Original) error {
+	limit := t.settings.ThumbnailMaxInputBytes
+	tooLarge := func() error {
+		return errcode.New(errcode.LimitExceeded, "the image is %d bytes, and thumbnails are made of at most %d (--thumbnail-max-input-bytes)",
+			original.Size, limit).With("limit", "thumbnail-max-input-bytes")
 	}
-	if err := t.inputBytes.Acquire(ctx, original.Size); err != nil {
-		return Thumbnail{}, err
+	// Only a video may be larger than the limit, and its head says whether the value is one.
+	length := original.Size
+	if length > limit {
+		if length = min(length, media.HeadBytes); t.settings.FFmpeg == "" {
+			return tooLarge()
+		}
 	}
-	defer t.inputBytes.Release(original.Size)
-	ctx, release := cost.Scope(ctx)
-	defer release()
-	body, err := original.Open(ctx)
+	if err := t.inputBytes.Acquire(r.ctx, min(length, limit)); err != nil {
+		return err
+	}
+	defer t.inputBytes.Release(min(length, limit))
+	in, err := openInput(r.ctx, original, length)
 	if err != nil {
-		return Thumbnail{}, err
+		return err
 	}
-	defer body.Close()
-	in := &input{ctx: ctx, size: original.Size, rest: io.LimitReader(body, original.Size)}
-	h, err := in.readHeader()
-	if err != nil {
-		return Thumbnail{}, err
+	defer in.close()
+	kind := media.Detect(in.head)
+	switch ok, err := t.CanRender(kind); {
+	case original.Size > limit && !kind.IsVideo():
+		return tooLarge()
+	case !ok:
+		return cmp.Or(err, error(errcode.New(errcode.Unsupported, "the value has no thumbnail: it is %s", kind.Name)))
 	}
-	if limit := t.settings.ThumbnailMaxPixels; h.stored.pixels() > limit {
-		return Thumbnail{}, errcode.New(errcode.LimitExceeded,
-			"the image is %d×%d, and thumbnails are made of at most %d pixels (--thumbnail-max-pixels)", h.stored.Width, h.stored.Height, limit).With("limit", "thumbnail-max-pixels")
+	if r.header, err = in.readHeader(kind); err != nil {
+		return err
 	}
-	model, err := colorModel(in.head, h)
-	if err != nil {
-		return Thumbnail{}, err
+	if err := r.checkPixels(r.header.Stored); err != nil {
+		return err
 	}
-	if err := t.decodes.Acquire(ctx, 1); err != nil {
-		return Thumbnail{}, err
+	if err := t.decodes.Acquire(r.ctx, 1); err != nil {
+		return err
 	}
 	defer t.decodes.Release(1)
-	needed := renderBytes(in.source(), h, model, side)
-	if err := cost.Reserve(ctx, needed); errcode.Of(err) == errcode.LimitExceeded {
-		return Thumbnail{}, errcode.New(errcode.LimitExceeded, "decoding this %d×%d %s image takes %s, which is more than the server has for requests (--max-memory-bytes)",
-			h.stored.Width, h.stored.Height, h.format, humanize.IBytes(uint64(needed))).With("limit", "max-memory-bytes")
-	} else if err != nil {
-		return Thumbnail{}, err
+	return r.run(in, kind)
+}
+
+func (r *rendering) checkPixels(size Size) error {
+	if limit := r.settings.ThumbnailMaxPixels; size.Pixels() > limit {
+		return errcode.New(errcode.LimitExceeded, "the image is %d×%d, and thumbnails are made of at most %d pixels (--thumbnail-max-pixels)",
+			size.Width, size.Height, limit).With("limit", "thumbnail-max-pixels")
 	}
-	return render(in, h, side)
+	return nil
+}
+
+// run picks the decoder. ffmpeg also gets the pictures that the built-in ones turn down.
+func (r *rendering) run(in *input, kind media.Type) error {
+	fallback, isBuiltIn := builtIn[kind.Name]
+	switch demuxer := demuxers[kind.Name]; {
+	case kind.IsVideo():
+		return r.decodeVideo(in.original, demuxer)
+	case !isBuiltIn && demuxer == "":
+		return r.decodeHEIF(in)
+	case !isBuiltIn:
+		return r.decodeStill(in.head, demuxer)
+	case r.header.Kind != header.Picture:
+		return errcode.New(errcode.Unsupported, "the value has no thumbnail: it starts as %s does, but its header is damaged", kind.Name)
+	}
+	// What a failed attempt reserved is given back before the next.
+	attempt := *r
+	ctx, release := cost.Scope(r.ctx)
+	attempt.ctx = ctx
+	err := attempt.decode(in)
+	release()
+	if r.result = attempt.result; errcode.Of(err) != errcode.Unsupported || in.readErr != nil {
+		return err
+	}
+	if r.settings.FFmpeg == "" {
+		return errcode.New(errcode.Unsupported, "%w; if it is not damaged, a server started with --ffmpeg PATH may decode it", err)
+	}
+	if err := in.readWhole(); err != nil {
+		return err
+	}
+	if second := r.decodeStill(in.head, fallback); errcode.Of(second) != errcode.Unsupported {
+		return second
+	}
+	return err
 }
