@@ -50,6 +50,9 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 		debug.SetMemoryLimit(s.heapLimit())
 	}
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
+	if err := s.Thumbnails.CheckFFmpeg(ctx); err != nil {
+		return err
+	}
 	tables, store, closeTables, err := s.Source.open()
 	if err != nil {
 		return err
