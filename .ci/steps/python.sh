@@ -7,6 +7,9 @@ packages="$TOOLS/python-client"
 if [ ! -d "$packages/nbclient" ]; then
   "$PYTHON" -m pip install --quiet --target "$packages" nbclient==0.11.0 nbformat==5.11.1 ipykernel==7.4.0
 fi
+if [ ! -d "$packages/polars" ]; then
+  "$PYTHON" -m pip install --quiet --no-compile --target "$packages" duckdb==2.0.1 polars==2.2.0
+fi
 "$PYTHON" -m pip install --quiet --no-deps --upgrade --target "$packages" ./clients/python
 
 for scripts in testdata/scripts internal/testing/differential/generator; do

@@ -7,10 +7,15 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import lance
 import lanceql
 import pytest
 
 TESTDATA = Path(__file__).resolve().parents[3] / "testdata"
+
+
+def official(name):
+    return lance.dataset(TESTDATA / "tables" / f"{name}.lance")
 
 
 def free_address():

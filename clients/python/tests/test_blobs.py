@@ -6,8 +6,10 @@ import shutil
 from html.parser import HTMLParser
 
 import av
+import lance
 import lanceql
 import numpy as np
+import pyarrow as pa
 import pytest
 from conftest import TESTDATA
 from PIL import Image
@@ -148,3 +150,23 @@ def test_names_cells_and_captions_stay_text(fixtures):
         assert [at["src"] for tag, at in found if tag == "img"] == [frame["blob"][0].url]
     with pytest.raises(ValueError, match="not an http"):
         lanceql.Blob("javascript:alert(1)")
+
+
+def test_ordinary_binary_is_shown_as_media(fixtures, serve, tmp_path):
+    png, video, audio, other = fixtures.table("blobs_v2").read_blobs("blob", offsets=[0, 3, 7, 8])
+    rows = {
+        "plain": [png, video, audio, other],
+        "hugging_face": [{"bytes": png, "path": "<script>"}, {"bytes": None, "path": "b.png"}, None, None],
+        "list": [[png, None], [], None, None],
+    }
+    lance.write_dataset(pa.table(rows), tmp_path / "t.lance")
+    table = lanceql.connect(serve(tmp_path)).table("t")
+    for binary, source in (("bytes", "data:"), ("urls", "http://")):
+        shown = lanceql.show(table.to_pandas(binary=binary))
+        assert [tag for tag, at in elements(shown) if at.get("src", "").startswith(source)] == ["img"] * 3 + [
+            "video",
+            "audio",
+        ]
+        assert "script" not in dict(elements(shown))
+        assert f"{len(other):,} bytes" in shown.html
+    assert "img" in dict(elements(lanceql.show(png)))

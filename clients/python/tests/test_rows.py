@@ -7,11 +7,7 @@ import lanceql
 import numpy as np
 import pyarrow as pa
 import pytest
-from conftest import TESTDATA
-
-
-def official(name):
-    return lance.dataset(TESTDATA / "tables" / f"{name}.lance")
+from conftest import TESTDATA, official
 
 
 @pytest.mark.parametrize(

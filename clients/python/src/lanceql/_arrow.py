@@ -1,11 +1,13 @@
 """An export's Arrow stream, and its way into pandas."""
 
+import http.client
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import urllib3
 
 from lanceql import _http
 from lanceql._blob import Blob
@@ -23,15 +25,36 @@ def someone_is_watching() -> bool:
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
+class _Body:
+    """A response as a file for pyarrow, which receives straight into Arrow's memory.
+
+    urllib3's own `read` and `readinto` copy the bytes up to three more times, each into new pages.
+    """
+
+    closed = False
+
+    def __init__(self, source: http.client.HTTPResponse) -> None:
+        self._source = source
+
+    def read(self, size: int) -> pa.Buffer:
+        buffer = pa.allocate_buffer(size)
+        return buffer.slice(0, self._source.readinto(memoryview(buffer).cast("B")))
+
+
+def _as_file(response: urllib3.BaseHTTPResponse) -> pa.PythonFile:
+    source = getattr(response, "_fp", None)
+    is_plain = isinstance(source, http.client.HTTPResponse) and "Content-Encoding" not in response.headers
+    return pa.PythonFile(_Body(source) if source and is_plain else response, "r")
+
+
 @contextmanager
-def open_export(url: str, timeout: float) -> Iterator[pa.RecordBatchReader]:
-    with _http.request(url, {}, timeout) as response:
-        _http.require_success(response)
-        try:
-            yield pa.ipc.open_stream(pa.PythonFile(response, "r"))
-        except (pa.ArrowInvalid, OSError) as error:
-            raise Error(f"the export broke off; the server's log says why ({error})") from error
-        response.drain_conn()
+def read_export(response: urllib3.BaseHTTPResponse) -> Iterator[pa.RecordBatchReader]:
+    _http.require_success(response)
+    try:
+        yield pa.ipc.open_stream(_as_file(response))
+    except (pa.ArrowInvalid, OSError, http.client.HTTPException) as error:
+        raise Error(f"the export broke off; the server's log says why ({error})") from error
+    response.drain_conn()
 
 
 def _with_blobs(value: Any, kind: pa.DataType, timeout: float) -> Any:
@@ -41,24 +64,37 @@ def _with_blobs(value: Any, kind: pa.DataType, timeout: float) -> Any:
         return Blob(**value, timeout=timeout)
     if pa.types.is_struct(kind):
         return {field.name: _with_blobs(value[field.name], field.type, timeout) for field in kind}
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+    if pa.types.is_map(kind):
+        return [(key, _with_blobs(item, kind.item_type, timeout)) for key, item in value]
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return [_with_blobs(item, kind.value_type, timeout) for item in value]
     return value
 
 
-def to_frame(table: pa.Table, blob_paths: list[str], timeout: float) -> "pd.DataFrame":
-    """pyarrow's conversion, except that each link to a blob becomes a Blob."""
-    holders = [
-        name
-        for name in table.column_names
-        if any(f"{path}.".startswith((f"{name}.", f"`{name}`.")) for path in blob_paths)
-    ]
-    frame = table.drop_columns(holders).to_pandas(ignore_metadata=True)
-    for name in holders:
-        kind = table[name].type
-        values = [_with_blobs(value, kind, timeout) for value in table[name].to_pylist()]
+def holds_link(kind: pa.DataType) -> bool:
+    return kind == _LINK or any(holds_link(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def to_frame(table: pa.Table, holders: list[str], timeout: float) -> "pd.DataFrame":
+    """pyarrow's conversion, except that each link in the columns that `holders` names becomes a Blob."""
+    as_objects = [name for name in table.column_names if name in holders or not _suits_pandas(table[name])]
+    frame = table.drop_columns(as_objects).to_pandas(ignore_metadata=True)
+    for name in as_objects:
+        kind, values = table[name].type, table[name].to_pylist()
+        if name in holders:
+            values = [_with_blobs(value, kind, timeout) for value in values]
         frame.insert(table.column_names.index(name), name, _objects(values))
     return frame
+
+
+def _suits_pandas(column: pa.ChunkedArray) -> bool:
+    """pyarrow has no conversion for some nested types, such as a vector of bfloat16."""
+    try:
+        if column.type.num_fields:
+            column.slice(0, 0).to_pandas()
+    except pa.ArrowNotImplementedError:
+        return False
+    return True
 
 
 def _objects(values: list[Any]) -> "pd.Series":

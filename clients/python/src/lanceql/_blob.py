@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import uuid
 from functools import cached_property
-from pathlib import Path
 
 from lanceql import _http, _markup
 from lanceql._file import BlobFile
+from lanceql._saving import complete_file
 
 _SHOWN_PIXELS = 480
 
@@ -56,14 +55,9 @@ class Blob:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Streams the bytes to a file, which appears only when it is complete."""
-        partial = Path(path).with_name(f".{uuid.uuid4().hex}.part")
-        try:
-            with _http.request(self.url, {}, self._timeout) as response, partial.open("xb") as file:
-                _http.require_success(response)
-                shutil.copyfileobj(response, file, 1 << 20)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with _http.request(self.url, {}, self._timeout) as response, complete_file(path) as file:
+            _http.require_success(response)
+            shutil.copyfileobj(response, file, 1 << 20)
 
     def __repr__(self) -> str:
         return f"Blob(size={self._size})"

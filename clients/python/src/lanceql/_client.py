@@ -1,20 +1,19 @@
 """The connection to a server, and GraphQL queries."""
 
-import base64
 import json
-import math
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import date, datetime, time
-from decimal import Decimal
+from datetime import datetime
 from typing import Any
+
+import urllib3
 
 from lanceql import _http
 from lanceql._errors import from_graphql
 from lanceql._table import Table
-
-_LARGEST_EXACT_INTEGER = 2**53 - 1
+from lanceql._values import to_json
 
 
 @dataclass(frozen=True)
@@ -24,30 +23,6 @@ class Response:
     data: dict[str, Any] | None
     errors: list[dict[str, Any]]
     cost: dict[str, int]
-
-
-def _to_json(value: Any) -> Any:
-    """A variable in the form that docs/api.md gives it."""
-    if hasattr(value, "as_py"):  # a pyarrow scalar
-        value = value.as_py()
-    elif hasattr(value, "tolist"):  # numpy, pandas and pyarrow arrays, and numpy scalars
-        value = str(value) if type(value).__name__ == "datetime64" else value.tolist()
-    match value:
-        case Mapping():
-            return {key: _to_json(item) for key, item in value.items()}
-        case list() | tuple() | set() | range():
-            return [_to_json(item) for item in value]
-        case int() if abs(value) > _LARGEST_EXACT_INTEGER:
-            return str(value)
-        case float() if not math.isfinite(value):
-            return json.dumps(value)  # NaN, Infinity or -Infinity
-        case Decimal():
-            return format(value, "f")
-        case date() | time():
-            return value.isoformat()
-        case bytes():
-            return base64.b64encode(value).decode()
-    return value
 
 
 class Client:
@@ -67,7 +42,7 @@ class Client:
 
     def execute(self, query: str, variables: Mapping[str, Any] | None = None) -> Response:
         """Runs a query and returns its errors beside its data."""
-        body = json.dumps({"query": query, "variables": _to_json(variables or {})}).encode()
+        body = json.dumps({"query": query, "variables": to_json(variables or {})}).encode()
         with _http.request(f"{self.url}/graphql", self._headers, self.timeout, body) as response:
             answer = _http.graphql_body(response)
         return Response(answer.get("data"), answer.get("errors") or [], answer.get("extensions", {}).get("cost", {}))
@@ -78,6 +53,11 @@ class Client:
         if response.errors:
             raise from_graphql(response.errors)
         return response.data or {}
+
+    def _post(self, route: str, body: Mapping[str, Any]) -> AbstractContextManager[urllib3.BaseHTTPResponse]:
+        """A request for a stream, which is not worth compressing."""
+        headers = self._headers | {"Accept": "*/*", "Accept-Encoding": "identity"}
+        return _http.request(self.url + route, headers, self.timeout, json.dumps(to_json(body)).encode())
 
     def table_names(self) -> list[str]:
         return [table["name"] for table in self.query("{ tables { name } }")["tables"]]

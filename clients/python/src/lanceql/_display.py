@@ -14,6 +14,8 @@ from lanceql._http import PARALLEL_REQUESTS
 if TYPE_CHECKING:
     import pandas as pd
 
+Media = Blob | bytes | Mapping[str, Any]
+
 _LONGEST_TEXT = 200
 
 
@@ -39,11 +41,16 @@ class _Renderer:
     def value(self, value: Any) -> str:
         if isinstance(value, Blob):
             return _markup.media(value, self.size, self.embed)
-        if isinstance(value, list) and _holds_blob(value):
-            return " ".join(map(self.value, value))
-        if isinstance(value, Mapping) and _holds_blob(value):
+        if isinstance(value, bytes):
+            return _markup.content(value, self.size)
+        if isinstance(value, Mapping) and value.keys() == {"bytes", "path"} and _holds_media(value["bytes"]):
+            # This is how Hugging Face stores pictures and sounds.
+            return self.value(value["bytes"]) + (f"<div>{self.value(value['path'])}</div>" if value["path"] else "")
+        if isinstance(value, Mapping) and _holds_media(value):
             return "".join(f"<div>{escape(str(key))}: {self.value(item)}</div>" for key, item in value.items())
-        text = f"{len(value):,} bytes" if isinstance(value, bytes) else str(value)
+        if _holds_media(value):
+            return " ".join(map(self.value, value))
+        text = str(value)
         return escape(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
 
     def gallery(self, blobs: Sequence[Any], captions: Iterable[object] | None) -> str:
@@ -60,14 +67,16 @@ class _Renderer:
         )
 
 
-def _holds_blob(value: Any) -> bool:
+def _holds_media(value: Any) -> bool:
     if isinstance(value, Mapping):
         value = list(value.values())
-    return isinstance(value, Blob) or (isinstance(value, list) and any(map(_holds_blob, value)))
+    # pandas keeps a list in a numpy array.
+    is_list = isinstance(value, list | tuple) or str(getattr(value, "dtype", "")) == "object"
+    return isinstance(value, Blob | bytes) or (is_list and any(map(_holds_media, value)))
 
 
 def show(
-    media: "Blob | Iterable[Blob | None] | pd.DataFrame",
+    media: "Media | Iterable[Media | None] | pd.DataFrame",
     captions: Iterable[object] | None = None,
     *,
     size: int = 240,
@@ -77,10 +86,10 @@ def show(
     """Shows a blob, a gallery of blobs, or a data frame with media in its cells: the first `limit` of them.
 
     The browser loads each from its URL. With `embed`, those up to 8 MiB go into the notebook itself, so that
-    they outlive their URLs and show where the browser cannot reach the server.
+    they outlive their URLs and show where the browser cannot reach the server. Bytes always go in.
     """
     renderer = _Renderer(int(size), embed)
-    source: Any = [media] if isinstance(media, Blob) else media
+    source: Any = [media] if isinstance(media, Blob | bytes | Mapping) else media
     if hasattr(source, "itertuples"):
         html, more = renderer.table(source.head(limit)), len(source) > limit
     elif hasattr(source, "to_pylist"):
