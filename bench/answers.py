@@ -26,6 +26,10 @@ def column_digests(batches: Iterable[pa.RecordBatch]) -> dict[str, list[str]]:
     return {name: [part.hexdigest() for part in parts] for name, parts in hashes.items()}
 
 
+def table_digests(tables: Iterable[pa.Table]) -> list[dict[str, list[str]]]:
+    return [column_digests(table.to_batches()) for table in tables]
+
+
 def up_to_ties(matches: list[list[Any]]) -> list[Any]:
     """The scores of [id, score] pairs, and the ids that no row beyond the last could have displaced."""
     scores = [float(score) for _, score in matches]

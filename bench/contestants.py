@@ -66,6 +66,10 @@ class Field:
                 started = Worker(self.driver, f"-cpuprofile={self.profile or ''}")
             elif name == workloads.ENGINE:
                 started = Worker(sys.executable, processes.HERE / "engine.py")
+            elif name == workloads.CLIENT:
+                server = self.process(workloads.LANCEQL)
+                assert isinstance(server, Server)
+                started = Worker(sys.executable, processes.HERE / "client.py", f"http://127.0.0.1:{server.port}")
             else:
                 started = self.start_server(name)
             self.stack.callback(started.stop)

@@ -1,20 +1,15 @@
-"""The engine: pylance in-process, on a dataset that is already open.
+"""The engine: pylance in-process, on a dataset that is already open."""
 
-It speaks the protocol of bench/driver: a job a line in, a result a line out. Only the calls are
-timed, and they end at Arrow data or bytes; turning those into an answer to compare is not.
-"""
-
+import ctypes
 import functools
-import json
-import sys
-import time
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import lance
 import numpy as np
 import pyarrow.compute as pc
-from answers import column_digests, digest, up_to_ties
+import worker
+from answers import column_digests, digest, table_digests, up_to_ties
 from tables import INDEXED_SCALARS, SCALARS
 from workloads import NEIGHBOURS, PAGE_ROWS, PROBES, REFINE
 
@@ -59,6 +54,23 @@ def export(dataset: lance.LanceDataset, _: int) -> Any:
     return scanner
 
 
+@functools.cache
+def keep_freed_memory() -> None:
+    """Left alone, glibc returns each batch's pages to the kernel, and a take of large cells costs twice as much."""
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    for option, size in {trim_threshold: 1 << 30, top_pad: 64 << 20, mmap_threshold: 32 << 20}.items():
+        ctypes.CDLL(None).mallopt(option, size)
+
+
+def epoch(dataset: lance.LanceDataset, given: dict[str, Any]) -> Any:
+    """Takes two batches at a time, as the client does, and drops each. The answer reads them again."""
+    keep_freed_memory()
+    with ThreadPoolExecutor(2) as pool:
+        for _rows in pool.map(lambda offsets: dataset.take(offsets).num_rows, given["batches"]):
+            pass
+    return map(dataset.take, given["batches"])
+
+
 def count_large(dataset: lance.LanceDataset, where: str) -> Any:
     return dataset.scanner(columns=[], with_row_id=True, filter=where, batch_size=LARGE_CELL_BATCH).count_rows()
 
@@ -83,8 +95,7 @@ def digests(read: list[tuple[int, bytes]]) -> list[str]:
     return [digest(payload) for _, payload in read]
 
 
-# Each call, and what makes an answer of its result.
-CALLS: dict[str, tuple[Callable[[lance.LanceDataset, Any], Any], Callable[[Any], Any]]] = {
+CALLS: worker.Calls = {
     "take": (take, lambda rows: rows.to_pylist()),
     "blobs": (blobs, digests),
     "inline": (
@@ -98,28 +109,10 @@ CALLS: dict[str, tuple[Callable[[lance.LanceDataset, Any], Any], Callable[[Any],
     "search": (search, lambda rows: up_to_ties(matches(rows))),
     "find": (lambda dataset, where: dataset.to_table(INDEXED_SCALARS, where), lambda rows: rows.to_pylist()),
     "export": (export, lambda scanner: column_digests(scanner.to_batches())),
+    "epoch": (epoch, table_digests),
     "picture-page": (picture_page, picture_page_answer),
 }
 
 
-def run(job: dict[str, Any]) -> dict[str, Any]:
-    dataset = open_dataset(job["table"])
-    call, answer = CALLS[job["call"]]
-    if not job["seconds"]:
-        return {"answer": answer(call(dataset, job["inputs"][0]))}
-    latencies = []
-    cpu, start = time.process_time(), time.perf_counter()
-    for given in job["inputs"]:
-        began = time.perf_counter()
-        call(dataset, given)
-        ended = time.perf_counter()
-        latencies.append(ended - began)
-        if ended - start > job["seconds"]:
-            break
-    seconds = time.perf_counter() - start
-    return {"latencies": latencies, "seconds": seconds, "cpu_seconds": time.process_time() - cpu}
-
-
 if __name__ == "__main__":
-    for line in sys.stdin:
-        print(json.dumps(run(json.loads(line))), flush=True)
+    worker.serve(open_dataset, CALLS)

@@ -68,7 +68,7 @@ class Process:
 
 
 class Worker(Process):
-    """bench/driver or engine.py."""
+    """bench/driver, engine.py or client.py."""
 
     def __init__(self, *command: str | Path) -> None:
         super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

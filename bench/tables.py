@@ -24,6 +24,7 @@ INDEXED_SCALARS = ["id", "key", "label", "text"]
 INDEXED_LABELS = [f"label-{i:03}" for i in range(200)]
 ARTICLE_WORDS = 690  # about 5 KB
 PICTURE_BYTES = (4_000, 200_000)
+TRAINING_PICTURE_BYTES = 100_000
 
 # Each table's rows, as a multiple of its size's.
 ROWS = {
@@ -36,6 +37,7 @@ ROWS = {
     "pictures": 0.5,
     "pictures_few": 0.01,
     "pictures_few_10x": 0.01,
+    "training": 0.1,
 }
 
 
@@ -172,6 +174,20 @@ def pictures(rows: int, scale: int) -> Iterator[pa.RecordBatch]:
         )
 
 
+def training(rows: int) -> Iterator[pa.RecordBatch]:
+    """The pictures are ordinary binary, since of a blob column the engine's `take` gives only descriptors."""
+    random = np.random.default_rng(rows)
+    for ids in batches_of(rows):
+        sizes = random.integers(TRAINING_PICTURE_BYTES // 2, TRAINING_PICTURE_BYTES * 3 // 2, len(ids))
+        yield pa.record_batch(
+            {
+                "id": pa.array(ids),
+                "label": pa.array(random.integers(1000, size=len(ids))),
+                "image": pa.array([random.bytes(int(size)) for size in sizes], pa.binary()),
+            }
+        )
+
+
 def contents(table: str, size: Size) -> Iterator[pa.RecordBatch]:
     rows, scale = size.rows_of(table), 10 if table.endswith("_10x") else 1
     match table.partition("_")[0]:
@@ -181,6 +197,8 @@ def contents(table: str, size: Size) -> Iterator[pa.RecordBatch]:
             return segments(size)
         case "indexed":
             return indexed(rows, size.clusters)
+        case "training":
+            return training(rows)
         case "articles":
             return articles(rows, scale)
         case _:

@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 import synthetic
 from answers import column_digests, digest, up_to_ties
+from lanceql._shuffle import Shard
 from processes import Server
 from tables import DIMENSION, INDEXED_LABELS, INDEXED_SCALARS, LABELS, SCALARS, Size, key_of
 
 LIBRARY = "lance/"
 LANCEQL = "LanceQL"
+CLIENT = "the Python client"
 ENGINE = "the engine"
 PYTHON = "the Python server"
 PYTHON_WORKERS = "the Python server, a worker a core"
@@ -24,6 +26,7 @@ NGINX = "nginx"
 
 RANGE_BYTES = 256 << 10
 PAGE_ROWS = 100
+TRAINING_BATCH = 64
 NEIGHBOURS = 10
 PROBES = 20
 REFINE = 5
@@ -129,6 +132,13 @@ def embedding(labelled: bool) -> Draw:
         return {"input": drawn[0].astype(float).round(6).tolist(), "where": has_label(source) if labelled else None}
 
     return draw
+
+
+def shuffled_epoch(source: random.Random, _: Size, rows: int) -> dict[str, Any]:
+    """An epoch's number, and for the engine the rows that the client will work out from it."""
+    epoch = source.randrange(10**6)
+    shard = Shard(range(rows), TRAINING_BATCH, seed=0, rank=0, world_size=1, drop_last=False)
+    return {"epoch": epoch, "batches": [shard.batch(epoch, step) for step in range(len(shard))]}
 
 
 def path_of(url: str) -> str:
@@ -403,6 +413,17 @@ LARGE_CELLS = [
             page_answer,
         ),
         table="pictures",
+    ),
+    Workload(
+        "shuffled",
+        f"Python: an epoch of 100 KB pictures, in shuffled batches of {TRAINING_BATCH}",
+        CLIENT,
+        {ENGINE: 0.5},
+        shuffled_epoch,
+        40,
+        call="epoch",
+        table="training",
+        checks=1,
     ),
 ]
 
