@@ -27,6 +27,7 @@ type queryCommand struct {
 	Variables string             `placeholder:"JSON" help:"The query's variables: a JSON object, or a file that holds one."`
 	Operation string             `placeholder:"NAME" help:"Which operation to run, if the query has several."`
 	Pretty    bool               `help:"Indent the JSON, as is done on a terminal."`
+	FFmpeg    string             `name:"ffmpeg" placeholder:"PATH" help:"As given to the server that answers the URLs, so that videos have images. It is not run."`
 	URLs      server.URLSettings `embed:""`
 	Planning  planning           `embed:""`
 	Limits    api.Limits         `embed:"" group:"Limits"`
@@ -55,6 +56,7 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 		request.BaseURL = q.URLs.PublicURL
 	}
 	config := api.Config{Catalog: tables, Signer: signer, Limits: q.Limits, NoIndices: q.Planning.NoIndices, Version: version()}
+	config.Pictures.FFmpeg = q.FFmpeg
 	response := api.New(config).Execute(ctx, request)
 
 	output := bytes.TrimSpace(response.JSON)

@@ -37,12 +37,15 @@ var memberNames = [...]string{inlineMedia: "InlineMedia", blobRef: "BlobRef", le
 
 // member is the selection on one member of the union BlobValue, and what it needs read.
 type member struct {
-	write        writer[*blobValue]
-	copies       int64 // fields that hold the payload
-	needsHead    bool
-	needsPicture bool
-	needsSize    bool
+	write     writer[*blobValue]
+	copies    int64 // fields that hold the payload
+	needsSize bool
+	// detail is needed of every value. namesType needs the type only of those whose payload is read.
+	detail    detail
+	namesType bool
 }
+
+func (m *member) need(d detail) { m.detail = max(m.detail, d) }
 
 // blobValue is one cell.
 type blobValue struct {
@@ -228,7 +231,7 @@ func (v *blobValue) load(from *contentLoader, t *lance.Table) {
 func (b *blobField) addHeads(payloads, heads *contentLoader) {
 	for i := range b.values {
 		switch v := &b.values[i]; {
-		case v.member == nil || !v.member.needsHead || v.readErr != nil || v.isQueued:
+		case v.member == nil || v.member.detail == noDetail || v.readErr != nil || v.isQueued:
 		case payloads.has(blobKey{b.set.table, v.blob}):
 			v.load(payloads, b.set.table)
 		default:
@@ -237,12 +240,21 @@ func (b *blobField) addHeads(payloads, heads *contentLoader) {
 	}
 }
 
-// appendPictures appends the contents whose width or height is selected, each once in a request.
-func (b *blobField) appendPictures(pictures []*content) []*content {
+// appendDescribed appends the contents whose type or facts are selected, each once in a request.
+func (b *blobField) appendDescribed(contents []*content) []*content {
 	for i := range b.values {
-		if v := &b.values[i]; v.content != nil && v.member.needsPicture && !v.content.wantsSize {
-			v.content.wantsSize, pictures = true, append(pictures, v.content)
+		v := &b.values[i]
+		if v.content == nil {
+			continue
 		}
+		wanted := v.member.detail
+		if v.member.namesType {
+			wanted = max(wanted, typeOnly)
+		}
+		if wanted > noDetail && v.content.wanted == noDetail {
+			contents = append(contents, v.content)
+		}
+		v.content.wanted = max(v.content.wanted, wanted)
 	}
-	return pictures
+	return contents
 }

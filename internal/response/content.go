@@ -2,12 +2,8 @@ package response
 
 import (
 	"context"
-	"errors"
-	"io"
-	"slices"
 
 	"github.com/lanceql/lanceql/internal/media"
-	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -17,11 +13,9 @@ type content struct {
 	data []byte
 	err  error
 
-	mimeType string
-
-	wantsSize bool
-	size      picture.Size
-	sizeErr   error
+	wanted   detail
+	facts    media.Facts
+	factsErr error
 }
 
 type blobKey struct {
@@ -50,34 +44,3 @@ func (q *Request) contentFetcher(name string, maxBytes int64) func(context.Conte
 		})
 	}
 }
-
-func (c *content) detectType() (string, error) {
-	if c.mimeType == "" && c.err == nil {
-		c.mimeType = media.Detect(c.data[:min(len(c.data), media.HeadBytes)]).Name
-	}
-	return c.mimeType, c.err
-}
-
-// measure finds the size of each picture. The few whose header goes on past the head take further small reads.
-func measure(ctx context.Context, pictures []*content) error {
-	pictures = slices.DeleteFunc(pictures, func(c *content) bool {
-		if c.sizeErr = c.err; c.err == nil {
-			c.size, c.sizeErr = picture.Measure(c.data, c.blob.Size, nil)
-		}
-		return !errors.Is(c.sizeErr, picture.ErrNeedMore)
-	})
-	return inParallel(ctx, len(pictures), func(i int) {
-		c := pictures[i]
-		c.size, c.sizeErr = picture.Measure(c.data, c.blob.Size, readerAtFunc(func(p []byte, offset int64) (int, error) {
-			data, errs := c.table.ReadBlobs(ctx, []lance.Blob{c.blob.Slice(offset, int64(len(p)))})
-			if n := copy(p, data[0]); errs[0] != nil || n == len(p) {
-				return n, errs[0]
-			}
-			return len(data[0]), io.EOF
-		}))
-	})
-}
-
-type readerAtFunc func(p []byte, offset int64) (int, error)
-
-func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }

@@ -71,11 +71,11 @@ func (q *Request) loadBlobs(ctx context.Context, sets []*rowSet) error {
 	if err := cmp.Or(waitForPayloads(), waitForHeads()); err != nil {
 		return err
 	}
-	var pictures []*content
+	var described []*content
 	for _, field := range fields {
-		pictures = field.appendPictures(pictures)
+		described = field.appendDescribed(described)
 	}
-	return measure(headCtx, pictures)
+	return q.loadFacts(headCtx, described)
 }
 
 // concurrentReads bounds the calls to the reader that one batch has under way.

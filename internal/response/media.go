@@ -3,11 +3,11 @@ package response
 import (
 	"cmp"
 	"encoding/base64"
-	"errors"
+	"strings"
 	"time"
 
 	"github.com/lanceql/lanceql/internal/cell"
-	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/media"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -75,31 +75,41 @@ func (b *blobField) compileContentField(f selected, m *member) (writer[*blobValu
 	case "base64", "dataUri":
 		m.copies++
 		asURI := f.Name == "dataUri"
+		m.namesType = m.namesType || asURI
 		return func(o *output, v *blobValue) error { return v.writePayload(o, asURI) }, nil
 	case "mimeType":
-		m.needsHead = true
+		m.need(typeOnly)
 		return func(o *output, v *blobValue) error {
-			mimeType, err := v.content.detectType()
-			return cmp.Or(err, o.text(mimeType))
+			return cmp.Or(v.content.factsErr, o.text(v.content.facts.Type.Name))
 		}, nil
-	case "width", "height":
-		m.needsHead, m.needsPicture = true, true
-		isWidth := f.Name == "width"
+	case "width", "height", "duration":
+		m.need(allFacts)
 		return func(o *output, v *blobValue) error {
-			switch c := v.content; {
-			case errors.Is(c.sizeErr, picture.ErrNotPicture):
-				return o.null()
-			case isWidth:
-				return cmp.Or(c.sizeErr, o.int(int64(c.size.Width)))
-			default:
-				return cmp.Or(c.sizeErr, o.int(int64(c.size.Height)))
-			}
+			return cmp.Or(v.content.factsErr, writeFact(o, f.Name, &v.content.facts))
 		}, nil
 	case "thumbnailUrl":
-		m.needsHead = true
+		m.need(typeOnly)
 		return b.compileThumbnailURL(f.arguments())
+	case "image":
+		m.need(allFacts)
+		return b.compileImage(f)
+	case "srcset":
+		m.need(allFacts)
+		return b.compileSrcset(f.arguments())
 	}
 	return nil, nil
+}
+
+func writeFact(o *output, name string, facts *media.Facts) error {
+	switch {
+	case name == "width" && facts.Size.Width > 0:
+		return o.int(int64(facts.Size.Width))
+	case name == "height" && facts.Size.Height > 0:
+		return o.int(int64(facts.Size.Height))
+	case name == "duration" && facts.Duration > 0:
+		return o.float(facts.Duration)
+	}
+	return o.null()
 }
 
 func (v *blobValue) writePayload(o *output, asURI bool) error {
@@ -114,27 +124,12 @@ func (v *blobValue) writePayload(o *output, asURI bool) error {
 	if err := o.grow(base64.StdEncoding.EncodedLen(len(v.content.data))); err != nil {
 		return err
 	}
-	o.buf = append(o.buf, '"')
+	prefix := ""
 	if asURI {
-		mimeType, _ := v.content.detectType()
-		o.buf = append(append(append(o.buf, "data:"...), mimeType...), ";base64,"...)
+		prefix = "data:" + strings.ReplaceAll(v.content.facts.Type.Header, " ", "") + ";base64,"
 	}
+	o.buf = cell.AppendString(o.buf, prefix) // a charset may be spelled by the value itself
+	o.buf = o.buf[:len(o.buf)-1]
 	o.buf = append(cell.AppendBase64(o.buf, v.content.data), '"')
 	return nil
-}
-
-func (b *blobField) compileThumbnailURL(a arguments) (writer[*blobValue], error) {
-	lifetime, lifetimeErr := urlLifetime(a, b.set.request.Limits)
-	size, err := a.count("size")
-	if err = cmp.Or(err, lifetimeErr, picture.CheckSide(int(valueOr0(size)))); err != nil {
-		return nil, err
-	}
-	urls := b.set.newURLSigner(lifetime)
-	urls.claim.Thumbnail = int(*size)
-	return func(o *output, v *blobValue) error {
-		if mimeType, err := v.content.detectType(); err != nil || !picture.CanThumbnail(mimeType) {
-			return cmp.Or(err, o.null())
-		}
-		return urls.write(o, b.column, v.blob, v.row, v.element)
-	}, nil
 }

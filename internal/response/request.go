@@ -22,6 +22,7 @@ import (
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/signing"
 )
@@ -30,7 +31,9 @@ import (
 type Config struct {
 	query.Config
 	Signer *signing.Signer
-	Hooks  cost.Hooks
+	// Pictures says what the server can render.
+	Pictures picture.Settings
+	Hooks    cost.Hooks
 }
 
 // Client is what a transport knows of the other end.

@@ -97,6 +97,7 @@ func (s *Server) newAPI(signer *signing.Signer) http.Handler {
 	series := s.metrics.Route("graphql")
 	return api.New(api.Config{
 		Catalog: c.Catalog, Signer: signer, Limits: c.Limits, NoIndices: c.NoIndices, Health: c.Health, Version: c.Version,
+		Pictures:    c.Thumbnails,
 		BaseURL:     s.baseURL,
 		Authorize:   s.access.authorize,
 		CheckOrigin: s.access.allowsWebSocket,

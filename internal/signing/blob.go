@@ -51,7 +51,7 @@ type Image struct {
 	At time.Duration
 }
 
-// ImageFormat is stored in URLs, so no number may change.
+// ImageFormat is stored in URLs, so no number may change. The numbers are those of picture.Format.
 type ImageFormat uint8
 
 // The formats.

@@ -49,7 +49,7 @@ func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
 	}
 	var packed bytes.Buffer
 	packer, _ := flate.NewWriter(&packed, flate.DefaultCompression) // fails only for an unknown level
-	_, _ = packer.Write(c.Query)                                 // a bytes.Buffer takes everything
+	_, _ = packer.Write(c.Query)                                    // a bytes.Buffer takes everything
 	_ = packer.Close()
 	url := s.appendSigned([]byte(base), ExportRoute, formatV1, func(b []byte) []byte {
 		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)

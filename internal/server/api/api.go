@@ -18,6 +18,7 @@ import (
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/aggregate"
 	"github.com/lanceql/lanceql/internal/response"
@@ -36,6 +37,8 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Signer  *signing.Signer
 	Limits  Limits
+	// Pictures says what the server that answers the URLs can render.
+	Pictures picture.Settings
 	// NoIndices answers every query by scanning.
 	NoIndices bool
 	// Health answers for storage and findings. nil gives one with the default options.
@@ -66,7 +69,7 @@ func New(config Config) *Handler {
 	root := resolvers.New(resolvers.Config{
 		Config: response.Config{
 			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, NoIndices: config.NoIndices, Statistics: aggregate.NewCache()},
-			Signer: config.Signer, Hooks: config.Hooks,
+			Signer: config.Signer, Pictures: config.Pictures, Hooks: config.Hooks,
 		},
 		Health: config.Health, Version: config.Version,
 	})

@@ -2,9 +2,7 @@
 package blobs
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -163,66 +161,4 @@ func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, v *value) boo
 	w.Header().Set("Location", target)
 	w.WriteHeader(http.StatusTemporaryRedirect)
 	return true
-}
-
-func (h *Handler) kindOf(ctx context.Context, v *value) (media.Type, error) {
-	if kind, ok := h.kinds.Get(v.etag); ok {
-		return kind, nil
-	}
-	body, err := v.open(ctx, byteRange{0, min(v.size, media.HeadBytes)})
-	if err != nil {
-		return media.Type{}, err
-	}
-	defer body.Close()
-	kind, _, err := h.sniff(v, body)
-	return kind, err
-}
-
-// sniff reads v's head from body, and returns it too.
-func (h *Handler) sniff(v *value, body io.Reader) (media.Type, []byte, error) {
-	head := make([]byte, min(v.size, media.HeadBytes))
-	if _, err := io.ReadFull(body, head); err != nil {
-		return media.Type{}, nil, readFailure(err)
-	}
-	kind := media.Detect(head)
-	h.kinds.Set(v.etag, kind)
-	return kind, head, nil
-}
-
-// openFirst opens the first part of an answer and finds the value's type. A part that holds the head does both
-// with one request to a bucket.
-func (h *Handler) openFirst(ctx context.Context, v *value, part byteRange) (media.Type, io.ReadCloser, error) {
-	if described := v.headers.Load(); described != nil {
-		body, err := v.open(ctx, part)
-		return described.kind, body, err
-	}
-	kind, known := h.kinds.Get(v.etag)
-	sharesHead := part.start == 0 && part.length >= min(v.size, media.HeadBytes) && lance.IsRemote(v.blob.Location)
-	if !known && !sharesHead {
-		var err error
-		if kind, err = h.kindOf(ctx, v); err != nil {
-			return kind, nil, err
-		}
-		known = true
-	}
-	body, err := v.open(ctx, part)
-	if err != nil || known {
-		return kind, body, err
-	}
-	kind, head, err := h.sniff(v, body)
-	if err != nil {
-		_ = body.Close()
-		return kind, nil, err
-	}
-	return kind, struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), body), body}, nil
-}
-
-func readFailure(err error) error {
-	if errcode.Of(err) == errcode.Internal {
-		return errcode.New(errcode.Unavailable, "reading this value broke off; try again")
-	}
-	return err
 }
