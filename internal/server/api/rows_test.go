@@ -137,6 +137,9 @@ func TestEveryFieldOfARowHasAWriter(t *testing.T) {
 			if field.Arguments.ForName("column") != nil {
 				fmt.Fprintf(&selection, "(column: %q)", cmp.Or(columns[field.Name], "id"))
 			}
+			if field.Name == "srcset" {
+				selection.WriteString("(widths: [8])")
+			}
 			if schema.Types[field.Type.Name()].IsCompositeType() {
 				selection.WriteString(everything(field.Type.Name()))
 			}
