@@ -13,6 +13,7 @@ import (
 
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -146,7 +147,7 @@ func TestEveryFieldOfARowHasAWriter(t *testing.T) {
 		}
 		return "{" + selection.String() + "}"
 	}
-	s := serveFixtures(t)
+	s := serveFixtures(t, func(c *api.Config) { c.Pictures.FFmpeg = "ffmpeg" }) // which issuing a URL never runs
 	check := func(table, field string) {
 		r := s.on(table, field).fails("BAD_INPUT", "select") // only the fields that do not fit their column
 		equal(t, table+" has data", len(r.Data) > 500, true)
