@@ -28,7 +28,7 @@ linters:
           deny:
             - pkg: github.com/lanceql/lanceql
         shared:
-          files: ["${config-path}/internal/cell/**", "${config-path}/internal/cost/**", "${config-path}/internal/errcode/**", "${config-path}/internal/limits/**", "!$test"]
+          files: ["${config-path}/internal/cell/**", "${config-path}/internal/config/**", "${config-path}/internal/cost/**", "${config-path}/internal/errcode/**", "${config-path}/internal/limits/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/lanceql/lanceql/internal/base
@@ -43,6 +43,7 @@ linters:
           files: ["${config-path}/internal/bucket/**", "${config-path}/internal/catalog/**", "${config-path}/internal/health/**", "${config-path}/internal/media/**", "${config-path}/internal/signing/**", "!$test"]
           deny:
             - pkg: github.com/lanceql/lanceql/internal/query
+            - pkg: github.com/lanceql/lanceql/internal/typed
             - pkg: github.com/lanceql/lanceql/internal/response
             - pkg: github.com/lanceql/lanceql/graph
             - pkg: github.com/lanceql/lanceql/resolvers
@@ -52,12 +53,23 @@ linters:
         query:
           files: ["${config-path}/internal/query/**", "!$test"]
           deny:
+            - pkg: github.com/lanceql/lanceql/internal/typed
             - pkg: github.com/lanceql/lanceql/internal/response
             - pkg: github.com/lanceql/lanceql/graph
             - pkg: github.com/lanceql/lanceql/resolvers
             - pkg: github.com/lanceql/lanceql/internal/server
             - pkg: github.com/lanceql/lanceql/explorer
             - pkg: github.com/lanceql/lanceql/internal/testing
+        typed:
+          files: ["${config-path}/internal/typed/**", "!$test"]
+          deny:
+            - pkg: github.com/lanceql/lanceql/internal/response
+            - pkg: github.com/lanceql/lanceql/graph
+            - pkg: github.com/lanceql/lanceql/resolvers
+            - pkg: github.com/lanceql/lanceql/internal/server
+            - pkg: github.com/lanceql/lanceql/explorer
+            - pkg: github.com/lanceql/lanceql/internal/testing
+            - pkg: github.com/lanceql/lanceql/internal/query/scan
         response:
           files: ["${config-path}/internal/response/**", "!$test"]
           deny:

@@ -23,9 +23,6 @@ func (Table) IsNode() {}
 // ID is the table's id, which needs no read.
 func (t *Table) ID() string { return query.TableID(t.Name, t.At) }
 
-// IsPinned reports whether the query chose a version, and did not just take the latest.
-func (t *Table) IsPinned() bool { return t.At != lance.At{Branch: t.At.Branch} }
-
 // RowNode is a Row where a Node is expected.
 type RowNode struct{ *response.Field }
 

@@ -23,7 +23,7 @@ func (tableResolver) Sample(ctx context.Context, table *graph.Table, first, seed
 	if err != nil {
 		return nil, err
 	}
-	return response.FoundRows(ctx, view, keys), nil
+	return response.Rows(ctx, view, keys), nil
 }
 
 func (tableResolver) Aggregate(ctx context.Context, table *graph.Table, groupBy []string, where *string, filter map[string]any,

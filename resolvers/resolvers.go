@@ -118,7 +118,7 @@ func (r *Root) findTable(ctx context.Context, typedName string, at lance.At) (*g
 		return nil, err
 	}
 	table := &graph.Table{Name: name, At: at, Branch: nilIfZero(at.Branch)}
-	if at == (lance.At{}) && selectsOnly(ctx, "id", "name", "branch", "__typename") {
+	if at == (lance.At{}) && selectsOnly(ctx, "id", "nodeId", "name", "branch", "__typename") {
 		return table, nil
 	}
 	view, err := open(ctx, table)
@@ -141,6 +141,9 @@ func (r queryResolver) Node(ctx context.Context, text string) (graph.Node, error
 	view, err := txOf(ctx).Open(ctx, id.Table, id.At)
 	if err != nil {
 		return nil, err
+	}
+	if id.KeyColumns != nil {
+		return graph.RowNode{Field: response.RowByKey(ctx, view, id.KeyColumns, id.Key)}, nil
 	}
 	if !id.IsOf(view) {
 		return nil, errcode.New(errcode.Gone, "table %q was replaced after this row's id was issued", id.Table)

@@ -1,7 +1,6 @@
 package resolvers
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -20,14 +19,14 @@ func (tableResolver) Nearest(ctx context.Context, table *graph.Table, column str
 	if probes != nil || refine != nil { // without them, the cursors of earlier releases still fit
 		question = append(question, probes, refine)
 	}
-	p, err := newPager(ctx, table, *cmp.Or(first, new(defaultHybridFirst)), after, where, filter, question...)
+	p, err := newRanking(ctx, table, first, after, where, filter, question...)
 	if err != nil {
 		return nil, err
 	}
 	search := query.VectorSearch{
 		Column: column, Vector: vector, LikeRowID: likeRowID, Metric: nearest.Metric(metric), Approximate: approximate, Probes: probes, Refine: refine,
 	}
-	return p.matches(ctx, func() (query.Page, error) { return p.matching.Nearest(ctx, search, p.Range) })
+	return matches(ctx, p, false, func() (query.Page, error) { return p.Matching.Nearest(ctx, search, p.Range) })
 }
 
 func (tableResolver) Search(ctx context.Context, table *graph.Table, text string, columns []string,
@@ -37,16 +36,16 @@ func (tableResolver) Search(ctx context.Context, table *graph.Table, text string
 	if prefix || !useIndex { // likewise
 		question = append(question, prefix, useIndex)
 	}
-	p, err := newPager(ctx, table, *cmp.Or(first, new(defaultHybridFirst)), after, where, filter, question...)
+	p, err := newRanking(ctx, table, first, after, where, filter, question...)
 	if err != nil {
 		return nil, err
 	}
-	p.counts = graphql.FieldRequested(ctx, "totalCount")
+	counts := graphql.FieldRequested(ctx, "totalCount")
 	// A cursor's score means nothing under another ranking, so one that a scan gave is continued by a scan.
 	scanned := p.After != nil && p.After.Ranking == 0
-	search := query.TextSearch{Text: text, Columns: columns, Prefix: prefix, NoIndex: !useIndex || scanned, Count: p.counts}
-	return p.matches(ctx, func() (query.Page, error) {
-		page, err := p.matching.Search(ctx, search, p.Range)
+	search := query.TextSearch{Text: text, Columns: columns, Prefix: prefix, NoIndex: !useIndex || scanned, Count: counts}
+	return matches(ctx, p, counts, func() (query.Page, error) {
+		page, err := p.Matching.Search(ctx, search, p.Range)
 		if err == nil && p.After != nil && page.Exact != scanned {
 			err = errcode.New(errcode.Gone, "after: the index that ranked this cursor's page can no longer be used; start again without after")
 		}
@@ -54,25 +53,32 @@ func (tableResolver) Search(ctx context.Context, table *graph.Table, text string
 	})
 }
 
-// defaultHybridFirst is the schema's, for a first that is null.
-const defaultHybridFirst = 10
-
 func (tableResolver) Hybrid(ctx context.Context, table *graph.Table, text string, columns []string, column string, vector []float64,
 	metric graph.Metric, approximate bool, first *int, after, where *string, filter map[string]any, probes, refine *int,
 ) (*response.Field, error) {
 	words := query.TextSearch{Text: text, Columns: columns}
 	near := query.VectorSearch{Column: column, Vector: vector, Metric: nearest.Metric(metric), Approximate: approximate, Probes: probes, Refine: refine}
-	p, err := newPager(ctx, table, *cmp.Or(first, new(defaultHybridFirst)), after, where, filter, text, columns, column, vector, metric, approximate, probes, refine)
+	p, err := newRanking(ctx, table, first, after, where, filter, text, columns, column, vector, metric, approximate, probes, refine)
 	if err != nil {
 		return nil, err
 	}
-	return p.matches(ctx, func() (query.Page, error) { return p.matching.Hybrid(ctx, words, near, p.Range) })
+	return matches(ctx, p, false, func() (query.Page, error) { return p.Matching.Hybrid(ctx, words, near, p.Range) })
 }
 
-func (p *pager) matches(ctx context.Context, search func() (query.Page, error)) (*response.Field, error) {
-	page, err := p.find(ctx, 0, search)
+// defaultMatches is the schema's size of a page of matches, for a first that is null.
+const defaultMatches = 10
+
+// newRanking opens a search. question is whatever else decides which rows come, and in what order.
+func newRanking(ctx context.Context, table *graph.Table, first *int, after, where *string, filter map[string]any, question ...any) (*query.Pager, error) {
+	c := connectionOf(ctx, table, where, filter)
+	c.Question, c.Paging = question, query.Paging{First: first, After: after, DefaultSize: defaultMatches}
+	return txOf(ctx).NewRanking(ctx, c)
+}
+
+func matches(ctx context.Context, p *query.Pager, counts bool, search func() (query.Page, error)) (*response.Field, error) {
+	page, err := p.Find(counts, search)
 	if err != nil {
 		return nil, err
 	}
-	return response.MatchConnection(ctx, page), nil
+	return response.MatchConnection(ctx, p, &response.Page{Page: page}), nil
 }

@@ -14,6 +14,9 @@ import (
 
 	"github.com/lanceql/lanceql/internal/bucket"
 	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/config"
+	"github.com/lanceql/lanceql/internal/server/api"
+	"github.com/lanceql/lanceql/internal/typed"
 )
 
 // source is PATH and how to read it, which every command needs.
@@ -26,6 +29,19 @@ type source struct {
 // planning is for the commands that run queries.
 type planning struct {
 	NoIndices bool `group:"Storage" help:"Use none of the tables' indices: scan for every condition, order and search."`
+}
+
+// typedSchema is for the commands that have the typed API.
+type typedSchema struct {
+	Config string `placeholder:"FILE" help:"A YAML file that gives tables their keys and relations in the typed API."`
+}
+
+func (s typedSchema) open(ctx context.Context, tables *catalog.Catalog) (*typed.Registry, error) {
+	settings, err := config.Load(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	return api.NewRegistry(ctx, tables, settings)
 }
 
 // open returns the catalog, the store behind its bucket URLs, and what closes both.

@@ -24,6 +24,7 @@ const (
 type commandLine struct {
 	Serve   serveCommand   `cmd:"" help:"Serve the API, the blobs and the explorer."`
 	Query   queryCommand   `cmd:"" help:"Run one GraphQL query, and print its JSON."`
+	Schema  schemaCommand  `cmd:"" help:"Print the typed API's schema, for code generators."`
 	Inspect inspectCommand `cmd:"" help:"Describe tables: their schema, both sizes and findings."`
 
 	LogLevel  slog.Level       `group:"Logs" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`

@@ -26,9 +26,11 @@ type queryCommand struct {
 
 	Variables string             `placeholder:"JSON" help:"The query's variables: a JSON object, or a file that holds one."`
 	Operation string             `placeholder:"NAME" help:"Which operation to run, if the query has several."`
+	IsTyped   bool               `name:"typed" help:"Ask the typed API, which has a field for each table."`
 	Pretty    bool               `help:"Indent the JSON, as is done on a terminal."`
 	FFmpeg    string             `name:"ffmpeg" placeholder:"PATH" help:"As given to the server that answers the URLs, so that videos have images. It is not run."`
 	URLs      server.URLSettings `embed:""`
+	Typed     typedSchema        `embed:""`
 	Planning  planning           `embed:""`
 	Limits    api.Limits         `embed:"" group:"Limits"`
 }
@@ -57,7 +59,14 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 	}
 	config := api.Config{Catalog: tables, Signer: signer, Limits: q.Limits, NoIndices: q.Planning.NoIndices, Version: version()}
 	config.Pictures.FFmpeg = q.FFmpeg
-	response := api.New(config).Execute(ctx, request)
+	if config.Typed, err = q.Typed.open(ctx, tables); err != nil {
+		return err
+	}
+	handler := api.New(config)
+	if q.IsTyped {
+		handler = handler.Typed()
+	}
+	response := handler.Execute(ctx, request)
 
 	output := bytes.TrimSpace(response.JSON)
 	if q.Pretty || isTerminal(c.out) {

@@ -21,6 +21,7 @@ type serveCommand struct {
 	Server     server.Settings    `embed:""`
 	URLs       server.URLSettings `embed:""`
 	Source     source             `embed:""`
+	Typed      typedSchema        `embed:""`
 	Planning   planning           `embed:""`
 	Health     health.Options     `embed:"" group:"Storage"`
 	Limits     api.Limits         `embed:"" group:"Limits"`
@@ -62,11 +63,15 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 	if err != nil {
 		return err
 	}
+	registry, err := s.Typed.open(ctx, tables)
+	if err != nil {
+		return err
+	}
 	inspector := health.New(tables.Reader().Store(), s.Health)
 	defer inspector.Close()
 	web, err := server.Listen(ctx, server.Config{
 		Settings: s.Server, URLs: s.URLs, Limits: s.Limits, Thumbnails: s.Thumbnails, NoIndices: s.Planning.NoIndices,
-		Catalog: tables, Health: inspector, Presigner: store, Version: version(),
+		Catalog: tables, Typed: registry, Health: inspector, Presigner: store, Version: version(),
 	})
 	if err != nil {
 		return err

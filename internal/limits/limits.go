@@ -95,12 +95,15 @@ func Exceeded(flag, format string, args ...any) *errcode.Error {
 }
 
 // CheckFirst refuses a page size that is negative or too large.
-func (l Limits) CheckFirst(first int) error {
+func (l Limits) CheckFirst(first int) error { return l.CheckPageSize("first", first) }
+
+// CheckPageSize is CheckFirst for an argument of any name.
+func (l Limits) CheckPageSize(argument string, size int) error {
 	switch {
-	case first < 0:
-		return errcode.New(errcode.BadInput, "first must not be negative")
-	case first > l.MaxPageSize:
-		return Exceeded("max-page-size", "first is %d, and may be at most %d; ask for the rest in further pages", first, l.MaxPageSize)
+	case size < 0:
+		return errcode.New(errcode.BadInput, "%s must not be negative", argument)
+	case size > l.MaxPageSize:
+		return Exceeded("max-page-size", "%s is %d, and may be at most %d; ask for the rest in further pages", argument, size, l.MaxPageSize)
 	}
 	return nil
 }

@@ -15,19 +15,25 @@ import (
 
 // A cursor is these bytes in unpadded URL-safe base64. Fixed-width numbers are little-endian.
 //
-//	1        format (1)
+//	1        format: 1, or 2 if it has values
 //	8        scope: the hash of the question that it continues
 //	8        the start of the table version's fingerprint
 //	uvarint  table version
 //	uvarint  row offset
 //	uvarint  ranking
 //	uvarint  bits of the score
+//	…        in format 2, a Tuple of the row's sort values and key
 //	4        CRC-32 (IEEE) of all the above, so that a cursor damaged in transit names no other row
 //
-// It holds no sort key: a version never changes, so the key is read again from the row.
+// A version never changes, so the sort values are read again from the row. Those in the cursor are for when
+// the version is gone.
 // It is not signed, because it grants nothing that the query alone does not.
 const (
-	cursorFormat    = 1
+	cursorFormat, valuesCursorFormat = 1, 2
+
+	// MaxCursorValueBytes keeps a cursor short enough for a URL. Longer values are left out.
+	MaxCursorValueBytes = 1024
+
 	cursorHeadBytes = 1 + 8 + 8
 	cursorMaxBytes  = cursorHeadBytes + 4*binary.MaxVarintLen64 + crc32.Size
 )
@@ -62,34 +68,41 @@ func NewScope(parts ...any) Scope {
 type Cursor struct {
 	Version int64
 	Position
+	// Values is empty if the cursor has none.
+	Values      Tuple
 	fingerprint [8]byte
 }
 
-// Cursor encodes a position in t.
-func (s Scope) Cursor(t *lance.Table, p Position) string {
-	return s.encode(Cursor{Version: t.Version(), Position: p, fingerprint: shortFingerprint(t)})
+// Cursor encodes a position in t. values are those of Pager.Carried, or empty.
+func (s Scope) Cursor(t *lance.Table, p Position, values Tuple) string {
+	return s.encode(Cursor{Version: t.Version(), Position: p, Values: values, fingerprint: shortFingerprint(t)})
 }
 
 func (s Scope) encode(c Cursor) string {
-	raw := append(make([]byte, 0, cursorMaxBytes), cursorFormat)
+	raw := append(make([]byte, 0, cursorMaxBytes+len(c.Values)), cursorFormat)
 	raw = append(raw, s[:]...)
 	raw = append(raw, c.fingerprint[:]...)
 	for _, n := range [...]uint64{uint64(c.Version), c.Offset, c.Ranking, math.Float64bits(c.Score)} {
 		raw = binary.AppendUvarint(raw, n)
 	}
+	if c.Values != "" {
+		raw[0], raw = valuesCursorFormat, append(raw, c.Values...)
+	}
 	raw = binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
 	return base64.RawURLEncoding.EncodeToString(raw)
 }
+
+var errNotCursor = errcode.New(errcode.BadInput, "this is not a cursor; pass a cursor or endCursor exactly as it was returned")
 
 // Parse decodes a cursor. One that is malformed, or that another scope issued, is BAD_INPUT.
 func (s Scope) Parse(text string) (Cursor, error) {
 	cursor, scope, ok := decodeCursor(text)
 	if !ok {
-		return Cursor{}, errcode.New(errcode.BadInput, "after: this is not a cursor; pass a cursor or endCursor exactly as it was returned")
+		return Cursor{}, errNotCursor
 	}
 	if scope != s {
 		return Cursor{}, errcode.New(errcode.BadInput,
-			"after: this cursor belongs to another table, field, condition or order; repeat the arguments of the query that returned it, or start again without after")
+			"this cursor belongs to another table, field, condition or order; repeat the arguments of the query that returned it, or start again without it")
 	}
 	return cursor, nil
 }
@@ -97,7 +110,7 @@ func (s Scope) Parse(text string) (Cursor, error) {
 func decodeCursor(text string) (Cursor, Scope, bool) {
 	raw, err := base64.RawURLEncoding.Strict().DecodeString(text)
 	end := len(raw) - crc32.Size
-	if err != nil || end < cursorHeadBytes || raw[0] != cursorFormat ||
+	if err != nil || end < cursorHeadBytes || raw[0] != cursorFormat && raw[0] != valuesCursorFormat ||
 		crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
 		return Cursor{}, Scope{}, false
 	}
@@ -113,9 +126,10 @@ func decodeCursor(text string) (Cursor, Scope, bool) {
 	cursor := Cursor{
 		Version:     int64(numbers[0]),
 		Position:    Position{Offset: numbers[1], Ranking: numbers[2], Score: math.Float64frombits(numbers[3])},
+		Values:      Tuple(rest),
 		fingerprint: [8]byte(raw[9:]),
 	}
-	ok := len(rest) == 0 && cursor.Version > 0 && max(cursor.Offset, cursor.Ranking) < math.MaxInt64
+	ok := (len(rest) == 0) == (raw[0] == cursorFormat) && cursor.Version > 0 && max(cursor.Offset, cursor.Ranking) < math.MaxInt64
 	return cursor, Scope(raw[1:]), ok
 }
 
@@ -123,10 +137,10 @@ func decodeCursor(text string) (Cursor, Scope, bool) {
 func (c Cursor) Check(t *lance.Table) error {
 	if t.Version() != c.Version {
 		return errcode.New(errcode.BadInput,
-			"after: this cursor reads version %d, but the query asks for version %d; drop one of the two", c.Version, t.Version())
+			"this cursor reads version %d, but the query asks for version %d; drop one of the two", c.Version, t.Version())
 	}
 	if shortFingerprint(t) != c.fingerprint {
-		return errcode.New(errcode.Gone, "after: the table was replaced after this cursor was issued; start again without after")
+		return errcode.New(errcode.Gone, "the table was replaced after this cursor was issued; start again without it")
 	}
 	return nil
 }

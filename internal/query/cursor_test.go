@@ -38,7 +38,7 @@ func TestDamagedAndForeignCursors(t *testing.T) {
 
 func TestCursorKnowsItsVersion(t *testing.T) {
 	issuer := testtables.OpenAt(t, testtables.Path(t, "png_v2"))
-	cursor := must(pinnedScope.Parse(pinnedScope.Cursor(issuer, Position{Offset: 1})))
+	cursor := must(pinnedScope.Parse(pinnedScope.Cursor(issuer, Position{Offset: 1}, "")))
 	if err := cursor.Check(issuer); err != nil {
 		t.Error(err)
 	}

@@ -67,7 +67,7 @@ func (v *View) Hybrid(ctx context.Context, text TextSearch, vector VectorSearch,
 func (v *View) firstRows(ctx context.Context, search func(context.Context, Range) (Page, error), depth, wanted int) (Page, error) {
 	all, err := search(ctx, Range{First: depth})
 	for last := all; err == nil && last.HasNext && len(all.Offsets) < wanted; {
-		last, err = search(ctx, Range{new(last.Position(len(last.Offsets) - 1)), min(wanted-len(all.Offsets), v.tx.config.Limits.MaxPageSize)})
+		last, err = search(ctx, Range{After: new(last.Position(len(last.Offsets) - 1)), First: min(wanted-len(all.Offsets), v.tx.config.Limits.MaxPageSize)})
 		all.Offsets, all.HasNext, all.Exact = append(all.Offsets, last.Offsets...), last.HasNext, all.Exact && last.Exact
 	}
 	return all, err

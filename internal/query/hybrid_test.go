@@ -36,7 +36,7 @@ func TestHybridPagesGoDownAndRepeatNoRow(t *testing.T) {
 			if len(page.Offsets) != r.First {
 				t.Fatalf("depth %d: a page of %d has %d rows, and says that more follow", depth, r.First, len(page.Offsets))
 			}
-			r = Range{new(page.Position(r.First - 1)), 1 + random.IntN(40)}
+			r = Range{After: new(page.Position(r.First - 1)), First: 1 + random.IntN(40)}
 		}
 		want := must(view.Nearest(t.Context(), VectorSearch{Column: "vector", LikeRowID: new(uint64(0)), Metric: nearest.L2}, Range{First: 1000})).Offsets
 		want = append(want, must(view.Search(t.Context(), TextSearch{Text: "garden", Columns: []string{"text"}}, Range{First: 1000})).Offsets...)

@@ -3,6 +3,7 @@ package query
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -21,9 +22,13 @@ import (
 //	table version's fingerprint: its first 8 bytes, in hex
 //	row's address
 //
-// It is not signed, because it grants nothing that a query alone does not.
+// The id of a row that has a key holds no version. Its five parts are the format, "2", the table, the branch, the
+// key's columns as a JSON array, and its Tuple.
+//
+// Neither is signed, because it grants nothing that a query alone does not.
 const (
 	idFormat    = "1"
+	keyIDFormat = "2"
 	idSeparator = "\x00"
 )
 
@@ -32,7 +37,9 @@ type NodeID struct {
 	Table string
 	At    lance.At
 	IsRow bool
-	// Address is a row's.
+	// A row is named by the Key in its KeyColumns, if it has them, or else by its Address.
+	KeyColumns  []string
+	Key         Tuple
 	Address     uint64
 	fingerprint string
 }
@@ -44,6 +51,13 @@ func TableID(name string, at lance.At) string { return encodeID(tableID(name, at
 func (v *View) RowIDs() func(address uint64) string {
 	prefix := tableID(v.Table, lance.At{Branch: v.Branch, Version: v.Version}) + idSeparator + v.idFingerprint() + idSeparator
 	return func(address uint64) string { return encodeID(prefix + strconv.FormatUint(address, 10)) }
+}
+
+// KeyIDs returns the function that gives the ids of the view's rows, by their values of some columns.
+func (v *View) KeyIDs(columns []string) func(Tuple) string {
+	names, _ := json.Marshal(columns) // strings always encode
+	prefix := strings.Join([]string{keyIDFormat, v.Table, v.Branch, string(names), ""}, idSeparator)
+	return func(key Tuple) string { return encodeID(prefix + string(key)) }
 }
 
 // IsOf reports whether v is of the very table that a row's id was made from, and not of a later one of its name.
@@ -75,6 +89,13 @@ func ParseNodeID(text string) (NodeID, error) {
 		return NodeID{}, malformed
 	}
 	id := NodeID{Table: parts[1], At: lance.At{Branch: parts[2]}, IsRow: len(parts) == 7}
+	if parts[0] == keyIDFormat && !id.IsRow {
+		id.IsRow, id.Key = true, Tuple(parts[4])
+		if json.Unmarshal([]byte(parts[3]), &id.KeyColumns) != nil || len(id.KeyColumns) == 0 {
+			return NodeID{}, malformed
+		}
+		return id, nil
+	}
 	switch parts[3] { // a value that does not parse fails the comparison below
 	case "v":
 		id.At.Version, _ = strconv.ParseInt(parts[4], 10, 64)

@@ -114,14 +114,17 @@ func agreesWithTheScan(t *testing.T, table *lance.Table, segments []*lance.Index
 			if got := must(indexed.Count(ctx)); got != int64(len(all)) {
 				t.Fatalf("%s: the count is %d, and a scan's %d", sql, got, len(all))
 			}
-			for try := range 3 {
-				page, skip := Range{First: []int{1000, 3, r.IntN(20)}[try]}, int64(try%2*r.IntN(len(all)+2))
-				if try == 2 && len(all) > 0 {
+			for try := range 5 {
+				page, skip := Range{First: []int{1000, 3, r.IntN(20), r.IntN(20), r.IntN(20)}[try], Backward: try > 2}, int64(0)
+				if try == 1 {
+					skip = int64(r.IntN(len(all) + 2))
+				}
+				if (try == 2 || try == 4) && len(all) > 0 {
 					page.After = &Position{Offset: all[r.IntN(len(all))]}
 				}
 				got, want := must(indexed.Rows(ctx, order, page, skip)), must(scanned.Rows(ctx, order, page, skip))
 				if !slices.Equal(got.Offsets, want.Offsets) || got.HasNext != want.HasNext || got.HasPrevious != want.HasPrevious || got.Total >= 0 && got.Total != int64(len(all)) {
-					t.Fatalf("%s, by %v, first %d after %v, skip %d:\n got %+v\nwant %+v", sql, order, page.First, page.After, skip, got, want)
+					t.Fatalf("%s, by %v, %+v, skip %d:\n got %+v\nwant %+v", sql, order, page, skip, got, want)
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lanceql/lanceql/internal/query/fulltext/inverted"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -28,4 +29,15 @@ func (v *View) segments(ctx context.Context, column *lance.Column) (found []*lan
 
 func (v *View) hasRemoteIndex(ctx context.Context) bool {
 	return slices.ContainsFunc(v.allSegments(ctx), (*lance.IndexSegment).Remote)
+}
+
+// IndexedTextColumns lists the columns that have a text index, whether or not it may be used.
+func (v *View) IndexedTextColumns(ctx context.Context) (paths []string) {
+	segments, _ := v.table.IndexSegments(ctx) // if the list cannot be read, there are none
+	for _, s := range segments {
+		if s.Type == inverted.Type && s.Column != nil && !slices.Contains(paths, s.Column.Path) {
+			paths = append(paths, s.Column.Path)
+		}
+	}
+	return paths
 }

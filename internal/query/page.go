@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
@@ -36,35 +37,85 @@ type Range struct {
 	// After is nil for the start.
 	After *Position
 	First int
+	// Backward goes through the sequence from its end. The page itself is in the usual order.
+	Backward bool
 }
 
 // Rows finds a page, in the table's own order if order is empty. skip is how many rows to pass over.
 func (v *View) Rows(ctx context.Context, order []sort.Order, r Range, skip int64) (page Page, err error) {
-	request := scan.PageRequest{Skip: min(skip, v.table.RowCount()), First: r.First}
+	request, err := v.pageRequest(r, skip)
+	switch {
+	case err != nil:
+	case len(order) > 0:
+		page.Page, err = asScan(ctx, v, func() (scan.Page, error) { return v.sortedPage(ctx, order, request) })
+	case v.isWholeTable():
+		page.Page, err = pageOf(ctx, scan.Selection{Table: v.table}, request)
+	default:
+		page.Page, err = asScan(ctx, v, func() (scan.Page, error) { return v.unsortedPage(ctx, request) })
+	}
+	if r.Backward {
+		page.Page = reversed(page.Page)
+	}
+	return page, err
+}
+
+func (v *View) pageRequest(r Range, skip int64) (scan.PageRequest, error) {
+	request := scan.PageRequest{Skip: min(skip, v.table.RowCount()), First: r.First, Backward: r.Backward}
 	switch err := v.tx.config.Limits.CheckFirst(r.First); {
 	case err != nil:
-		return page, err
+		return request, err
 	case skip < 0:
-		return page, errcode.New(errcode.BadInput, "offset must not be negative")
+		return request, errcode.New(errcode.BadInput, "offset must not be negative")
+	case skip > 0 && (r.After != nil || r.Backward):
+		return request, errcode.New(errcode.BadInput, "offset goes with neither a cursor nor last; drop one of the two")
 	case r.After == nil:
-	case skip > 0:
-		return page, errcode.New(errcode.BadInput, "after and offset cannot be used together; drop one of the two")
 	case r.After.Offset >= uint64(v.table.RowCount()):
-		return page, errcode.New(errcode.BadInput, "after: this cursor names no row of the table")
+		return request, errcode.New(errcode.BadInput, "this cursor names no row of the table")
 	default:
 		request.After = &r.After.Offset
 	}
-	if len(order) == 0 && v.isWholeTable() {
-		page.Page, err = scan.Selection{Table: v.table}.Page(ctx, request)
-		return page, err
+	return request, nil
+}
+
+// reversed turns a page of the reversed sequence into one of the sequence.
+func reversed(page scan.Page) scan.Page {
+	slices.Reverse(page.Offsets)
+	page.HasNext, page.HasPrevious = page.HasPrevious, page.HasNext
+	return page
+}
+
+// firstSpanRows is how many rows a backward page evaluates at first.
+const firstSpanRows = 4 << 10
+
+// pageOf finds a page in the table's order, or in its reverse. A scan only goes forwards, so a backward page
+// collects ever longer spans of rows, each ahead of the last.
+func pageOf(ctx context.Context, rows scan.Selection, r scan.PageRequest) (scan.Page, error) {
+	if !r.Backward {
+		return rows.Page(ctx, r)
 	}
-	page.Page, err = asScan(ctx, v, func() (scan.Page, error) {
-		if len(order) == 0 {
-			return v.unsortedPage(ctx, request)
+	page, end, size := scan.Page{HasPrevious: r.After != nil, Total: -1}, uint64(rows.Table.RowCount()), uint64(r.First)+1
+	if r.After != nil {
+		end = *r.After
+	}
+	if rows.Condition != nil {
+		size = max(size, firstSpanRows)
+	}
+	for ; end > 0; size *= 2 {
+		start, span := end-min(size, end), new(scan.Mask)
+		span.AddRange(start, end)
+		met, err := rows.Within(span).Collect(ctx)
+		if err != nil {
+			return scan.Page{}, err
 		}
-		return v.sortedPage(ctx, order, request)
-	})
-	return page, err
+		for offsets := met.ReverseIterator(); offsets.HasNext(); {
+			if page.HasNext = len(page.Offsets) == r.First; page.HasNext {
+				return page, nil
+			}
+			page.Offsets = append(page.Offsets, offsets.Next())
+		}
+		end = start
+	}
+	return page, nil
 }
 
 // unsortedPage tries the next few rows first if matches are so common that they should fill the page.
@@ -73,7 +124,7 @@ func (v *View) unsortedPage(ctx context.Context, r scan.PageRequest) (scan.Page,
 	if err != nil {
 		return scan.Page{}, err
 	}
-	if count := c.trialRows(r.Skip + int64(r.First) + 1); count > 0 {
+	if count := c.trialRows(r.Skip + int64(r.First) + 1); count > 0 && !r.Backward {
 		var start uint64
 		if r.After != nil {
 			start = *r.After + 1
@@ -89,7 +140,7 @@ func (v *View) unsortedPage(ctx context.Context, r scan.PageRequest) (scan.Page,
 	if err != nil {
 		return scan.Page{}, err
 	}
-	return rows.Page(ctx, r)
+	return pageOf(ctx, rows, r)
 }
 
 // CheckOrder reports, without reading, whether the rows can be sorted that way.

@@ -80,7 +80,8 @@ func (v *View) newWalk(ctx context.Context, order []sort.Order, r scan.PageReque
 	if !slices.ContainsFunc(segments, func(s *lance.IndexSegment) bool { return s.Type == "BTREE" }) {
 		return nil, nil
 	}
-	w := &walk{column: column, descending: order[0].Descending, onlyColumn: len(order) == 1, request: r, kept: new(scan.Mask), needed: int64(r.First) + 1}
+	w := &walk{column: column, request: r, kept: new(scan.Mask), needed: int64(r.First) + 1}
+	w.descending, w.onlyColumn = order[0].Descending != r.Backward, len(order) == 1 && !r.Backward
 	var others []expr.Term
 	var sets []index.Values
 	for _, term := range v.terms {
@@ -173,12 +174,18 @@ func (w *walk) page(ctx context.Context, order []sort.Order) (scan.Page, error) 
 }
 
 func (w *walk) run(ctx context.Context) error {
-	rest := w.valuesButNull() // nulls come last
-	if after := w.request.After; after != nil {
-		if err := w.pass(ctx, index.Only(w.cursorKey), true, after); err != nil || w.cursorKey == index.NullKey {
+	// Nulls come last, and so first on the way back.
+	rest, nulls, after, backward := w.valuesButNull(), index.Only(index.NullKey), w.request.After, w.request.Backward
+	switch {
+	case after != nil && w.cursorKey != index.NullKey:
+		if err := w.pass(ctx, index.Only(w.cursorKey), true, after); err != nil {
 			return err
 		}
 		_, rest = w.split(rest, w.cursorKey)
+	case after != nil || backward:
+		if err := w.pass(ctx, nulls, true, after); err != nil || !backward {
+			return err
+		}
 	}
 	for stretch := 1.0; w.needed > 0 && len(rest) > 0; stretch *= 2 {
 		// Rows that can be passed over are aimed short of, and those that are needed beyond.
@@ -202,7 +209,10 @@ func (w *walk) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.pass(ctx, index.Only(index.NullKey), true, nil)
+	if backward {
+		return nil
+	}
+	return w.pass(ctx, nulls, true, nil)
 }
 
 // split gives the values that come before a key, and those after it.

@@ -122,7 +122,13 @@ func TestPagesByOffsetAndByCursor(t *testing.T) {
 			skip, first := at[0], at[1]
 			checkPage(t, must(view.Rows(t.Context(), order, Range{First: first}, int64(skip))), want, skip, first)
 			if 0 < skip && skip <= len(want) {
-				checkPage(t, must(view.Rows(t.Context(), order, Range{&Position{Offset: want[skip-1]}, first}, 0)), want, skip, first)
+				checkPage(t, must(view.Rows(t.Context(), order, Range{After: &Position{Offset: want[skip-1]}, First: first}, 0)), want, skip, first)
+			}
+			if back := (Range{First: first, Backward: true}); skip <= len(want) {
+				if skip < len(want) {
+					back.After = &Position{Offset: want[skip]}
+				}
+				checkPage(t, must(view.Rows(t.Context(), order, back, 0)), want, max(skip-first, 0), min(first, skip))
 			}
 		}
 	})

@@ -46,11 +46,12 @@ func Row(ctx context.Context, view *query.View, kind query.KeyKind, key uint64) 
 	return newField(ctx, set, func(o *output) error { return row(o, 0) })
 }
 
-// Rows is Row for a list, in which an absent row is null.
+// Rows is Row for a list. An absent row is null, where the field's type allows that.
 func Rows(ctx context.Context, view *query.View, keys query.Keys) *Field {
 	set := newRowSet(ctx, view, keys)
-	row := set.compileRow(ctx, currentField(ctx))
-	return newField(ctx, set, func(o *output) error { return o.list(len(keys.Values), false, row) })
+	f := currentField(ctx)
+	row := set.compileRow(ctx, f)
+	return newField(ctx, set, func(o *output) error { return o.list(len(keys.Values), f.Definition.Type.Elem.NonNull, row) })
 }
 
 // gqlgen holds about resolvedFieldBytes for each field until the outline is written. That is reserved in steps.

@@ -10,14 +10,13 @@ import (
 	"github.com/lanceql/lanceql/internal/media"
 )
 
-// load is the second step. It reads what the fields need, in one wave of rows and one of blobs.
+// load is the second step. It reads what the fields need, in a wave of rows for each depth of relations, and one of blobs.
 func (q *Request) load(ctx context.Context) {
-	sets := make([]*rowSet, 0, len(q.fields))
+	wave := make([]*rowSet, 0, len(q.fields))
 	for _, field := range q.fields {
-		sets = append(append(sets, field.rows), field.nested...)
+		wave = append(append(wave, field.rows), field.nested...)
 	}
-	err := q.loadRows(ctx, sets)
-	sets = slices.DeleteFunc(sets, func(set *rowSet) bool { return len(set.loaded) == 0 || set.err() != nil })
+	sets, err := q.loadRows(ctx, wave)
 	if err == nil {
 		err = q.sizeExternals(ctx, sets)
 	}
@@ -27,20 +26,36 @@ func (q *Request) load(ctx context.Context) {
 	q.failOn(err)
 }
 
-// loadRows answers every page, row, take and node of the query in one batch.
-func (q *Request) loadRows(ctx context.Context, sets []*rowSet) error {
-	rows := newLoader(q.fetchColumns)
-	for _, set := range sets {
-		if len(set.keys.Values) == 0 {
-			continue
+// loadRows answers every page, row, take and node of the query in one batch, and then their relations likewise.
+// It returns the sets that have rows.
+func (q *Request) loadRows(ctx context.Context, wave []*rowSet) (loaded []*rowSet, err error) {
+	rows, lookups := newLoader(q.fetchColumns), newLoader(fetchLookups)
+	for len(wave) > 0 {
+		if err := cmp.Or(findRows(ctx, lookups, wave), q.Tx.Err()); err != nil {
+			return nil, err
 		}
-		list := rowListOf(set.view, set.keys)
-		set.loaded = make([]loadedColumn, len(set.columns))
-		for slot, column := range set.columns {
-			rows.add(columnKey{list, column}, &set.loaded[slot])
+		for _, set := range wave {
+			if len(set.keys.Values) > 0 {
+				list := rowListOf(set.view, set.keys)
+				set.loaded = make([]loadedColumn, len(set.columns))
+				for slot, column := range set.columns {
+					rows.add(columnKey{list, column}, &set.loaded[slot])
+				}
+			}
+		}
+		if err := rows.dispatch(ctx)(); err != nil {
+			return nil, err
+		}
+		parents := slices.DeleteFunc(wave, func(set *rowSet) bool { return len(set.loaded) == 0 || set.err() != nil })
+		loaded, wave = append(loaded, parents...), nil
+		for _, set := range parents {
+			for _, relation := range set.relations {
+				relation.gather()
+				wave = append(wave, relation.related)
+			}
 		}
 	}
-	return rows.dispatch(ctx)()
+	return loaded, nil
 }
 
 // loadBlobs reads, side by side, one batch of payloads and one of the heads of the blobs that need no more.

@@ -3,8 +3,8 @@
 //  1. Compile. gqlgen runs the resolvers. One that yields rows returns a Field, whose selection has been compiled
 //     into a writer and a list of the columns and blobs that it needs. gqlgen writes an outline of the response,
 //     with a mark in the place of each Field.
-//  2. Load. Every key is now known, so the request's dataloaders are dispatched in waves: the rows, and then the
-//     payloads and heads of their blobs.
+//  2. Load. Every key is now known, so the request's dataloaders are dispatched in waves: the rows, the rows that
+//     their relations lead to, and then the payloads and heads of the blobs of them all.
 //  3. Write. The outline is copied, and at each mark a writer appends its rows. gqlgen would spend microseconds
 //     on each of their fields, so the writers follow its rules for errors and nulls themselves.
 package response
@@ -25,6 +25,7 @@ import (
 	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/internal/typed"
 )
 
 // Config is what all requests share.
@@ -48,6 +49,8 @@ type Client struct {
 type Request struct {
 	// Tx opens the request's tables.
 	Tx *query.Tx
+	// Typed is the schema of a request to /graphql/typed, which sets it before any resolver runs.
+	Typed *typed.Schema
 
 	*Config
 	client   Client

@@ -14,8 +14,15 @@ import (
 
 // compileRow compiles a selection on Row, and adds the columns that it needs to the set's.
 func (s *rowSet) compileRow(ctx context.Context, f selected) writer[int] {
+	if s.typedErr != nil {
+		return func(*output, int) error { return s.typedErr }
+	}
 	s.need(lance.RowAddress)
-	write := object(f, []string{"Row", "Node"}, func(f selected) (writer[int], error) { return s.compileRowField(ctx, f) })
+	compile := s.compileRowField
+	if s.typed != nil {
+		compile = s.compileTypedField
+	}
+	write := object(f, []string{s.typeName("Row"), "Node"}, func(f selected) (writer[int], error) { return compile(ctx, f) })
 	return func(o *output, row int) error {
 		switch _, present, err := s.systemValue(addressSlot, row); {
 		case err != nil:
@@ -90,7 +97,7 @@ func (s *rowSet) compileCell(f selected, column *lance.Column) (writer[int], err
 			return s.compileValue(column), nil
 		}
 		kind := cell.KindOf(column)
-		return s.compileTyped(column, kind == cell.KindScalar || kind == cell.KindBinary, "a scalar", func(o *output, values arrow.Array, i int) error {
+		return s.compileFitting(column, kind == cell.KindScalar || kind == cell.KindBinary, "a scalar", func(o *output, values arrow.Array, i int) error {
 			if data, isBinary := cell.Bytes(values, i); isBinary && kind == cell.KindBinary {
 				if err := o.inline(int64(len(data))); err != nil {
 					return err
@@ -103,12 +110,12 @@ func (s *rowSet) compileCell(f selected, column *lance.Column) (writer[int], err
 			return o.longText(text)
 		})
 	case "number":
-		return s.compileTyped(column, cell.IsNumber(column.Type, column.Extension), "a number", func(o *output, values arrow.Array, i int) (err error) {
+		return s.compileFitting(column, cell.IsNumber(column.Type, column.Extension), "a number", func(o *output, values arrow.Array, i int) (err error) {
 			o.buf, err = cell.AppendNumber(o.buf, values, i, column.Extension)
 			return err
 		})
 	case "boolean":
-		return s.compileTyped(column, column.Type.ID() == arrow.BOOL, "a boolean", func(o *output, values arrow.Array, i int) error {
+		return s.compileFitting(column, column.Type.ID() == arrow.BOOL, "a boolean", func(o *output, values arrow.Array, i int) error {
 			booleans, _ := values.(*array.Boolean)
 			return o.bool(booleans.Value(i))
 		})
@@ -116,8 +123,8 @@ func (s *rowSet) compileCell(f selected, column *lance.Column) (writer[int], err
 	return nil, nil
 }
 
-// compileTyped compiles a field that takes only some columns. write is given the cells that are not null.
-func (s *rowSet) compileTyped(column *lance.Column, fits bool, wanted string, write func(o *output, values arrow.Array, i int) error) (writer[int], error) {
+// compileFitting compiles a field that takes only some columns. write is given the cells that are not null.
+func (s *rowSet) compileFitting(column *lance.Column, fits bool, wanted string, write func(o *output, values arrow.Array, i int) error) (writer[int], error) {
 	switch {
 	case column.ListDepth > 0:
 		return nil, errcode.New(errcode.BadInput, "it lies under a list, so a row has many; select value")

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/typed"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -16,6 +17,12 @@ type rowSet struct {
 	view    *query.View
 	table   *lance.Table
 	keys    query.Keys
+	// typed is nil in /graphql, and typedErr says why it is nil in the typed schema.
+	typed    *typed.Table
+	typedErr error
+	// sought is set if the keys are found only when the set is loaded.
+	sought    *soughtRows
+	relations []*relationField
 
 	// columns is what to read. Once a Row is selected, lance.RowAddress comes first.
 	columns  []*lance.Column
@@ -35,7 +42,11 @@ type rowSet struct {
 const addressSlot = 0
 
 func newRowSet(ctx context.Context, view *query.View, keys query.Keys) *rowSet {
-	return &rowSet{request: RequestOf(ctx), view: view, table: view.Lance(), keys: keys, slots: map[*lance.Column]int{}}
+	s := &rowSet{request: RequestOf(ctx), view: view, table: view.Lance(), keys: keys, slots: map[*lance.Column]int{}}
+	if schema := s.request.Typed; schema != nil {
+		s.typed, s.typedErr = schema.Describe(ctx, view.Table)
+	}
+	return s
 }
 
 // need adds a column to those that are read, and returns its place among them.

@@ -11,7 +11,7 @@ import (
 
 func (s *rowSet) compileVector(f selected, column *lance.Column) (writer[int], error) {
 	write := object(f, []string{"Vector"}, compileVectorField)
-	return s.compileTyped(column, cell.IsNumberList(column.Type), "a list of numbers", func(o *output, values arrow.Array, i int) error {
+	return s.compileFitting(column, cell.IsNumberList(column.Type), "a list of numbers", func(o *output, values arrow.Array, i int) error {
 		vector, _ := cell.VectorAt(values, i)
 		return write(o, vector)
 	})

@@ -28,7 +28,18 @@ type route struct {
 }
 
 type routes struct {
-	graphql, subscription, blobs, exports, postedExports, health, metrics, playground, explorer, other *route
+	generic, typed                                                              apiRoutes
+	blobs, exports, postedExports, health, metrics, playground, explorer, other *route
+}
+
+// apiRoutes are those of one schema.
+type apiRoutes struct{ query, subscription *route }
+
+func (rs apiRoutes) find(r *http.Request) *route {
+	if api.WantsStream(r) {
+		return rs.subscription
+	}
+	return rs.query
 }
 
 // mount builds the routes. There is no http.ServeMux, which would redirect a changed URL to a cleaned one.
@@ -41,8 +52,15 @@ func (s *Server) mount(signer *signing.Signer) {
 	streamRoute := func(name string, newLease func() *admission.Lease, handler http.Handler) *route {
 		return newRoute(name, meterStream(newLease, s.metrics.Route(name), handler))
 	}
+	newAPIRoutes := func(handler *api.Handler) apiRoutes {
+		graphql := s.reserveBody(handler)
+		return apiRoutes{
+			newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
+			newRoute("subscription", s.subscribe(graphql)),
+		}
+	}
 
-	graphql := s.reserveBody(s.newAPI(signer))
+	generic := s.newAPI(signer)
 	values := blobs.Config{Catalog: c.Catalog, Signer: signer, Thumbnailer: picture.NewThumbnailer(c.Thumbnails)}
 	if c.Settings.RedirectBlobs {
 		values.Presigner = c.Presigner
@@ -53,8 +71,8 @@ func (s *Server) mount(signer *signing.Signer) {
 		Limits: c.Limits, MaxExports: c.Settings.MaxConcurrentExports,
 	}
 	s.routes = routes{
-		graphql:       newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
-		subscription:  newRoute("subscription", s.subscribe(graphql)),
+		generic:       newAPIRoutes(generic),
+		typed:         newAPIRoutes(generic.Typed()),
 		blobs:         streamRoute("blobs", s.account.Download, s.blobs),
 		exports:       streamRoute("exports", s.account.Export, exports),
 		postedExports: streamRoute("exports", s.account.Export, s.access.requireToken(http.HandlerFunc(exports.ServePost))),
@@ -72,10 +90,9 @@ func (rs *routes) find(r *http.Request, path string) *route {
 	case strings.HasPrefix(path, signing.BlobRoute):
 		return rs.blobs
 	case path == "/graphql" || path == "/graphql/":
-		if api.WantsStream(r) {
-			return rs.subscription
-		}
-		return rs.graphql
+		return rs.generic.find(r)
+	case path == "/graphql/typed" || path == "/graphql/typed/":
+		return rs.typed.find(r)
 	case strings.HasPrefix(path, signing.ExportRoute):
 		return rs.exports
 	case path == export.PostRoute:
@@ -92,11 +109,11 @@ func (rs *routes) find(r *http.Request, path string) *route {
 	return nil
 }
 
-func (s *Server) newAPI(signer *signing.Signer) http.Handler {
+func (s *Server) newAPI(signer *signing.Signer) *api.Handler {
 	c := &s.config
 	series := s.metrics.Route("graphql")
 	return api.New(api.Config{
-		Catalog: c.Catalog, Signer: signer, Limits: c.Limits, NoIndices: c.NoIndices, Health: c.Health, Version: c.Version,
+		Catalog: c.Catalog, Typed: c.Typed, Signer: signer, Limits: c.Limits, NoIndices: c.NoIndices, Health: c.Health, Version: c.Version,
 		Pictures:    c.Thumbnails,
 		BaseURL:     s.baseURL,
 		Authorize:   s.access.authorize,

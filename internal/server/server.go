@@ -22,6 +22,7 @@ import (
 	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/server/metrics"
 	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/internal/typed"
 )
 
 const (
@@ -41,7 +42,8 @@ type Config struct {
 	NoIndices  bool
 
 	Catalog *catalog.Catalog
-	// Health may be nil, for the defaults.
+	// Typed and Health may be nil, for the defaults.
+	Typed  *typed.Registry
 	Health *health.Inspector
 	// Presigner is used under Settings.RedirectBlobs.
 	Presigner blobs.Presigner

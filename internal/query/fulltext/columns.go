@@ -12,7 +12,7 @@ import (
 // findColumns resolves names to the columns of text in and under them. No names means the whole table.
 func findColumns(t *lance.Table, names []string) ([]*lance.Column, error) {
 	if names == nil {
-		columns := appendTextColumns(nil, t.Columns())
+		columns := TextColumns(t)
 		if len(columns) == 0 {
 			return nil, errcode.New(errcode.BadInput, "search: this table has no string column")
 		}
@@ -42,6 +42,9 @@ func findColumns(t *lance.Table, names []string) ([]*lance.Column, error) {
 	}
 	return columns, nil
 }
+
+// TextColumns are those that a search which names none looks in.
+func TextColumns(t *lance.Table) []*lance.Column { return appendTextColumns(nil, t.Columns()) }
 
 // appendTextColumns passes over JSON, whose keys would match every row. It is searched only when named.
 func appendTextColumns(found, columns []*lance.Column) []*lance.Column {

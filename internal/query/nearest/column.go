@@ -29,7 +29,7 @@ func findColumn(t *lance.Table, name string) (vectorColumn, error) {
 		return vectors, nil
 	}
 	hint := "this table has none"
-	if paths := vectorPaths(t.Columns()); len(paths) > 0 {
+	if paths := VectorPaths(t.Columns()); len(paths) > 0 {
 		hint = "use one of " + strings.Join(paths[:min(len(paths), 10)], ", ")
 	}
 	return vectorColumn{}, errcode.New(errcode.BadInput,
@@ -53,13 +53,14 @@ func asVectors(column *lance.Column) (vectorColumn, bool) {
 	return vectorColumn{column, int(list.Len()), list.Elem().(arrow.FixedWidthDataType), depth == 1}, true
 }
 
-func vectorPaths(columns []*lance.Column) []string {
+// VectorPaths lists the columns, at any depth, that can be searched.
+func VectorPaths(columns []*lance.Column) []string {
 	var paths []string
 	for _, column := range columns {
 		if _, ok := asVectors(column); ok {
 			paths = append(paths, column.Path)
 		} else {
-			paths = append(paths, vectorPaths(column.Children)...)
+			paths = append(paths, VectorPaths(column.Children)...)
 		}
 	}
 	return paths

@@ -23,6 +23,7 @@ import (
 	"github.com/lanceql/lanceql/internal/query/aggregate"
 	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/internal/signing"
+	"github.com/lanceql/lanceql/internal/typed"
 	"github.com/lanceql/lanceql/resolvers"
 )
 
@@ -39,6 +40,8 @@ type Config struct {
 	Limits  Limits
 	// Pictures says what the server that answers the URLs can render.
 	Pictures picture.Settings
+	// Typed gives the schemas of /graphql/typed. nil gives one without a configuration.
+	Typed *typed.Registry
 	// NoIndices answers every query by scanning.
 	NoIndices bool
 	// Health answers for storage and findings. nil gives one with the default options.
@@ -55,14 +58,20 @@ type Config struct {
 	CheckOrigin func(*http.Request) bool
 }
 
-// Handler serves /graphql.
+// Handler serves /graphql, or /graphql/typed.
 type Handler struct {
-	config   Config
-	executor *executor.Executor
+	config    Config
+	root      *resolvers.Root
+	documents textCache[*ast.QueryDocument]
+	persisted extension.AutomaticPersistedQuery
+	executor  graphql.GraphExecutor
 }
 
 // New returns the API. config.Limits must have passed Validate.
 func New(config Config) *Handler {
+	if config.Typed == nil {
+		config.Typed = typed.NewRegistry(config.Catalog, genericSchema())
+	}
 	if config.Health == nil {
 		config.Health = health.New(config.Catalog.Reader().Store(), health.Options{})
 	}
@@ -73,22 +82,28 @@ func New(config Config) *Handler {
 		},
 		Health: config.Health, Version: config.Version,
 	})
-	documents := newTextCache(documentCacheBytes, func(query string, _ *ast.QueryDocument) int { return len(query) * astBytesPerByte })
-	persisted := newTextCache(persistedCacheBytes, func(hash, query string) int { return len(hash) + len(query) })
+	h := &Handler{config: config, root: root}
+	h.documents = newTextCache(documentCacheBytes, func(query string, _ *ast.QueryDocument) int { return len(query) * astBytesPerByte })
+	h.persisted.Cache = newTextCache(persistedCacheBytes, func(hash, query string) int { return len(hash) + len(query) })
+	h.executor = h.newExecutor(graph.NewExecutableSchema(graph.Config{Resolvers: root, Schema: genericSchema()}), 0, h.persisted)
+	return h
+}
 
-	e := executor.New(graph.NewExecutableSchema(graph.Config{Resolvers: root, Schema: schemaWithoutDefer()}))
+// newExecutor runs one schema, which serial tells from the others. The extensions come before our own.
+func (h *Handler) newExecutor(schema graphql.ExecutableSchema, serial uint64, extensions ...graphql.HandlerExtension) *executor.Executor {
+	documents := h.documents.ofSchema(serial)
+	e := executor.New(schema)
 	e.SetErrorPresenter(response.PresentError)
 	e.SetRecoverFunc(response.Recover)
 	e.SetQueryCache(documents)
-	e.Use(extension.Introspection{})
-	e.Use(extension.AutomaticPersistedQuery{Cache: persisted})
-	e.Use(guard{config.Limits, documents})
-	e.Use(root)
-	return &Handler{config, e}
+	for _, used := range append(extensions, extension.Introspection{}, guard{h.config.Limits, documents}, h.root) {
+		e.Use(used)
+	}
+	return e
 }
 
-// schemaWithoutDefer leaves out the directive that gqlgen adds to every schema. A response is always sent whole.
-func schemaWithoutDefer() *ast.Schema {
+// genericSchema leaves out the directive that gqlgen adds to every schema. A response is always sent whole.
+func genericSchema() *ast.Schema {
 	schema := *graph.NewExecutableSchema(graph.Config{}).Schema()
 	schema.Directives = maps.Clone(schema.Directives)
 	delete(schema.Directives, "defer")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/response"
+	"github.com/lanceql/lanceql/internal/typed"
 )
 
 // checkOperation estimates the work of a valid operation from its arguments, with every alias and
@@ -21,7 +22,7 @@ type estimate struct {
 	fields, scans, values int64
 }
 
-// walk prices a selection that is resolved for some number of objects. pageSize is the enclosing connection's.
+// walk prices a selection that is resolved for some number of objects. pageSize is the length of their lists, if they are pages.
 func (e *estimate) walk(set ast.SelectionSet, objects, pageSize int64) error {
 	for _, selection := range set {
 		var err error
@@ -67,29 +68,50 @@ func (e *estimate) field(f *ast.Field, objects, pageSize int64) error {
 	if !nestsWithin(arguments["filter"], e.MaxDepth, 2*e.MaxDepth) {
 		return e.TooDeep("filter")
 	}
-	if isScan(f.Name, arguments) {
-		if e.scans += objects; e.scans > e.MaxScans {
-			return e.TooManyScans()
+	if e.scans += scansOf(f, arguments, objects); e.scans > e.MaxScans {
+		return e.TooManyScans()
+	}
+	// A field is priced by its arguments and its type, and not by its name, which may be a column's.
+	size, isSized := e.sizeAsked(f.Definition, arguments)
+	switch isList := f.Definition.Type.Elem != nil; {
+	case isSized && isList:
+		return e.walk(f.SelectionSet, objects*size, 1)
+	case isSized:
+		return e.walk(f.SelectionSet, objects, size)
+	case isList:
+		return e.walk(f.SelectionSet, objects*pageSize, 1)
+	default:
+		return e.walk(f.SelectionSet, objects, 1)
+	}
+}
+
+// sizeAsked is the length of the list, or of the page, that a field asks for.
+func (e *estimate) sizeAsked(f *ast.FieldDefinition, arguments map[string]any) (int64, bool) {
+	for _, name := range [...]string{"last", "first", "bins"} {
+		if definition := f.Arguments.ForName(name); definition != nil && !isKeyLookup(f) {
+			size := arguments[name]
+			if size == nil && definition.DefaultValue != nil {
+				size, _ = definition.DefaultValue.Value(nil)
+			}
+			if size != nil {
+				return length(size, e.MaxPageSize), true
+			}
 		}
 	}
-	switch f.Name {
-	case "rows", "nearest", "search", "hybrid":
-		pageSize = length(arguments["first"], e.MaxPageSize)
-	case "nodes", "edges":
-		objects *= pageSize
-	case "fragments", "versions", "topValues":
-		objects *= length(arguments["first"], e.MaxPageSize)
-	case "histogram":
-		objects *= length(arguments["bins"], e.MaxPageSize)
-	case "take":
-		keys := 0
-		for _, argument := range arguments {
-			list, _ := argument.([]any)
-			keys += len(list)
-		}
-		objects *= max(1, length(int64(keys), e.MaxTakeKeys))
+	if f.Arguments.ForName("offsets") == nil || isKeyLookup(f) {
+		return 0, false
 	}
-	return e.walk(f.SelectionSet, objects, pageSize)
+	keys := 0
+	for _, argument := range arguments {
+		list, _ := argument.([]any)
+		keys += len(list)
+	}
+	return max(1, length(int64(keys), e.MaxTakeKeys)), true
+}
+
+// isKeyLookup is true for the one field whose arguments are named by users. A relation called row has a filter, or no argument.
+func isKeyLookup(f *ast.FieldDefinition) bool {
+	return f.Name == "row" && len(f.Arguments) > 0 && f.Arguments[0].Type.NonNull
 }
 
 // sizeOf counts the elements of an argument's lists, and its text as one value for each 16 bytes.
@@ -109,15 +131,21 @@ func sizeOf(argument any) (n int64) {
 	return n
 }
 
-func isScan(field string, arguments map[string]any) bool {
-	switch field {
-	case "nearest", "search", "hybrid", "statistics":
-		return true
-	case "rows":
-		return arguments["where"] != nil || arguments["filter"] != nil || arguments["orderBy"] != nil
-	default:
-		return false
+// scansOf counts the scans that a field takes for some number of objects. Those of keys and relations are shared
+// by many fields, so they are counted only as they run.
+func scansOf(f *ast.Field, arguments map[string]any, objects int64) int64 {
+	if parent := f.ObjectDefinition; f.Definition.Arguments.ForName("filter") == nil || parent.Fields.ForName(typed.RowID) != nil {
+		return 0
 	}
+	switch f.Name {
+	case "nearest", "search", "hybrid", "statistics", "aggregate":
+		return objects
+	case "rows", "sample":
+		if arguments["where"] != nil || arguments["filter"] != nil || arguments["orderBy"] != nil {
+			return objects
+		}
+	}
+	return 0
 }
 
 // length is 0 for an argument out of range: its field fails, with the name of the limit that it is past.

@@ -53,6 +53,7 @@ func serveCatalog(t testing.TB, tables *catalog.Catalog, adjust ...func(*api.Con
 	mux := http.NewServeMux()
 	mux.Handle(signing.BlobRoute, blobs.NewHandler(blobs.Config{Catalog: tables, Signer: config.Signer, Thumbnailer: picture.NewThumbnailer(picture.DefaultSettings())}))
 	mux.Handle("/graphql", s.handler)
+	mux.Handle("/graphql/typed", s.handler.Typed())
 	listening := httptest.NewServer(mux)
 	t.Cleanup(func() {
 		listening.Close()

@@ -118,17 +118,31 @@ const (
 )
 
 // textCache is a graphql.Cache that is bounded in bytes, because clients choose the size of its entries.
-type textCache[V any] struct{ entries *cache.Cache[string, V] }
+type textCache[V any] struct {
+	entries *cache.Cache[textKey, V]
+	schema  uint64
+}
+
+type textKey struct {
+	schema uint64
+	text   string
+}
 
 func newTextCache[V any](bytes int64, size func(string, V) int) textCache[V] {
 	const entryBytes = 128
-	return textCache[V]{cache.New(cache.Options[string, V]{
+	return textCache[V]{entries: cache.New(cache.Options[textKey, V]{
 		Capacity: bytes,
-		Size:     func(key string, value V) int { return entryBytes + size(key, value) },
+		Size:     func(key textKey, value V) int { return entryBytes + size(key.text, value) },
 	})}
 }
 
-func (c textCache[V]) Get(_ context.Context, key string) (V, bool) {
-	return c.entries.Get(key)
+// ofSchema shares the bound, and no entry: a document that is valid in one schema need not be in another.
+func (c textCache[V]) ofSchema(serial uint64) textCache[V] { return textCache[V]{c.entries, serial} }
+
+func (c textCache[V]) Get(_ context.Context, text string) (V, bool) {
+	return c.entries.Get(textKey{c.schema, text})
 }
-func (c textCache[V]) Add(_ context.Context, key string, value V) { c.entries.Set(key, value) }
+
+func (c textCache[V]) Add(_ context.Context, text string, value V) {
+	c.entries.Set(textKey{c.schema, text}, value)
+}
