@@ -54,11 +54,11 @@ func flag(set bool) uint64 {
 	return 0
 }
 
-func (c *BlobClaim) appendV2(b []byte) []byte {
+func (c *BlobClaim) appendV2(b []byte, names *nameEncoder) []byte {
 	b = appendNumbers(appendText(b, c.Table), uint64(c.Expires.Unix()))
 	b = appendNumbers(appendText(b, c.Column), uint64(c.Element))
 	if c.ByPlace {
-		b = appendPlace(appendNumbers(b, uint64(slices.Index(sourcePlacements, c.Place.Placement)), c.RowID), &c.Place)
+		b = appendPlace(appendNumbers(b, uint64(slices.Index(sourcePlacements, c.Place.Placement)), c.RowID), &c.Place, names)
 	} else {
 		b = appendNumbers(appendText(append(b, 0), c.Branch), uint64(c.Version))
 		b = appendNumbers(append(b, c.Fingerprint[:]...), c.Address)
@@ -82,8 +82,8 @@ func (c *BlobClaim) appendV2(b []byte) []byte {
 	return b
 }
 
-func appendPlace(b []byte, p *lance.Place) []byte {
-	b = appendFileName(appendText(appendNumbers(b, uint64(p.Base)+flag(p.InBase)), p.Branch), p.File)
+func appendPlace(b []byte, p *lance.Place, names *nameEncoder) []byte {
+	b = names.append(appendText(appendNumbers(b, uint64(p.Base)+flag(p.InBase)), p.Branch), p.File)
 	switch field := &p.Cell.Field; {
 	case p.HasCell():
 		b = appendNumbers(b, uint64(p.Size), uint64(p.Cell.FileSize), uint64(p.Cell.Row), uint64(field.Column), uint64(field.LastColumn), flag(field.IsMember))

@@ -51,7 +51,7 @@ func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
 	packer, _ := flate.NewWriter(&packed, flate.DefaultCompression) // fails only for an unknown level
 	_, _ = packer.Write(c.Query)                                    // a bytes.Buffer takes everything
 	_ = packer.Close()
-	url := s.appendSigned([]byte(base), ExportRoute, formatV1, func(b []byte) []byte {
+	url := s.appendSigned([]byte(base), ExportRoute, formatV1, func(b []byte, _ *nameEncoder) []byte {
 		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)
 	})
 	if len(url) > maxExportURLBytes {

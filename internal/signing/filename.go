@@ -32,6 +32,19 @@ func digitBits(c byte) int {
 	return 0
 }
 
+// nameEncoder remembers the last name, since the values of a page mostly share their file.
+type nameEncoder struct {
+	name    string
+	encoded []byte
+}
+
+func (e *nameEncoder) append(b []byte, name string) []byte {
+	if name != e.name || e.encoded == nil {
+		e.name, e.encoded = name, appendFileName(e.encoded[:0], name)
+	}
+	return append(b, e.encoded...)
+}
+
 func appendFileName(b []byte, name string) []byte {
 	for form := 1; form < len(namePatterns); form++ {
 		if at := len(name) - len(namePatterns[form]); at >= 0 {

@@ -51,6 +51,7 @@ type Signer struct {
 type keyedHash struct {
 	mac     hash.Hash
 	message []byte
+	names   nameEncoder
 	sum     [sha256.Size]byte
 }
 
@@ -93,12 +94,12 @@ func (k *keyedHash) tag(message []byte) []byte {
 }
 
 // appendSigned appends the route and the token of a claim.
-func (s *Signer) appendSigned(dst []byte, route, format string, appendClaim func([]byte) []byte) []byte {
+func (s *Signer) appendSigned(dst []byte, route, format string, appendClaim func([]byte, *nameEncoder) []byte) []byte {
 	k := s.keys[0].Get().(*keyedHash)
 	defer s.keys[0].Put(k)
 	k.message = append(append(k.message[:0], route...), format...)
 	prefix := len(k.message)
-	k.message = appendClaim(k.message)
+	k.message = appendClaim(k.message, &k.names)
 	k.message = append(k.message, k.tag(k.message)...)
 	return tokenEncoding.AppendEncode(append(dst, k.message[:prefix]...), k.message[prefix:])
 }

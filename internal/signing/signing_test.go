@@ -100,7 +100,7 @@ func TestEveryFileNameSurvivesPacking(t *testing.T) {
 
 func TestClaimsOfALaterReleaseAreRefused(t *testing.T) {
 	s := signerAt(t, noon)
-	path := s.appendSigned(nil, BlobRoute, formatV2, func(b []byte) []byte { return append(blob.appendV2(b), 99) })
+	path := s.appendSigned(nil, BlobRoute, formatV2, func(b []byte, names *nameEncoder) []byte { return append(blob.appendV2(b, names), 99) })
 	if _, err := s.ParseBlob(string(path)); reason(err) != "INVALID_SIGNATURE" {
 		t.Errorf("an unknown option: %v", err)
 	}
