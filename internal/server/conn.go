@@ -32,8 +32,8 @@ type stallConn struct {
 	timeout time.Duration
 	// deadline is the one that a handler asked for, in Unix nanoseconds; 0 for none.
 	deadline atomic.Int64
-	// fileFollows is set while the headers of a file are flushed.
-	fileFollows bool
+	// moreFollows says that the next write can wait for the one after it.
+	moreFollows bool
 	// downloads counts the local downloads that the latest requests were.
 	downloads int
 	// unread was received before the connection changed hands.
@@ -73,7 +73,8 @@ func (c *stallConn) SetDeadline(t time.Time) error {
 
 func (c *stallConn) Write(p []byte) (int, error) {
 	queued := 0
-	if c.fileFollows {
+	if c.moreFollows {
+		c.moreFollows = false
 		if queued = c.sendAhead(p); queued == len(p) {
 			return queued, nil
 		}

@@ -9,13 +9,17 @@ import (
 	"github.com/lanceql/lanceql/internal/server/admission"
 )
 
+// httpBufferBytes is what net/http gathers before its first write to a connection.
+const httpBufferBytes = 4 << 10
+
 // response records a reply's status and size. It passes on ReadFrom, without which sendfile would be lost.
 type response struct {
 	http.ResponseWriter
-	conn   *stallConn       // nil for a request that came by no listener of ours
-	lease  *admission.Lease // set for a download or an export
-	status int
-	bytes  int64
+	conn    *stallConn       // nil for a request that came by no listener of ours
+	lease   *admission.Lease // set for a download or an export
+	status  int
+	bytes   int64
+	flushed bool
 }
 
 func (w *response) WriteHeader(status int) {
@@ -42,6 +46,11 @@ func (w *response) Write(p []byte) (int, error) {
 	w.begin()
 	w.setSending(true)
 	defer w.setSending(false)
+	if w.conn != nil && w.bytes == 0 && !w.flushed && len(p) > 2*httpBufferBytes {
+		// net/http would send one buffer's worth in a packet of its own, and wake the client for it.
+		w.conn.moreFollows = true
+		defer func() { w.conn.moreFollows = false }()
+	}
 	n, err := w.ResponseWriter.Write(p)
 	w.bytes += int64(n)
 	return n, err
@@ -51,9 +60,9 @@ func (w *response) ReadFrom(r io.Reader) (n int64, err error) {
 	w.begin()
 	if _, _, ok := fileWindow(r); ok && w.conn != nil {
 		// Left alone, net/http would read the first 512 bytes, and send them in a packet of their own with the headers.
-		w.conn.fileFollows = true
+		w.conn.moreFollows = true
 		w.Flush()
-		w.conn.fileFollows = false
+		w.conn.moreFollows = false
 	}
 	w.setSending(true)
 	defer w.setSending(false)
@@ -68,6 +77,7 @@ func (w *response) ReadFrom(r io.Reader) (n int64, err error) {
 
 func (w *response) FlushError() error {
 	w.begin()
+	w.flushed = true
 	w.setSending(true)
 	defer w.setSending(false)
 	return http.NewResponseController(w.ResponseWriter).Flush()
