@@ -27,9 +27,13 @@ type Facts struct {
 // the header lies further on, it makes a few small reads from rest, which reads the whole value. If rest is nil the
 // error is then ErrNeedMore. Any other error is rest's own: damaged or unknown content just has fewer facts.
 func Describe(head []byte, total int64, rest io.ReaderAt) (Facts, error) {
+	kind := Detect(head)
+	if strings.HasPrefix(kind.Name, "text/") { // It may start with a format's signature all the same.
+		return Facts{Type: kind}, nil
+	}
 	s := header.NewSource(head, total, rest)
 	h := header.Read(s)
-	facts := Facts{Type: refine(Detect(head), h, head), Size: h.Displayed(), Duration: h.Duration()}
+	facts := Facts{Type: refine(kind, h, head), Size: h.Displayed(), Duration: h.Duration()}
 	if err := s.Err(); err != nil {
 		return Facts{}, err
 	}
@@ -61,7 +65,7 @@ var soundOnly = map[string]Type{
 
 func dependsOnHeader(kind Type, head []byte) bool {
 	_, mayBeSound := soundOnly[kind.Name]
-	return mayBeSound || hasPrefix(head, "ID3")
+	return mayBeSound || hasPrefix(head, "ID3") && !strings.HasPrefix(kind.Name, "text/")
 }
 
 func refine(kind Type, h header.Header, head []byte) Type {

@@ -51,7 +51,7 @@ type Job struct {
 	// Stream is the value, for a format that is read from start to end. Otherwise it is Seekable.
 	Stream   io.Reader
 	Seekable *Seekable
-	// InputOptions and Filter come from the caller's code, never from the value.
+	// InputOptions and Filter come from the caller's code, never from the value. Filter gives one frame a second.
 	InputOptions []string
 	Filter       string
 	Frames       int
@@ -72,7 +72,7 @@ func (p Program) arguments(job Job, url, protocols string) []string {
 		[]string{"-protocol_whitelist", protocols, "-format_whitelist", job.Demuxer, "-f", job.Demuxer},
 		job.InputOptions,
 		[]string{"-i", url, "-map", "0:V:0", "-vf", job.Filter, "-frames:v", strconv.Itoa(job.Frames)},
-		[]string{"-threads", "1", "-pix_fmt", "rgba", "-c:v", "pam", "-f", "image2pipe", "pipe:1"},
+		[]string{"-r", "1", "-threads", "1", "-pix_fmt", "rgba", "-c:v", "pam", "-f", "image2pipe", "pipe:1"},
 	)
 }
 

@@ -17,7 +17,7 @@ func taggedHeader(s *Source) Header {
 		packed := uint64(s.fields(at+18, 8).big(8))
 		return Header{Format: FLAC, Kind: Audio, duration: lasting(int64(packed&(1<<36-1)), int64(packed>>44))}
 	}
-	if at > 0 {
+	if at > 0 && parseFrame(s.Bytes(at, 4)).length == 0 {
 		at += findFrames(s.upTo(at, windowBytes)) // Some taggers pad beyond the length that they state.
 	}
 	first := parseFrame(s.Bytes(at, 4))

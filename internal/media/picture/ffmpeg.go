@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/lanceql/lanceql/internal/media/ffmpeg"
 	"github.com/lanceql/lanceql/internal/media/header"
@@ -60,11 +61,26 @@ func (r *rendering) decodeVideo(original Original, demuxer string) error {
 	if r.spec.At > 0 {
 		// ffmpeg's own seek gives the first frame that starts at or after a time, so none during the last. Here it
 		// decodes from the key frame before, the last frame is held, and fps picks the one that covers the time.
-		job.InputOptions = append(job.InputOptions, "-noaccurate_seek", "-ss", fmt.Sprintf("%dus", r.spec.At.Microseconds()))
-		job.Filter = "tpad=stop=-1:stop_mode=clone,fps=1000:start_time=0," + job.Filter
+		job.InputOptions = append(job.InputOptions, "-copyts", "-start_at_zero")
+		if from := r.spec.At - seekMargin(demuxer); from > 0 {
+			job.InputOptions = append(job.InputOptions, "-noaccurate_seek", "-ss", fmt.Sprintf("%dus", from.Microseconds()))
+		}
+		job.Filter = fmt.Sprintf("settb=AVTB,tpad=stop=-1:stop_mode=clone,fps=1000:start_time=%f,settb=1,setpts=N,%s", r.spec.At.Seconds(), job.Filter)
 	}
 	r.header.Kind = header.Video
 	return r.drawFrame(job)
+}
+
+// seekMargin is how much earlier than a frame to seek. In AVI ffmpeg rounds the time to a frame, and in a format with
+// no index it can land after the key frame that is needed.
+func seekMargin(demuxer string) time.Duration {
+	switch demuxer {
+	case "mov", "matroska":
+		return 0
+	case "avi":
+		return time.Second
+	}
+	return 12 * time.Second
 }
 
 func (r *rendering) drawFrame(job ffmpeg.Job) error {

@@ -76,7 +76,8 @@ func (r *rendering) decodeItem(in *input, collection header.Collection, item hea
 	if stream == nil || across*down != len(tiles) {
 		return errHEIF
 	}
-	job := ffmpeg.Job{Demuxer: demuxer, Stream: bytes.NewReader(stream), Filter: "scale=" + accurateColour, Frames: len(tiles), Pixels: tile.Pixels()}
+	// The tiles are given the times of the output's frames, or ffmpeg would drop or repeat some.
+	job := ffmpeg.Job{Demuxer: demuxer, Stream: bytes.NewReader(stream), Filter: "settb=1,setpts=N,scale=" + accurateColour, Frames: len(tiles), Pixels: tile.Pixels()}
 	// What the file says of the colour overrides what the stream says.
 	for _, nclx := range [][]byte{item.NCLX, tiles[0].NCLX} {
 		if nclx != nil {

@@ -36,15 +36,14 @@ func (m *meter) Reserve(bytes int64) error {
 }
 
 // checkReservation compares what a thumbnail reserves with all that it allocates, garbage included.
-func checkReservation(t *testing.T, name string, data []byte, side int) (reserved, allocated int64) {
+func checkReservation(t *testing.T, name string, data []byte, spec picture.Spec) (reserved, allocated int64) {
 	t.Helper()
 	thumbnailer, m := picture.NewThumbnailer(picture.DefaultSettings()), new(meter)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := thumbnailer.Thumbnail(lance.WithMeter(t.Context(), m), original(name, data), side)
+	_, err := thumbnailer.Render(lance.WithMeter(t.Context(), m), original(name, data), spec)
 	runtime.ReadMemStats(&after)
 	allocated = int64(after.TotalAlloc - before.TotalAlloc)
-	t.Logf("%s at %d: reserved %d, allocated %d", name, side, m.peak, allocated)
 	if err != nil || m.held != 0 {
 		t.Errorf("%s: %d bytes are still reserved: %v", name, m.held, err)
 	}
@@ -53,8 +52,8 @@ func checkReservation(t *testing.T, name string, data []byte, side int) (reserve
 
 func TestSmallPicturesReserveWhatTheyTake(t *testing.T) {
 	for name, data := range fixtures(t) {
-		for _, side := range []int{16, 60, 96} {
-			if reserved, allocated := checkReservation(t, name, data, side); allocated > reserved {
+		for i, side := range []int{16, 60, 96, 90} {
+			if reserved, allocated := checkReservation(t, name, data, picture.Spec{Width: side, Format: picture.Format(i)}); allocated > reserved {
 				t.Errorf("%s at %d reserved %d bytes, and allocated %d", name, side, reserved, allocated)
 			}
 		}
@@ -82,7 +81,7 @@ func TestEachFormatAndModeReservesWhatItTakes(t *testing.T) {
 		if strings.Contains(name, "strips") {
 			garbage = 4 << 20
 		}
-		if reserved, allocated := checkReservation(t, name, data, side); allocated-garbage > reserved || reserved > 2*allocated+2<<20 {
+		if reserved, allocated := checkReservation(t, name, data, picture.Square(side)); allocated-garbage > reserved || reserved > 2*allocated+2<<20 {
 			t.Errorf("%s reserved %d bytes, and allocated %d", name, reserved, allocated)
 		}
 	}
@@ -107,12 +106,12 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 func TestALargeOriginalIsStreamed(t *testing.T) {
 	data := noise(t)
 	thumbnail := func(ctx context.Context, body io.Reader) error {
-		_, err := picture.NewThumbnailer(picture.DefaultSettings()).Thumbnail(ctx, picture.Original{
-			Key: "k", Size: int64(len(data)), Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(body), nil },
-		}, 32)
+		_, err := picture.NewThumbnailer(picture.DefaultSettings()).Render(ctx, picture.Original{
+			Key: "k", Size: int64(len(data)), OpenRange: func(context.Context, int64, int64) (io.ReadCloser, error) { return io.NopCloser(body), nil },
+		}, picture.Square(32))
 		return err
 	}
-	if _, allocated := checkReservation(t, "noise", data, 32); allocated > int64(len(data))*3/2 {
+	if _, allocated := checkReservation(t, "noise", data, picture.Square(32)); allocated > int64(len(data))*3/2 {
 		t.Errorf("%d bytes were allocated for 4 MB of pixels", allocated)
 	}
 

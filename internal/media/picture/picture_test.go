@@ -11,8 +11,8 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
+	"maps"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -27,38 +27,35 @@ import (
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/testing/testmedia"
 )
 
-var displayed = picture.Size{Width: 96, Height: 64}
-
-func fixtures(t testing.TB) map[string][]byte {
-	t.Helper()
-	paths, _ := filepath.Glob("testdata/*")
-	pictures := map[string][]byte{}
-	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if filepath.Ext(path) != ".py" {
-			pictures[filepath.Base(path)] = data
-		}
-	}
-	if len(pictures) < 26 {
-		t.Fatalf("found only %d pictures", len(pictures))
-	}
-	return pictures
+// needsFFmpeg is true of the fixtures that write_rare.sh writes.
+func needsFFmpeg(name string) bool {
+	return slices.Contains([]string{".heic", ".avif", ".jxl"}, filepath.Ext(name)) || name == "run-length.bmp" || name == "lzma.tiff"
 }
 
+func someFixtures(t testing.TB, throughFFmpeg bool) map[string][]byte {
+	t.Helper()
+	files := testmedia.Files(t, "testdata/*.*")
+	maps.DeleteFunc(files, func(name string, _ []byte) bool {
+		return strings.HasPrefix(name, "write_") || needsFFmpeg(name) != throughFFmpeg
+	})
+	return files
+}
+
+func fixtures(t testing.TB) map[string][]byte { return someFixtures(t, false) }
+
 func original(key string, data []byte) picture.Original {
-	return picture.Original{Key: key, Size: int64(len(data)), Open: func(context.Context) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(data)), nil
+	return picture.Original{Key: key, Size: int64(len(data)), OpenRange: func(_ context.Context, offset, length int64) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(data[offset : offset+length])), nil
 	}}
 }
 
-func thumbnailOf(t *testing.T, data []byte, side int) (image.Image, string) {
+// render decodes what a new Thumbnailer makes, and gives its format's name too.
+func render(t *testing.T, settings picture.Settings, data []byte, spec picture.Spec) (image.Image, string) {
 	t.Helper()
-	made, err := picture.NewThumbnailer(picture.DefaultSettings()).Thumbnail(t.Context(), original("k", data), side)
+	made, err := picture.NewThumbnailer(settings).Render(t.Context(), original("k", data), spec)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,49 +66,25 @@ func thumbnailOf(t *testing.T, data []byte, side int) (image.Image, string) {
 	return decoded, format
 }
 
-func TestMeasureGivesTheDisplayedSizeFromAnyHead(t *testing.T) {
-	for name, data := range fixtures(t) {
-		total := int64(len(data))
-		for cut := range len(data) + 1 {
-			if got, err := picture.Measure(data[:cut], total, bytes.NewReader(data)); got != displayed {
-				t.Fatalf("%s, head of %d and a reader: %v, %v", name, cut, got, err)
-			}
-			got, err := picture.Measure(data[:cut], total, nil)
-			if got != displayed && (cut == len(data) || !errors.Is(err, picture.ErrNeedMore)) {
-				t.Fatalf("%s, head of %d alone: %v, %v", name, cut, got, err)
-			}
-		}
-	}
+func thumbnailOf(t *testing.T, data []byte, side int) (image.Image, string) {
+	t.Helper()
+	return render(t, picture.DefaultSettings(), data, picture.Square(side))
 }
 
-type readerAtFunc func([]byte, int64) (int, error)
-
-func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
-
-func TestMeasureSkipsLargeMetadata(t *testing.T) {
-	turned := fixtures(t)["turned-6.jpg"]
-	profile := append([]byte{0xFF, 0xE2, 0xFF, 0xFF}, make([]byte, 0xFFFD)...)
-	data := slices.Concat(turned[:2], bytes.Repeat(profile, 8), turned[2:])
-	read := 0
-	got, err := picture.Measure(data[:3072], int64(len(data)), readerAtFunc(func(p []byte, offset int64) (int, error) {
-		read += len(p)
-		return bytes.NewReader(data).ReadAt(p, offset)
-	}))
-	if got != displayed || read > len(data)/10 {
-		t.Errorf("got %v, %v after reading %d of %d bytes", got, err, read, len(data))
+// checkQuarters looks for the colours of write_pictures.py.
+func checkQuarters(t *testing.T, name string, got image.Image, want image.Point) {
+	t.Helper()
+	if got.Bounds().Size() != want {
+		t.Fatalf("size %v, want %v", got.Bounds().Size(), want)
 	}
-
-	failure := errors.New("the store is down")
-	_, err = picture.Measure(data[:3072], int64(len(data)), readerAtFunc(func([]byte, int64) (int, error) { return 0, failure }))
-	if !errors.Is(err, failure) {
-		t.Errorf("a failed read gave %v", err)
+	quarters := []color.RGBA{{255, 0, 0, 255}, {0, 255, 0, 255}, {0, 0, 255, 255}, {0, 0, 0, 255}}
+	if strings.Contains(name, "alpha") {
+		quarters[3].A = 0
 	}
-}
-
-func TestMeasureRefusesOtherContent(t *testing.T) {
-	for _, text := range []string{"", "BM", "BMW makes cars and motorcycles", "<svg width='1' height='1'/>", "RIFF\x00\x00\x00\x00WAVEfmt ", "\xff\xd8\xff\xe0\x00\x10JFIF\x00\x01\x01"} {
-		if _, err := picture.Measure([]byte(text), int64(len(text)), nil); !errors.Is(err, picture.ErrNotPicture) {
-			t.Errorf("%q: %v", text, err)
+	for i, quarter := range quarters {
+		c := color.RGBAModel.Convert(got.At(want.X*(1+i%2*4)/6, want.Y*(1+i/2*4)/6)).(color.RGBA)
+		if apart(c.R, quarter.R) || apart(c.G, quarter.G) || apart(c.B, quarter.B) || c.A != quarter.A {
+			t.Errorf("quarter %d is %v, want %v", i, c, quarter)
 		}
 	}
 }
@@ -121,19 +94,7 @@ func TestThumbnailsAreUprightAndTrueInColour(t *testing.T) {
 		for side, want := range map[int]image.Point{30: {30, 20}, 60: {60, 40}, 500: {96, 64}} {
 			t.Run(fmt.Sprint(name, "/", side), func(t *testing.T) {
 				got, _ := thumbnailOf(t, data, side)
-				if got.Bounds().Size() != want {
-					t.Fatalf("size %v, want %v", got.Bounds().Size(), want)
-				}
-				quarters := []color.RGBA{{255, 0, 0, 255}, {0, 255, 0, 255}, {0, 0, 255, 255}, {0, 0, 0, 255}}
-				if strings.Contains(name, "alpha") {
-					quarters[3].A = 0
-				}
-				for i, quarter := range quarters {
-					c := color.RGBAModel.Convert(got.At(want.X*(1+i%2*4)/6, want.Y*(1+i/2*4)/6)).(color.RGBA)
-					if apart(c.R, quarter.R) || apart(c.G, quarter.G) || apart(c.B, quarter.B) || c.A != quarter.A {
-						t.Errorf("quarter %d is %v, want %v", i, c, quarter)
-					}
-				}
+				checkQuarters(t, name, got, want)
 			})
 		}
 	}
@@ -179,10 +140,10 @@ func TestRefusals(t *testing.T) {
 		{unread, 64, errcode.LimitExceeded, "--thumbnail-max-input-bytes"},
 		{original("cut", plain[:len(plain)/2]), 64, errcode.Unsupported, "PNG image cannot be decoded"},
 		{original("text", []byte("hello")), 64, errcode.Unsupported, "it is text/plain"},
-		{original("plain", plain), 0, errcode.BadInput, "from 1 to 2048"},
-		{original("plain", plain), picture.MaxSide + 1, errcode.BadInput, "from 1 to 2048"},
+		{original("plain", plain), -1, errcode.BadInput, "from 1 to 4096"},
+		{original("plain", plain), picture.MaxBoxSide + 1, errcode.BadInput, "from 1 to 4096"},
 	} {
-		_, err := picture.NewThumbnailer(picture.DefaultSettings()).Thumbnail(t.Context(), c.original, c.side)
+		_, err := picture.NewThumbnailer(picture.DefaultSettings()).Render(t.Context(), c.original, picture.Square(c.side))
 		if errcode.Of(err) != c.code || !strings.Contains(fmt.Sprint(err), c.message) {
 			t.Errorf("%s at %d: %v (%s)", c.original.Key, c.side, err, errcode.Of(err))
 		}
@@ -191,12 +152,12 @@ func TestRefusals(t *testing.T) {
 
 // gated counts its opens, which wait for the gate.
 func gated(o picture.Original, opens *atomic.Int32, gate <-chan struct{}) picture.Original {
-	open := o.Open
-	o.Open = func(ctx context.Context) (io.ReadCloser, error) {
+	open := o.OpenRange
+	o.OpenRange = func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
 		opens.Add(1)
 		select {
 		case <-gate:
-			return open(ctx)
+			return open(ctx, offset, length)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -214,14 +175,14 @@ func TestCallersShareOneReadAndOutliveTheFirst(t *testing.T) {
 		o := gated(original("k", data), &opens, gate)
 		first, leave := context.WithCancel(t.Context())
 		callers.Go(func() {
-			if _, err := thumbnailer.Thumbnail(first, o, 32); !errors.Is(err, context.Canceled) {
+			if _, err := thumbnailer.Render(first, o, picture.Square(32)); !errors.Is(err, context.Canceled) {
 				t.Errorf("the caller that left got %v", err)
 			}
 		})
 		synctest.Wait()
 		for range 8 {
 			callers.Go(func() {
-				if _, err := thumbnailer.Thumbnail(t.Context(), o, 32); err != nil {
+				if _, err := thumbnailer.Render(t.Context(), o, picture.Square(32)); err != nil {
 					t.Error(err)
 				}
 			})
@@ -248,7 +209,7 @@ func TestInputsInMemoryAreBounded(t *testing.T) {
 		gate := make(chan struct{})
 		for i := range 6 {
 			callers.Go(func() {
-				if _, err := thumbnailer.Thumbnail(t.Context(), gated(original(fmt.Sprint(i), data), &opens, gate), 32); err != nil {
+				if _, err := thumbnailer.Render(t.Context(), gated(original(fmt.Sprint(i), data), &opens, gate), picture.Square(32)); err != nil {
 					t.Error(err)
 				}
 			})
@@ -269,7 +230,7 @@ func TestCacheStaysWithinItsBound(t *testing.T) {
 		settings.ThumbnailCacheBytes = 20_000
 		thumbnailer := picture.NewThumbnailer(settings)
 		for i := range 200 {
-			if _, err := thumbnailer.Thumbnail(t.Context(), original(fmt.Sprint(i), data), 32); err != nil {
+			if _, err := thumbnailer.Render(t.Context(), original(fmt.Sprint(i), data), picture.Square(32)); err != nil {
 				t.Fatal(err)
 			}
 			synctest.Wait()
@@ -313,9 +274,10 @@ func FuzzThumbnail(f *testing.F) {
 	settings := picture.DefaultSettings()
 	settings.ThumbnailMaxPixels = 1 << 20
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, err := picture.NewThumbnailer(settings).Thumbnail(t.Context(), original("k", data), 16)
-		if err != nil && errcode.Of(err) == errcode.Internal {
-			t.Errorf("uncoded error: %v", err)
+		spec := picture.Spec{Width: 1 + len(data)%100, Height: 16, Fit: picture.Fit(len(data) % 2), Format: picture.Format(len(data) / 2 % 4)}
+		_, err := picture.NewThumbnailer(settings).Render(t.Context(), original("k", data), spec)
+		if err != nil && (errcode.Of(err) == errcode.Internal || strings.Contains(err.Error(), "the decoder stopped")) {
+			t.Errorf("a panic, or an uncoded error: %v", err)
 		}
 	})
 }
@@ -332,16 +294,7 @@ func BenchmarkThumbnailOf12Megapixels(b *testing.B) {
 	}
 	b.SetBytes(int64(data.Len()))
 	for b.Loop() {
-		if _, err := picture.NewThumbnailer(picture.DefaultSettings()).Thumbnail(b.Context(), original("k", data.Bytes()), 256); err != nil {
-			b.Fatal(err)
-		}
-	}
-}
-
-func BenchmarkMeasure(b *testing.B) {
-	data := fixtures(b)["turned-6.jpg"]
-	for b.Loop() {
-		if _, err := picture.Measure(data, int64(len(data)), nil); err != nil {
+		if _, err := picture.NewThumbnailer(picture.DefaultSettings()).Render(b.Context(), original("k", data.Bytes()), picture.Square(256)); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -22,7 +22,6 @@ type Original struct {
 	Size int64
 	// OpenRange may be called from several goroutines at once, but not after Render has returned.
 	OpenRange func(ctx context.Context, offset, length int64) (io.ReadCloser, error)
-	Open      func(context.Context) (io.ReadCloser, error)
 }
 
 // Thumbnail is an encoded image.
