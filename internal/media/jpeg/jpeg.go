@@ -1,6 +1,9 @@
 // Package jpeg decodes baseline and progressive JPEG (ITU-T T.81) at 1/8, 1/4, 1/2 or all of its size. A reduced picture
 // is made from each block's lowest frequencies, so most of the work and memory of a full decode are never spent.
 // As in a browser, what is missing from a file that was cut short comes out grey.
+//
+// image/jpeg refuses such a file and cannot reduce: on a photograph of 12 megapixels, its decode alone takes four times
+// as long as libvips takes for a whole thumbnail.
 package jpeg
 
 import (

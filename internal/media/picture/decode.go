@@ -75,9 +75,8 @@ func (r *rendering) decodeJPEG(in *input) error {
 		eighths /= 2
 	}
 	width, height := d.ReducedSize(eighths)
-	space := spaceOf(d.Components() == 4)
 	return r.draw(raster{
-		size: Size{Width: width, Height: height}, eighths: eighths, space: space, toSRGB: icc.ToSRGB(d.Profile, space),
+		size: Size{Width: width, Height: height}, eighths: eighths, space: spaceOf(d.Components() == 4), profile: d.Profile,
 		decodeBytes: jpeg.DecoderBytes + 2*int64(len(d.Profile)) + d.DecodeBytes(eighths),
 		rows:        func(emit func([]byte)) error { return d.Decode(r.ctx, eighths, emit) },
 	})
@@ -88,9 +87,8 @@ func (r *rendering) decodeTIFF(in *input) error {
 	if err != nil {
 		return err
 	}
-	space := spaceOf(d.IsCMYK())
 	return r.draw(raster{
-		size: r.header.Stored, space: space, toSRGB: icc.ToSRGB(d.Profile, space), decodeBytes: codecBytes + d.DecodeBytes(),
+		size: r.header.Stored, space: spaceOf(d.IsCMYK()), profile: d.Profile, decodeBytes: codecBytes + d.DecodeBytes(),
 		rows: func(emit func([]byte)) error { return d.Decode(r.ctx, emit) },
 	})
 }
@@ -103,7 +101,7 @@ func (r *rendering) decodeWhole(in *input) error {
 	}
 	h, profile := r.header, embeddedProfile(in.source(), r.header.Format)
 	return r.draw(raster{
-		size: h.Stored, toSRGB: icc.ToSRGB(profile, icc.RGBA),
+		size: h.Stored, profile: profile,
 		decodeBytes: codecBytes + 3*int64(len(profile)) + 4*int64(h.Stored.Width) + decodeBytes(in, h, config.ColorModel),
 		rows: func(emit func([]byte)) (err error) {
 			var decoded image.Image

@@ -10,7 +10,6 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/media/ffmpeg"
 	"github.com/lanceql/lanceql/internal/media/header"
-	"github.com/lanceql/lanceql/internal/media/icc"
 )
 
 // Before version 7, ffmpeg cannot open HEIC, and it leaves tiles and transparency to its caller. So the tiles of a
@@ -31,12 +30,12 @@ func (r *rendering) decodeHEIF(in *input) error {
 	if tiles := collection.Tiles(primary); primary.Profile == nil && primary.NCLX == nil && len(tiles) > 0 {
 		colour = tiles[0]
 	}
-	toSRGB := icc.ToSRGB(colour.Profile, icc.RGBA)
-	if colour.Profile == nil && colour.NCLX != nil {
-		toSRGB = icc.FromPrimaries(int(binary.BigEndian.Uint16(colour.NCLX)))
+	var primaries uint8
+	if colour.NCLX != nil {
+		primaries = colour.NCLX[1]
 	}
 	return r.draw(raster{
-		size: r.header.Stored, toSRGB: toSRGB, decodeBytes: codecBytes + 4*primary.Coded.Pixels() + 2*maxStreamBytes(in),
+		size: r.header.Stored, profile: colour.Profile, primaries: primaries, decodeBytes: codecBytes + 4*primary.Coded.Pixels() + 2*maxStreamBytes(in),
 		rows: func(emit func([]byte)) error {
 			canvas := image.NewNRGBA(image.Rect(0, 0, primary.Coded.Width, primary.Coded.Height))
 			err := r.decodeItem(in, collection, primary, canvas, func(to, from []byte) { copy(to, from) })

@@ -36,7 +36,9 @@ type raster struct {
 	// eighths is how much of the picture's size the decoder keeps, if it reduces it. Otherwise size spans the picture.
 	eighths int
 	space   icc.Space
-	toSRGB  icc.Transform
+	// profile is the picture's ICC profile. One that has none may name its primaries, by their number in H.273.
+	profile   []byte
+	primaries uint8
 	// decodeBytes is the memory that rows takes.
 	decodeBytes int64
 	// rows gives each row in turn, with 4 bytes a pixel, not premultiplied.
@@ -69,15 +71,22 @@ func (r *rendering) draw(source raster) error {
 	across, down := r.axes()
 	target := Size{Width: across.target, Height: down.target}
 	across, down = across.within(source.size.Width, source.eighths), down.within(source.size.Height, source.eighths)
-	if err := r.reserve(source.decodeBytes + scalerBytes(across, down) + icc.TransformBytes + r.encodeBytes(target)); err != nil {
+	if err := r.reserve(source.decodeBytes + scalerBytes(across, down) + icc.TransformBytes(source.profile) + r.encodeBytes(target)); err != nil {
 		return err
 	}
 	s := newScaler(across, down, r.header.Orientation, source.space == icc.RGBA)
 	if err := source.rows(s.add); err != nil {
 		return err
 	}
-	if source.toSRGB != nil {
-		source.toSRGB(s.out.Pix)
+	toSRGB := icc.ToSRGB(source.profile, source.space)
+	if source.profile == nil && source.primaries != 0 {
+		toSRGB = icc.FromPrimaries(source.primaries)
+	}
+	for y := 0; toSRGB != nil && y < s.out.Rect.Dy(); y++ {
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+		toSRGB(s.out.Pix[y*s.out.Stride:][:s.out.Stride])
 	}
 	return r.encode(s.out, target == r.header.Stored)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/media"
 	"github.com/lanceql/lanceql/internal/media/header"
+	"github.com/lanceql/lanceql/internal/media/tiff"
 )
 
 // Original is a picture or a video that has not been read yet.
@@ -138,7 +139,8 @@ func (r *rendering) checkPixels(size Size) error {
 	return nil
 }
 
-// run picks the decoder. ffmpeg also gets the pictures that the built-in ones turn down.
+// run picks the decoder. ffmpeg also gets the pictures that the built-in ones turn down, but for a TIFF that
+// holds JPEG, which it would draw black.
 func (r *rendering) run(in *input, kind media.Type) error {
 	fallback, isBuiltIn := builtIn[kind.Name]
 	switch demuxer := demuxers[kind.Name]; {
@@ -157,7 +159,7 @@ func (r *rendering) run(in *input, kind media.Type) error {
 	attempt.ctx = ctx
 	err := attempt.decode(in)
 	release()
-	if r.result = attempt.result; errcode.Of(err) != errcode.Unsupported || in.readErr != nil {
+	if r.result = attempt.result; errcode.Of(err) != errcode.Unsupported || in.readErr != nil || r.header.Format == header.TIFF && tiff.HoldsJPEG(in.head) {
 		return err
 	}
 	if r.settings.FFmpeg == "" {

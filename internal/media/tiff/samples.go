@@ -5,7 +5,7 @@ import (
 	"image/color"
 	"math"
 
-	"github.com/lanceql/lanceql/internal/media/icc"
+	"github.com/kovidgoyal/imaging/colorconv"
 )
 
 // bitsOf reads one sample of pixel x.
@@ -69,6 +69,8 @@ func toByte(v float64) uint8 {
 	return 0
 }
 
+var fromLab = colorconv.NewStandardConvertColor()
+
 func (d *Decoder) convert(out []byte, planes [][]byte, low, high float64) {
 	scale, opaque := 255/(high-low), 1.0
 	if d.format != floating {
@@ -97,8 +99,9 @@ func (d *Decoder) convert(out []byte, planes [][]byte, low, high float64) {
 		case yCbCr:
 			p[0], p[1], p[2] = color.YCbCrToRGB(p[0], p[1], p[2])
 		case lab:
-			axis := func(i int) float32 { return float32(int8(d.bitsOf(planes, x, i) >> max(d.bits-8, 0))) }
-			icc.LabToSRGB(p, float32(p[0])*100/255, axis(1), axis(2))
+			axis := func(i int) float64 { return float64(int8(d.bitsOf(planes, x, i) >> max(d.bits-8, 0))) }
+			r, g, b := fromLab.LabToSRGBClamp(float64(p[0])*100/255, axis(1), axis(2))
+			p[0], p[1], p[2] = toByte(255*r), toByte(255*g), toByte(255*b)
 		}
 		if d.hasAlpha {
 			p[3] = toByte(d.number(d.bitsOf(planes, x, d.colours)) * 255 / opaque)

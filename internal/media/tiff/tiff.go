@@ -1,4 +1,7 @@
 // Package tiff decodes the first page of a TIFF or BigTIFF file, a strip or a row of tiles at a time.
+//
+// x/image/tiff v0.49 refuses BigTIFF, floating-point samples and JPEG strips, and ffmpeg 5.1 is no way round: it refuses
+// the first two, and draws the third black. The decompressors are libraries'.
 package tiff
 
 import (
@@ -125,6 +128,13 @@ func (d *Decoder) layOut() error {
 		return errDamaged
 	}
 	return nil
+}
+
+// HoldsJPEG reports whether a file's pixels are compressed as JPEG, in either of the two ways.
+func HoldsJPEG(file []byte) bool {
+	const oldJPEG = 6
+	compression := header.ReadDirectory(header.NewSource(file, int64(len(file)), nil)).Value(tagCompression, uncompressed)
+	return compression == jpegCompressed || compression == oldJPEG
 }
 
 // IsCMYK reports whether Decode gives amounts of ink.

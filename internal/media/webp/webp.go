@@ -1,4 +1,7 @@
 // Package webp writes lossy WebP: a VP8 key frame (RFC 6386), with its transparency kept exactly (RFC 9649).
+//
+// gen2brain/webp v0.5.5 makes the binary link to libc unless it is built with a tag, which `go run` users would not pass,
+// and adds 40 packages. nativewebp v0.9.3 and x/image write no lossy WebP.
 package webp
 
 import (
