@@ -217,6 +217,30 @@ func TestURLsOutliveCommitsThatLeaveTheirValuesAlone(t *testing.T) {
 	}
 }
 
+const renameDropAndDelete = `
+import datetime, sys, lance
+table = lance.dataset(sys.argv[1])
+table.drop_columns(["small"])
+table.alter_columns({"path": "large", "name": "small"})
+table.delete("id = 1")
+table.cleanup_old_versions(datetime.timedelta(0), delete_unverified=True)
+`
+
+func TestURLKeepsItsValueWhenAnotherColumnTakesItsName(t *testing.T) {
+	database := t.TempDir()
+	testtables.Python(t, everyPlacement+`write("t", "new", 0, data_storage_version="2.2")`, database)
+	s := start(t, database, withKeys("k"))
+	before, tag := s.everyValue(`name: "t"`, 2), get(t, s.blobURL("t", 0, "large")).header.Get("ETag")
+	testtables.Python(t, renameDropAndDelete, database+"/t.lance")
+	replica := start(t, database, withKeys("k"))
+	for url, want := range before {
+		if r := get(t, strings.Replace(url, s.URL(), replica.URL(), 1)); r.header.Get("ETag")+digest(r.body) != want {
+			t.Errorf("%s gave %d, %.100q", url, r.status, r.body)
+		}
+	}
+	get(t, s.blobURL("t", 0, "small")).want(t, http.StatusOK, "ETag", tag)
+}
+
 const handNamedFile = `
 import shutil, sys, lance, lance.file, pyarrow as pa
 folder, rows = sys.argv[1], pa.table({"value": [sys.argv[2].encode()]})
