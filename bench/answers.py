@@ -1,12 +1,14 @@
 """The forms in which the answers of a server and of the engine are compared."""
 
 import hashlib
+import io
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from PIL import Image
 
 
 def digest(payload: bytes) -> str:
@@ -34,3 +36,15 @@ def up_to_ties(matches: list[list[Any]]) -> list[Any]:
     """The scores of [id, score] pairs, and the ids that no row beyond the last could have displaced."""
     scores = [float(score) for _, score in matches]
     return [scores, sorted(row for row, score in matches if score > scores[-1] * 1.001)]
+
+
+def likeness(encoded: bytes) -> dict[str, Any]:
+    """A picture's format and size, and the mean colours of its 16 by 12 parts."""
+    picture = Image.open(io.BytesIO(encoded))
+    means = picture.convert("RGB").resize((16, 12), Image.Resampling.BOX)
+    return {"kind": [picture.format, *picture.size], "means": list(means.tobytes())}
+
+
+def look_alike(a: dict[str, Any], b: dict[str, Any]) -> bool:
+    """No two scalers or encoders give the same bytes."""
+    return a["kind"] == b["kind"] and all(abs(x - y) <= 4 for x, y in zip(a["means"], b["means"], strict=True))

@@ -66,6 +66,8 @@ class Field:
                 started = Worker(self.driver, f"-cpuprofile={self.profile or ''}")
             elif name == workloads.ENGINE:
                 started = Worker(sys.executable, processes.HERE / "engine.py")
+            elif name == workloads.VIPS:
+                started = Worker(sys.executable, processes.HERE / "vips.py")
             elif name == workloads.CLIENT:
                 server = self.process(workloads.LANCEQL)
                 assert isinstance(server, Server)

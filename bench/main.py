@@ -21,6 +21,7 @@ from typing import Any
 
 import lance
 import tables
+from answers import look_alike
 from contestants import Field, Round
 from processes import CORES, BenchmarkError
 from recall import exact_distances, recall
@@ -36,9 +37,11 @@ def log(message: str) -> None:
 
 
 def same(a: Any, b: Any) -> bool:
-    """Equality, but for distances, whose sums are taken in different orders. Cells are exact."""
+    """Equality, but for distances, whose sums are taken in different orders, and for pictures. Cells are exact."""
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict) and "means" in a:
+        return look_alike(a, b)
     if isinstance(a, float) and isinstance(b, float):
         return math.isclose(a, b, rel_tol=1e-4)
     return bool(a == b)

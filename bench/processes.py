@@ -133,7 +133,9 @@ class Server(Process):
 
 def start_lanceql(binary: Path, database: Path, scratch: Path) -> Server:
     port = free_port()
-    return Server([binary, "serve", database, "--listen", f"127.0.0.1:{port}"], port, scratch)
+    # There are few photographs, and each request is to render its own.
+    options = ["--listen", f"127.0.0.1:{port}", "--thumbnail-cache-bytes", "0"]
+    return Server([binary, "serve", database, *options], port, scratch)
 
 
 def start_python_server(database: Path, scratch: Path, workers: int) -> Server:

@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass, field
 
 from contestants import Round
-from workloads import Workload
+from workloads import VIPS, Workload
 
 
 def three_digits(value: float) -> str:
@@ -88,7 +88,7 @@ class Report:
             theirs, ratios = summary(work, rounds[peer]), speedups(work, ours, rounds[peer])
             both = (recalls[work.ours], recalls[peer]) if recalls else None
             self.compare(work.title, summary(work, ours), peer, theirs, ratios, aim, both)
-        if work.connections == 1:
+        if work.connections == 1 and VIPS not in work.peers:  # libvips spreads one call over all cores.
             return
         for name, turns in rounds.items():
             requests = sum(len(turn.latencies) for turn in turns)

@@ -1,12 +1,14 @@
-"""Seeded prose and embeddings with the statistics that make real ones hard or easy to search."""
+"""Seeded prose, embeddings and photographs, with the statistics that make real ones hard or easy to work on."""
 
 import functools
+import io
 import itertools
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
+from PIL import Image
 
 STOP_WORDS = "the of and a to in is that it for was on with as by at this are be or".split()  # noqa: SIM905
 ONSETS = "b br c ch cl d dr f fl g gr h j k l m n p pl r s sh st t tr v w".split()  # noqa: SIM905
@@ -65,3 +67,19 @@ def embeddings(random: np.random.Generator, count: int, clusters: int) -> npt.ND
     latent += random.standard_normal(latent.shape, dtype=np.float32)
     noise = random.random((count, EMBEDDING_DIMENSION), dtype=np.float32) - np.float32(0.5)
     return np.asarray(latent @ projection + NOISE * noise, np.float32)
+
+
+def photograph(random: np.random.Generator) -> bytes:
+    """A JPEG of 12 megapixels and about 3.5 MB, as a phone's is: patches of colour, two sizes of texture, and grain."""
+    width, height = 4000, 3000
+
+    def layer(step: int, channels: int, spread: int) -> npt.NDArray[np.uint8]:
+        noise = random.integers(128 - spread, 128 + spread, (height // step, width // step, channels), dtype=np.uint8)
+        smooth = Image.fromarray(noise.squeeze()).resize((width, height), Image.Resampling.BILINEAR)
+        return np.asarray(smooth).reshape(height, width, channels)
+
+    # Each layer lies about 128, and the sum wraps round.
+    pixels = layer(500, 3, 70) + layer(4, 3, 12) + (layer(20, 1, 20) + layer(1, 1, 9) + np.uint8(128))
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "JPEG", quality=90)
+    return encoded.getvalue()

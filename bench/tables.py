@@ -51,7 +51,7 @@ class Size:
     partitions: int
 
     def rows_of(self, table: str) -> int:
-        return self.segments if table == "segments" else round(self.rows * ROWS[table])
+        return self.segments if table in ("segments", "camera") else round(self.rows * ROWS[table])
 
     @property
     def clusters(self) -> int:
@@ -105,6 +105,13 @@ def segments(size: Size) -> Iterator[pa.RecordBatch]:
     for i in range(size.segments):
         video = lance.blob_array([random.bytes(size.segment_bytes)])
         yield pa.record_batch([pa.array([i]), video], schema=SEGMENTS)
+
+
+def camera(rows: int) -> Iterator[pa.RecordBatch]:
+    random = np.random.default_rng(0)
+    schema = pa.schema([pa.field("id", pa.int64()), lance.blob_field("image")])
+    for i in range(rows):
+        yield pa.record_batch([pa.array([i]), lance.blob_array([synthetic.photograph(random)])], schema=schema)
 
 
 def key_of(row: int) -> str:
@@ -195,6 +202,8 @@ def contents(table: str, size: Size) -> Iterator[pa.RecordBatch]:
             return photos(rows)
         case "segments":
             return segments(size)
+        case "camera":
+            return camera(rows)
         case "indexed":
             return indexed(rows, size.clusters)
         case "training":

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pyarrow as pa
 import synthetic
-from answers import column_digests, digest, up_to_ties
+from answers import column_digests, digest, likeness, up_to_ties
 from lanceql._shuffle import Shard
 from processes import Server
 from tables import DIMENSION, INDEXED_LABELS, INDEXED_SCALARS, LABELS, SCALARS, Size, key_of
@@ -23,6 +23,7 @@ ENGINE = "the engine"
 PYTHON = "the Python server"
 PYTHON_WORKERS = "the Python server, a worker a core"
 NGINX = "nginx"
+VIPS = "libvips"
 
 RANGE_BYTES = 256 << 10
 PAGE_ROWS = 100
@@ -30,6 +31,8 @@ TRAINING_BATCH = 64
 NEIGHBOURS = 10
 PROBES = 20
 REFINE = 5
+# The width and quality of a picture in each format.
+RENDERINGS = {"jpeg": (256, 85), "webp": (1024, 80)}
 VALUES = f"values(columns: {json.dumps(SCALARS)})"
 MATCHES = '{ nodes { score row { values(columns: ["id"]) } } }'
 
@@ -190,6 +193,30 @@ def export_of(table: str) -> Workload:
         query=Query("Long", "exportUrl(first: $input)", export_answer),
         table=table,
         growth=in_cell_size(table),
+        checks=1,
+        load={"download": True},
+    )
+
+
+def rendering(name: str, title: str, extension: str, aim: float | None) -> Workload:
+    width, quality = RENDERINGS[extension]
+    image = f"image(width: {width}, format: {extension.upper()}, quality: {quality}) {{ url }}"
+    return Workload(
+        name,
+        f"HTTP: a JPEG of 12 megapixels as a {title} {width} pixels wide",
+        LANCEQL,
+        {VIPS: aim},
+        lambda source, _, rows: source.randrange(rows),
+        200,
+        call=extension,
+        query=Query(
+            "Long",
+            f'rows(first: 1, offset: $input) {{ nodes {{ blob(column: "image") {{ ... on Media {{ {image} }} }} }} }}',
+            lambda server, table: likeness(
+                server.fetch(path_of(table["rows"]["nodes"][0]["blob"]["image"]["url"]), {})
+            ),
+        ),
+        table="camera",
         checks=1,
         load={"download": True},
     )
@@ -427,4 +454,6 @@ LARGE_CELLS = [
     ),
 ]
 
-WORKLOADS = BASIC + INDEXED + LARGE_CELLS
+MEDIA = [rendering("thumbnails", "JPEG", "jpeg", 0.5), rendering("webp", "WebP", "webp", None)]
+
+WORKLOADS = BASIC + INDEXED + LARGE_CELLS + MEDIA

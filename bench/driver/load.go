@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -33,7 +34,7 @@ type httpJob struct {
 	RangeBytes int `json:"range_bytes"`
 	// Discard has the kernel drop a range's bytes instead of copying them to us.
 	Discard bool `json:"discard"`
-	// Download makes each exchange go on to fetch the answer's exportUrl, and read it to its end.
+	// Download makes each exchange go on to fetch the URL in the answer, and read it to its end.
 	Download bool `json:"download"`
 }
 
@@ -132,15 +133,11 @@ func (c *client) exchange(request []byte) error {
 	return nil
 }
 
-// download reads the export that a reply names. The server ends a failed export without its last chunk, which is an error here.
+var firstURL = regexp.MustCompile(`http://[^"]+`)
+
+// download reads the export or picture that a reply names. The server ends a failed export without its last chunk, which is an error here.
 func (c *client) download(reply []byte) error {
-	var parsed struct {
-		Data struct{ Table struct{ ExportURL string } }
-	}
-	if err := json.Unmarshal(reply, &parsed); err != nil {
-		return err
-	}
-	address, err := url.Parse(parsed.Data.Table.ExportURL)
+	address, err := url.Parse(string(firstURL.Find(reply)))
 	if err != nil {
 		return err
 	}
@@ -152,7 +149,7 @@ func (c *client) download(reply []byte) error {
 		return err
 	}
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("an export got %s", response.Status)
+		return fmt.Errorf("a download got %s", response.Status)
 	}
 	for err == nil {
 		_, err = response.Body.Read(c.sink)
