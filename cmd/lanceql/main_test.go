@@ -127,6 +127,22 @@ func TestQueryAsPeopleSaveIt(t *testing.T) {
 	wantOutput(t, `"b": "Query"`, "", "query", database, "query A { a: __typename } query B { b: __typename }", "--operation", "B", "--pretty")
 }
 
+func TestTypedSchemaAndQuery(t *testing.T) {
+	const demo, configuration = "../../testdata/demo", "../../testdata/demo.yaml"
+	if plain := wantOutput(t, "type VideosRow", "", "schema", demo); strings.Contains(plain, "pictures(first") {
+		t.Error("the schema has a relation without --config")
+	}
+	wantOutput(t, "pictures(first", "", "schema", demo, "--config", configuration)
+	wantOutput(t, `"pictures":{"nodes":[{"caption":"`, "", "query", demo, "--typed", "--config", configuration,
+		"{ videos { rows { nodes { pictures(first: 1) { nodes { caption } } } } } }")
+
+	wrong := filepath.Join(t.TempDir(), "wrong.yaml")
+	must(t, os.WriteFile(wrong, []byte("tables:\n  videos:\n    key: titel\n"), 0o600))
+	if _, stderr, status := lanceql(t, "", "schema", demo, "--config", wrong); status == 0 || !strings.Contains(stderr, "line 3") || !strings.Contains(stderr, "title") {
+		t.Errorf("status %d: %s", status, stderr)
+	}
+}
+
 func TestMistakesGetOneLine(t *testing.T) {
 	database := testtables.Dir(t)
 	busy, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
