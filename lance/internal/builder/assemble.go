@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 
@@ -102,6 +103,9 @@ func (v *Array) checkValues() error {
 var errText = fault.Corrupt("it holds text that is not UTF-8")
 
 func (v *Array) checkText() error {
+	if int64(len(v.Data)) <= threshold.Uninterrupted && isASCII(v.Data) {
+		return nil
+	}
 	for _, end := range v.Ends {
 		if int(end) < len(v.Data) && !utf8.RuneStart(v.Data[end]) {
 			return errText
@@ -121,6 +125,18 @@ func (v *Array) checkText() error {
 		rest = rest[n:]
 	}
 	return nil
+}
+
+// isASCII spares most columns a look at the end of each value.
+func isASCII(data []byte) bool {
+	const highBits = 0x8080808080808080
+	word := func(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
+	for ; len(data) >= 32; data = data[32:] {
+		if (word(data)|word(data[8:])|word(data[16:])|word(data[24:]))&highBits != 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(data, func(b byte) bool { return b >= utf8.RuneSelf })
 }
 
 // InheritNulls marks v, a child of the struct parent, null wherever the parent is.

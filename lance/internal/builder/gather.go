@@ -133,6 +133,12 @@ const shortValue = 16
 
 func gatherBytes[T uint8 | uint16 | uint32 | uint64](v, dictionary *Array, indices []T) error {
 	bounds, entries := dictionary.Ends, dictionary.Data[:cap(dictionary.Data)]
+	// Most values of a tiny dictionary lie too near its end for a fixed-size move.
+	var padded [8 * shortValue]byte
+	if len(dictionary.Data) <= len(padded)-shortValue {
+		copy(padded[:], dictionary.Data)
+		entries = padded[:]
+	}
 	total := 0
 	for _, index := range indices {
 		total += int(bounds[int(index)+1] - bounds[index])
@@ -145,19 +151,34 @@ func gatherBytes[T uint8 | uint16 | uint32 | uint64](v, dictionary *Array, indic
 	}
 	at, out := len(v.Data), v.Data[:cap(v.Data)]
 	ends := v.Ends[len(v.Ends) : len(v.Ends)+len(indices)]
-	for i, index := range indices {
-		start, end := int(bounds[index]), int(bounds[int(index)+1])
-		if end-start <= shortValue && start+shortValue <= len(entries) {
-			*(*[shortValue]byte)(out[at:]) = [shortValue]byte(entries[start:])
-		} else {
-			copy(out[at:], entries[start:end])
+	for i := 0; i < len(indices); i++ {
+		var moved int
+		moved, at = moveShort(out, at, ends[i:], entries, bounds, indices[i:])
+		if i += moved; i < len(indices) {
+			at += copy(out[at:], entries[bounds[indices[i]]:bounds[int(indices[i])+1]])
+			ends[i] = int32(at)
 		}
-		at += end - start
-		ends[i] = int32(at)
 	}
 	v.Data, v.Ends = out[:at], v.Ends[:len(v.Ends)+len(indices)]
 	v.Len += len(indices)
 	return nil
+}
+
+// moveShort writes entries at out[at:] up to the first that a fixed-size move cannot take, and returns how many it
+// wrote and where they end. It calls nothing, so that its variables stay in registers.
+func moveShort[T uint8 | uint16 | uint32 | uint64](out []byte, at int, ends []int32, entries []byte, bounds []int32, indices []T) (moved, end int) {
+	ends = ends[:len(indices)]
+	for i, index := range indices {
+		start := int(bounds[index])
+		length := int(bounds[int(index)+1]) - start
+		if length > shortValue || start+shortValue > len(entries) {
+			return i, at
+		}
+		*(*[shortValue]byte)(out[at : at+shortValue]) = [shortValue]byte(entries[start : start+shortValue])
+		at += length
+		ends[i] = int32(at)
+	}
+	return len(indices), at
 }
 
 // ExpectAll sizes an empty array for n values that are mostly those of parts.

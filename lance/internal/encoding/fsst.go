@@ -61,7 +61,7 @@ func (t *symbolTable) AppendValue(out *builder.Array, codes []byte) error {
 		}
 		written, used := t.expand(out.Data[len(out.Data):cap(out.Data)], codes, step)
 		if used < 0 {
-			return fault.Corrupt("an FSST value has an unknown code")
+			return errFSSTCode
 		}
 		out.Data, codes = out.Data[:len(out.Data)+written], codes[used:]
 		if done += int64(written); done > threshold.Uninterrupted {
@@ -155,20 +155,33 @@ func newFSST(description *pb.Codec_Fsst, framing Framing) (Codec, error) {
 func (fsst) Width() int { return 0 }
 
 func (f fsst) Append(out *builder.Array, block Block, spans []builder.Span) error {
+	if err := out.Require(schema.Bytes); err != nil {
+		return err
+	}
 	s, err := f.codes.parse(block)
 	if err != nil {
 		return err
 	}
 	for _, span := range spans {
-		for i := int(span.Start); i < int(span.End); i++ {
-			codes, err := s.between(i, i+1)
-			if err == nil {
-				err = f.table.AppendValue(out, codes)
-			}
+		for i := int(span.Start); i < int(span.End); {
+			appended, err := f.appendSome(out, s, i, int(span.End))
 			if err != nil {
 				return err
 			}
+			i += appended
 		}
 	}
 	return nil
+}
+
+// appendSome appends at least the value at start, and returns how many it appended.
+func (f fsst) appendSome(out *builder.Array, s strings, start, end int) (int, error) {
+	if appended, err := f.table.appendShort(out, s, start, end); appended > 0 || err != nil {
+		return appended, err
+	}
+	codes, err := s.between(start, start+1)
+	if err != nil {
+		return 0, err
+	}
+	return 1, f.table.AppendValue(out, codes)
 }
