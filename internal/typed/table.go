@@ -7,9 +7,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/config"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
@@ -75,7 +75,7 @@ func (t *Table) TypeName(generic string) string {
 // signatureOf is equal for the versions of a table that have the same types.
 func signatureOf(t *lance.Table) string {
 	var signature strings.Builder
-	fmt.Fprint(&signature, t.HasStableRowIDs(), primaryKey(t.Columns()))
+	fmt.Fprint(&signature, t.HasStableRowIDs(), pathsOf(cell.PrimaryKey(t.Columns())))
 	var add func(columns []*lance.Column)
 	add = func(columns []*lance.Column) {
 		for _, c := range columns {
@@ -119,7 +119,7 @@ func keyOf(t *lance.Table, settings config.Table) ([]*lance.Column, error) {
 		return matchColumns(t, settings.Key)
 	}
 	var names []config.Name
-	for _, path := range primaryKey(t.Columns()) {
+	for _, path := range pathsOf(cell.PrimaryKey(t.Columns())) {
 		names = append(names, config.Name{Text: path})
 	}
 	if key, err := matchColumns(t, names); err == nil && key != nil {
@@ -129,32 +129,6 @@ func keyOf(t *lance.Table, settings config.Table) ([]*lance.Column, error) {
 		return []*lance.Column{lance.RowID}, nil
 	}
 	return nil, nil
-}
-
-// Lance marks the columns of a primary key with either of these. Those with a position come first.
-const (
-	primaryKeyMark     = "lance-schema:unenforced-primary-key"
-	primaryKeyPosition = primaryKeyMark + ":position"
-)
-
-func primaryKey(columns []*lance.Column) []string {
-	var marked []*lance.Column
-	positions := map[*lance.Column]uint64{}
-	var visit func(columns []*lance.Column)
-	visit = func(columns []*lance.Column) {
-		for _, c := range columns {
-			mark, _ := c.Declared.Metadata.GetValue(primaryKeyMark)
-			text, _ := c.Declared.Metadata.GetValue(primaryKeyPosition)
-			position, err := strconv.ParseUint(text, 10, 32)
-			if err == nil || slices.Contains([]string{"true", "1", "yes"}, strings.ToLower(mark)) {
-				marked, positions[c] = append(marked, c), position-1 // none, or 0, wraps round to the last
-			}
-			visit(c.Children)
-		}
-	}
-	visit(columns)
-	slices.SortStableFunc(marked, func(a, b *lance.Column) int { return cmp.Compare(positions[a], positions[b]) })
-	return pathsOf(marked)
 }
 
 // matchColumns finds the columns of a key, or of one side of a relation.

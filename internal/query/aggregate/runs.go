@@ -2,16 +2,14 @@ package aggregate
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/lanceql/lanceql/internal/cost"
-	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/columnar"
+	"github.com/lanceql/lanceql/internal/query/spill"
 )
 
 // A record's partition is the top byte of its key's hash.
@@ -115,10 +113,9 @@ func (s *runStore) place(r *run, size int64) (inMemory bool, err error) {
 		return true, nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "lanceql-groups-*"); err != nil {
+		if s.file, err = spill.Create(); err != nil {
 			return false, err
 		}
-		_ = os.Remove(s.file.Name()) // so that a crash leaves nothing; Windows refuses, and close removes it
 	}
 	r.offset, s.fileSize = s.fileSize, s.fileSize+size
 	return false, nil
@@ -136,18 +133,6 @@ func (s *runStore) read(r *run, partition int, buffer *[]byte) ([]byte, error) {
 	return *buffer, nil
 }
 
-func (s *runStore) close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *runStore) close() { spill.Discard(s.file) }
 
-// spillError keeps the cause and drops the path.
-func spillError(err error) error {
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
-	return errcode.New(errcode.Unavailable,
-		"groupBy: this many groups need a temporary file, which failed (%w); give the server a writable TMPDIR with free space, or group fewer rows", err)
-}
+func spillError(err error) error { return spill.Error("groupBy: this grouping", err) }

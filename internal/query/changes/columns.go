@@ -37,7 +37,7 @@ func (c *Columns) matchColumns(before, after []*lance.Column) (pairs []columnPai
 			continue
 		}
 		delete(unmatched, nameOf(column))
-		p := columnPair{before: old, after: column, sameType: cell.TypeName(old.Declared) == cell.TypeName(column.Declared)}
+		p := columnPair{before: old, after: column, sameType: sameType(old, column)}
 		if p.isNested = old.Type.ID() == column.Type.ID() && len(old.Children) > 0 && len(column.Children) > 0; p.isNested {
 			p.children = c.matchColumns(old.Children, column.Children)
 		}
@@ -50,6 +50,8 @@ func (c *Columns) matchColumns(before, after []*lance.Column) (pairs []columnPai
 	}
 	return pairs
 }
+
+func sameType(a, b *lance.Column) bool { return cell.TypeName(a.Declared) == cell.TypeName(b.Declared) }
 
 // nameOf is "" for the element of a list or a map, which writers name as they like.
 func nameOf(column *lance.Column) string {

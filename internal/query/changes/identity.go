@@ -3,10 +3,10 @@ package changes
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -52,26 +52,13 @@ func (c *Comparison) countUpdated(ctx context.Context, rows Rows) (updated int64
 	return updated, err
 }
 
-// primaryKey is the columns that are marked as the table's key, which may lie in structs.
-func (c *Comparison) primaryKey() (key columnLists) {
-	var find func([]columnPair)
-	find = func(pairs []columnPair) {
-		for _, p := range pairs {
-			if p.sameType && isInPrimaryKey(p.after) {
-				key.add(p.before, p.after)
-			} else {
-				find(p.children)
-			}
-		}
+// primaryKey is empty unless both versions have the same key.
+func (c *Comparison) primaryKey() columnLists {
+	key := columnLists{cell.PrimaryKey(c.before.Table.Columns()), cell.PrimaryKey(c.after.Table.Columns())}
+	if !slices.EqualFunc(key.before, key.after, func(a, b *lance.Column) bool { return a.Path == b.Path && sameType(a, b) }) {
+		return columnLists{}
 	}
-	find(c.pairs)
 	return key
-}
-
-func isInPrimaryKey(column *lance.Column) bool {
-	const marker = "lance-schema:unenforced-primary-key"
-	value, _ := column.Declared.Metadata.GetValue(marker)
-	return slices.Contains([]string{"true", "1", "yes"}, strings.ToLower(value)) || column.Declared.Metadata.FindKey(marker+":position") >= 0
 }
 
 func rowIDs(ctx context.Context, t *lance.Table, rows *scan.Mask) (*scan.Mask, error) {

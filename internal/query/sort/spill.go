@@ -8,13 +8,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"io/fs"
 	"iter"
 	"os"
 
 	"github.com/lanceql/lanceql/internal/cost"
-	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/columnar"
+	"github.com/lanceql/lanceql/internal/query/spill"
 )
 
 const (
@@ -36,11 +35,10 @@ type spillFile struct {
 
 func (s *spillFile) writeRun(keys *keyBuffer) error {
 	if s.file == nil {
-		file, err := os.CreateTemp("", "lanceql-sort-*")
+		file, err := spill.Create()
 		if err != nil {
 			return spillError(err)
 		}
-		_ = os.Remove(file.Name()) // so that a crash leaves nothing; Windows refuses, and close removes it
 		s.file, s.writer = file, bufio.NewWriterSize(file, maxBufferSize)
 	}
 	start, longest := s.size, uint32(0)
@@ -57,24 +55,9 @@ func (s *spillFile) writeRun(keys *keyBuffer) error {
 	return spillError(s.writer.Flush())
 }
 
-func (s *spillFile) close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *spillFile) close() { spill.Discard(s.file) }
 
-// spillError keeps the cause and drops the path.
-func spillError(err error) error {
-	if err == nil {
-		return nil
-	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
-	return errcode.New(errcode.Unavailable,
-		"orderBy: this sort needs a temporary file, which failed (%w); give the server a writable TMPDIR with free space, or ask for fewer rows", err)
-}
+func spillError(err error) error { return spill.Error("orderBy: this sort", err) }
 
 // run is a sorted source of keys, in memory or in a file, that stands at key.
 type run struct {
