@@ -3,20 +3,22 @@ package aggregate
 import (
 	"math/bits"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // A dictionary numbers distinct values from 1, in the order that they come. The id 0 stands for null.
 // Both kinds are open-addressed tables of ids, at most half full, that the garbage collector need not look into.
 
-// minSlots keeps a few labels from colliding, since each collision is a branch that cannot be predicted.
-const minSlots = 1 << 10
+// slotsNeeded keeps a table that fits the processor's cache sparse, since there a collision, which is a branch that
+// cannot be predicted, costs more than a look-up.
+func slotsNeeded(values int) int {
+	const sparseSlots = 1 << 16
+	return max(2*values, min(16*values, sparseSlots))
+}
 
 // slotsFor is the size of a table that holds this many values, and the shift that turns a hash into a slot.
 func slotsFor(values int) (size int, shift uint8) {
-	width := bits.Len(uint(max(2*values, minSlots) - 1))
+	width := bits.Len(uint(slotsNeeded(max(values, 16)) - 1))
 	return 1 << width, uint8(64 - width)
 }
 
@@ -24,7 +26,7 @@ func slotsFor(values int) (size int, shift uint8) {
 type wordDictionary struct {
 	slots []uint32
 	shift uint8
-	words []uint64 // by id
+	words []int64 // by id
 }
 
 // reset forgets every value, and makes room for as many as there were.
@@ -38,8 +40,8 @@ func (d *wordDictionary) size() int64 { return 16 * int64(len(d.words)) }
 
 // slotOf is Fibonacci hashing, which gives neighbouring integers different slots. The fold brings down the high half,
 // where a pair of ids or a round float has its bits.
-func slotOf(word uint64, shift uint8) uint64 {
-	return (word + word>>32*0x2545f491) * 0x9e3779b97f4a7c15 >> (shift & 63)
+func slotOf(word int64, shift uint8) uint64 {
+	return uint64(word+word>>32*0x2545f491) * 0x9e3779b97f4a7c15 >> (shift & 63)
 }
 
 func (d *wordDictionary) index(values int) {
@@ -57,84 +59,40 @@ func (d *wordDictionary) index(values int) {
 }
 
 // number sets ids to those of words.
-func (d *wordDictionary) number(ids []uint32, words []uint64) {
-	if most := len(d.words) + len(words); 2*most > len(d.slots) {
-		d.index(most)
+func (d *wordDictionary) number(ids []uint32, words []int64) {
+	for i := 0; i < len(words); i++ {
+		if i += d.numberKnown(ids[i:], words[i:]); i < len(words) {
+			ids[i] = d.id(words[i])
+		}
 	}
-	slots, known, shift, mask := d.slots, reserve(d.words, len(words)), d.shift, uint64(len(d.slots)-1)
+}
+
+// numberKnown sets ids up to the first word that is not in its own slot, and returns how many it set. It calls
+// nothing, so that its variables stay in registers.
+func (d *wordDictionary) numberKnown(ids []uint32, words []int64) int {
+	slots, known, shift := d.slots, d.words, d.shift
 	ids = ids[:len(words)]
 	for i, word := range words {
-		slot := slotOf(word, shift)
-		id := slots[slot]
-		for id != 0 && known[id] != word {
-			slot = (slot + 1) & mask
-			id = slots[slot]
-		}
-		if id == 0 {
-			id = uint32(len(known))
-			slots[slot], known = id, append(known, word)
+		id := slots[slotOf(word, shift)]
+		if id == 0 || known[id] != word {
+			return i
 		}
 		ids[i] = id
 	}
-	d.words = known
+	return len(words)
 }
 
-// textDictionary numbers strings.
-type textDictionary struct {
-	slots   []uint32
-	shift   uint8
-	entries []textEntry // by id
-	arena   []byte
-}
-
-// textEntry is a text's hash, and where in the arena it ends. It starts where the one before it ends.
-type textEntry struct {
-	hash uint64
-	end  int
-}
-
-// reset forgets every value, and makes room for as many as there were.
-func (d *textDictionary) reset() {
-	expected := len(d.entries)
-	d.entries, d.arena = append(d.entries[:0], textEntry{}), d.arena[:0]
-	d.index(expected)
-}
-
-func (d *textDictionary) size() int64 { return int64(24*len(d.entries) + len(d.arena)) }
-
-func (d *textDictionary) text(id uint32) []byte {
-	return d.arena[d.entries[id-1].end:d.entries[id].end]
-}
-
-func (d *textDictionary) index(values int) {
-	size, shift := slotsFor(values)
-	slots := columnar.Resize(&d.slots, size)
-	clear(slots)
-	for id := 1; id < len(d.entries); id++ {
-		slot := d.entries[id].hash >> shift
-		for slots[slot] != 0 {
-			slot = (slot + 1) & uint64(size-1)
-		}
-		slots[slot] = uint32(id)
-	}
-	d.shift = shift
-}
-
-func (d *textDictionary) id(text string) uint32 { return d.idOfHashed(text, xxh3.HashString(text)) }
-
-// idOfHashed takes a hash whose high bits are evenly spread.
-func (d *textDictionary) idOfHashed(text string, hash uint64) uint32 {
-	slot := hash >> (d.shift & 63)
+func (d *wordDictionary) id(word int64) uint32 {
+	slot := slotOf(word, d.shift)
 	for ; d.slots[slot] != 0; slot = (slot + 1) & uint64(len(d.slots)-1) {
-		if id := d.slots[slot]; d.entries[id].hash == hash && string(d.text(id)) == text {
+		if id := d.slots[slot]; d.words[id] == word {
 			return id
 		}
 	}
-	id := uint32(len(d.entries))
-	d.arena = append(reserve(d.arena, len(text)), text...)
-	d.slots[slot], d.entries = id, append(reserve(d.entries, 1), textEntry{hash, len(d.arena)})
-	if 2*len(d.entries) > len(d.slots) {
-		d.index(len(d.entries))
+	id := uint32(len(d.words))
+	d.slots[slot], d.words = id, append(reserve(d.words, 1), word)
+	if slotsNeeded(len(d.words)) > len(d.slots) {
+		d.index(len(d.words))
 	}
 	return id
 }

@@ -59,7 +59,9 @@ func (d *domain) hasSum() bool {
 }
 
 // isHeldAsText reports whether a value is its text, and not its rank.
-func (d *domain) isHeldAsText() bool { return d.IsString() || d.Kind == columnar.Decimal }
+func (d *domain) isHeldAsText() bool {
+	return d.Kind == columnar.Text || d.Kind == columnar.Binary || d.Kind == columnar.Decimal
+}
 
 // nanRank is the columnar.FloatRank of every NaN.
 const nanRank = math.MaxInt64

@@ -40,7 +40,12 @@ func (g *Grouping) scan(ctx context.Context, rows scan.Selection, runs *runStore
 		return err
 	}
 	groupers = slices.DeleteFunc(groupers, func(w *grouper) bool { return w == nil })
-	return parallel.Each(own, len(groupers), len(groupers), func(ctx context.Context, i int) error { return groupers[i].flush(ctx) })
+	return parallel.Each(own, len(groupers), len(groupers), func(ctx context.Context, i int) error {
+		if err := groupers[i].flush(ctx); err != nil {
+			return err
+		}
+		return groupers[i].writer.flush(ctx)
+	})
 }
 
 // grouper groups the rows that one worker scans.
@@ -57,7 +62,7 @@ type grouper struct {
 	// A row of the chunk is a member of one group, or with lists of any number. members is nil if each row has one.
 	members, spareMembers []int32
 	groups                []uint32
-	pairs                 []uint64
+	pairs                 []int64
 	itemGroups            []uint32
 	itemPlaces            []int32
 }
@@ -161,7 +166,7 @@ func (w *grouper) findGroups(rows int) {
 		case members == nil && k.lists == 0:
 			pairs, ids := columnar.Resize(&w.pairs, rows)[:len(w.groups)], k.ids[:len(w.groups)]
 			for row, group := range w.groups {
-				pairs[row] = uint64(group)<<32 | uint64(ids[row])
+				pairs[row] = int64(group)<<32 | int64(ids[row])
 			}
 		default:
 			members = w.pairItems(members, k)
@@ -186,7 +191,7 @@ func (w *grouper) pairItems(members []int32, k *groupKey) []int32 {
 		row := rowOf(members, i)
 		start, end := k.span(row)
 		for _, id := range k.ids[start:end] {
-			paired, w.pairs = append(paired, row), append(w.pairs, uint64(group)<<32|uint64(id))
+			paired, w.pairs = append(paired, row), append(w.pairs, int64(group)<<32|int64(id))
 		}
 	}
 	w.spareMembers, w.members = w.members, paired
@@ -248,5 +253,5 @@ func (w *grouper) flush(ctx context.Context) error {
 	for _, k := range w.keys {
 		k.reset()
 	}
-	return w.writer.flush(ctx)
+	return nil
 }

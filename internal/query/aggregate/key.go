@@ -1,6 +1,9 @@
 package aggregate
 
 import (
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
@@ -18,7 +21,7 @@ type groupKey struct {
 	// lastRow has, by id, the last of the rowsSeen that held it.
 	lastRow  []int64
 	rowsSeen int64
-	present  []uint64
+	present  []int64
 }
 
 func (k *groupKey) reset() {
@@ -48,6 +51,14 @@ func (k *groupKey) number() {
 }
 
 func (k *groupKey) numberTexts() {
+	switch a := k.unloaded.(type) {
+	case *array.String:
+		numberInArray(k, a.ValueOffsets()[k.first:], a.Data().Buffers()[2])
+		return
+	case *array.LargeString:
+		numberInArray(k, a.ValueOffsets()[k.first:], a.Data().Buffers()[2])
+		return
+	}
 	texts := k.asTexts()
 	for i, place := range k.at {
 		if k.ids[i] = 0; k.Valid[place] != 0 {
@@ -56,12 +67,37 @@ func (k *groupKey) numberTexts() {
 	}
 }
 
+// numberInArray spares making a string of each value, and lets a short one be read as two whole words.
+func numberInArray[Offset int32 | int64](k *groupKey, offsets []Offset, buffer *memory.Buffer) {
+	var data []byte
+	if buffer != nil {
+		data = buffer.Bytes()
+	}
+	isDense := k.isDense()
+	for i := 0; i < len(k.at); i++ {
+		if isDense {
+			if i += numberKnown(&k.texts, k.ids[i:], offsets[i:], data); i == len(k.at) {
+				return
+			}
+		}
+		if place := k.at[i]; k.Valid[place] == 0 {
+			k.ids[i] = 0
+		} else {
+			k.ids[i] = k.texts.idAt(data, int(offsets[place]), int(offsets[place+1]))
+		}
+	}
+}
+
 // numberRanks numbers the values that are not null together, and then moves their ids to their places.
 func (k *groupKey) numberRanks() {
 	ranks, valid, present, n := k.asRanks(), k.Valid, columnar.Resize(&k.present, len(k.at)), 0
+	if k.isDense() {
+		k.words.number(k.ids, ranks)
+		return
+	}
 	for _, place := range k.at {
 		if valid[place] != 0 {
-			present[n] = uint64(ranks[place])
+			present[n] = ranks[place]
 			n++
 		}
 	}
@@ -99,7 +135,7 @@ func (k *groupKey) appendValue(dst []byte, id uint32) []byte {
 	case k.isHeldAsText():
 		return appendPart(dst, k.texts.text(id))
 	default:
-		return appendRankPart(dst, int64(k.words.words[id]))
+		return appendRankPart(dst, k.words.words[id])
 	}
 }
 

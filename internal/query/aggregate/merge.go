@@ -102,8 +102,7 @@ func (m *merger) add(records []byte, first, last uint64) {
 		var r record
 		r, records = cutRecord(records)
 		if hash := xxh3.Hash(r.key); first <= hash && hash <= last {
-			// The high bits are the same throughout the range.
-			group := m.keys.idOfHashed(columnar.View(r.key), hash<<32|hash>>32)
+			group := m.keys.idOfHashed(columnar.View(r.key), hash)
 			m.states.grow(int(group) + 1)
 			m.states.merge(group, r)
 		}

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -101,6 +102,11 @@ type items struct {
 	// ends says where in at each row's items end. It is set only for lists.
 	ends []int32
 
+	// unloaded is an array whose strings, from first up to end, are loaded only if asTexts asks for them.
+	unloaded   arrow.Array
+	first, end int
+	strings    columnar.Values
+
 	atBuffer []int32
 	ranks    []int64
 	texts    []string
@@ -152,9 +158,13 @@ func (it *items) compute(ctx context.Context, arrays []arrow.Array, rows []int32
 }
 
 func (it *items) loadValues(a arrow.Array, first, end int) {
-	if it.bySize {
+	switch {
+	case it.bySize:
 		it.LoadSizes(a, first, end)
-	} else {
+	case it.IsString():
+		it.unloaded, it.first, it.end = a, first, end
+		it.LoadValid(a, first, end)
+	default:
 		it.Load(&it.Type, a, first, end)
 	}
 }
@@ -168,7 +178,7 @@ func (it *items) loadLists(a arrow.Array, rows []int32) {
 			_, end = levels[i].ValueOffsets(int(end - 1))
 		}
 	}
-	if it.Valid = it.Valid[:0]; first < end {
+	if it.Valid, it.unloaded = it.Valid[:0], nil; first < end {
 		it.loadValues(a, int(first), int(end))
 	}
 	it.Valid = append(it.Valid, 0)
@@ -193,6 +203,11 @@ func (it *items) appendItems(levels []array.ListLike, list int, first int64) {
 			it.at = append(it.at, int32(item-first))
 		}
 	}
+}
+
+// isDense reports whether every one of Values is some row's, and none is null.
+func (it *items) isDense() bool {
+	return it.lists == 0 && len(it.at) == len(it.Valid) && bytes.IndexByte(it.Valid, 0) < 0
 }
 
 // span says where in at the items of a row lie.
@@ -226,8 +241,12 @@ func (it *items) asRanks() []int64 {
 
 // asTexts gives value.text for each of Values that is not null.
 func (it *items) asTexts() []string {
+	if it.unloaded != nil {
+		it.strings.Load(&it.Type, it.unloaded, it.first, it.end)
+		it.unloaded = nil
+	}
 	if it.Kind != columnar.Decimal {
-		return it.Strings
+		return it.strings.Strings
 	}
 	it.keys = it.keys[:0]
 	for i := range columnar.Resize(&it.texts, len(it.Decimals)) {

@@ -115,6 +115,7 @@ func (a *sums) size() int64 { return 24 * int64(len(a.groups)) }
 
 func (a *sums) add(groups []uint32, at []int32, it *items) {
 	all, valid, floats := a.groups, it.Valid, it.asFloats()
+	at = at[:len(groups)]
 	for i, group := range groups {
 		if place := at[i]; valid[place] != 0 && cell.IsFinite(floats[place]) {
 			s := &all[group]
