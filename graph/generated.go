@@ -650,7 +650,7 @@ input Filter {
 
 "Nulls come last in both directions, and ties keep the table's order."
 input Order {
-  "A column, or ` + "`" + `blob_size(column)` + "`" + `."
+  "A column, or a SQL expression such as ` + "`" + `width * height` + "`" + ` or ` + "`" + `blob_size(image)` + "`" + `."
   column: String!
   descending: Boolean! = false
 }
@@ -850,8 +850,9 @@ type Version {
 }
 
 """
-A row is known by its stable row id, or else by the table's primary key. With neither, an update or a merge counts one
-updated row for each row that it both takes away and writes. A renamed column is removed and added.
+A row is known by its stable row id, or else by the table's primary key. With neither, Lance does not record which row
+took another's place, so an update or a merge-insert counts as many updated rows as it both wrote and took away: the
+inserts and deletes of one merge-insert then pair off as updates. A renamed column is removed and added.
 """
 type Changes {
   addedRowCount: Long!

@@ -111,12 +111,18 @@ func (s *SharedFragment) SameStorage(before, after *Column) bool {
 	if sameField && s.SameFiles {
 		return true
 	}
-	a, b := s.before.fileNameOf(before), s.after.fileNameOf(after)
-	return a == b && (sameField || a == "")
+	// A writer that mends an old manifest gives a field a new id, in the same place of its file's list.
+	a, b := s.before.storageOf(before), s.after.storageOf(after)
+	return a == b && (sameField || a.file == "" || a.place >= 0)
 }
 
-// fileNameOf is the name of the data file that holds a column, or "".
-func (f *fragment) fileNameOf(c *Column) string {
+// storage is the name of the data file that holds a column, or "", and the column's place among its fields, or -1.
+type storage struct {
+	file  string
+	place int
+}
+
+func (f *fragment) storageOf(c *Column) storage {
 	field := c.field
 	for above := c.Parent; above != nil; above = above.Parent {
 		if above.field.IsPacked() {
@@ -125,8 +131,8 @@ func (f *fragment) fileNameOf(c *Column) string {
 	}
 	for _, d := range f.files {
 		if d.contents.Holds(field) {
-			return d.message.GetPath()
+			return storage{d.message.GetPath(), slices.Index(d.contents.FieldIDs, c.field.ID)}
 		}
 	}
-	return ""
+	return storage{}
 }

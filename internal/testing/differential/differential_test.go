@@ -63,6 +63,7 @@ func TestGenerated(t *testing.T) {
 		folder = t.TempDir()
 		t.Log(testtables.Python(t, "generator/generate.py", folder, "--count", "60"))
 	}
+	t.Run("changes", func(t *testing.T) { checkChanges(t, folder) })
 	t.Run("real thresholds", func(t *testing.T) { checkCases(t, folder, nil) })
 	if *casesFlag == "" { // tiny thresholds are slow on tables of this size
 		for _, entry := range mustList(t, folder)[shrunkCases:] {
