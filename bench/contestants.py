@@ -4,7 +4,7 @@ import json
 import statistics
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,14 @@ class Field:
             return processes.start_nginx(self.database, self.scratch)
         workers = processes.CORES if name == workloads.PYTHON_WORKERS else 1
         return processes.start_python_server(self.database, self.scratch, workers)
+
+    def peak_memory(self, name: str, work: Workload, inputs: list[Any]) -> int:
+        """The most that a new process has resident while it answers these."""
+        with ExitStack() as stack:
+            alone = replace(self, stack=stack, profile=None)
+            for given in inputs:
+                alone.answer(name, work, work.table, given)
+            return alone.process(name).memory("VmHWM")
 
     def process(self, name: str) -> Process:
         if name not in self.running:

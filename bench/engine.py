@@ -5,6 +5,7 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import grouping
 import lance
 import numpy as np
 import pyarrow.compute as pc
@@ -109,6 +110,8 @@ CALLS: worker.Calls = {
     "search": (search, lambda rows: up_to_ties(matches(rows))),
     "find": (lambda dataset, where: dataset.to_table(INDEXED_SCALARS, where), lambda rows: rows.to_pylist()),
     "export": (export, lambda scanner: column_digests(scanner.to_batches())),
+    "groups": (grouping.class_balance, grouping.answer),
+    "duplicates": (grouping.duplicates, grouping.answer),
     "epoch": (epoch, table_digests),
     "picture-page": (picture_page, picture_page_answer),
 }

@@ -102,6 +102,9 @@ class Benchmark:
             self.check(work, work.table, list(work.peers))
         rounds = self.alternate(work, [(name, work.table) for name in names])
         self.report.add_workload(work, dict(zip(names, rounds, strict=True)), recalls)
+        if work.memory_limit:
+            inputs = self.draw(work, work.table, self.rounds)
+            self.report.add_peaks(work, {name: self.field.peak_memory(name, work, inputs) for name in names})
 
     def at_ten_times(self, work: Workload) -> None:
         assert work.growth

@@ -63,6 +63,7 @@ class Report:
         self.speed = Table(["Work", "Ours: median, p99", "Peer", "Peer: median, p99", "Ratio (range)", "Target"])
         self.growth = Table(["Work", "Median, p99", "Ten times the", "Then: median, p99", "Growth (range)", "Target"])
         self.memory = Table(["Process", "Resident after the run", "Peak"])
+        self.peaks = Table(["Work", "Ours: peak resident", "Peer", "Peer: peak resident", "Target"])
         self.cpu = Table(["Work", "Server", "CPU a request", "Load generator's CPU, in cores"])
 
     def compare(
@@ -96,6 +97,13 @@ class Report:
             busy = statistics.median((t.generator_cpu_seconds or 0) / t.seconds for t in turns)
             self.cpu.rows.append([work.name, name, duration(each), f"{busy:.2f}"])
 
+    def add_peaks(self, work: Workload, peaks: dict[str, int]) -> None:
+        assert work.memory_limit
+        ours = peaks[work.ours]
+        target = verdict(f"under {work.memory_limit / 1e6:g} MB", ours < work.memory_limit)
+        for peer in work.peers:
+            self.peaks.rows.append([work.title, mebibytes(ours), peer, mebibytes(peaks[peer]), target])
+
     def add_growth(self, work: Workload, small: list[Round], large: list[Round]) -> None:
         assert work.growth
         ratios = speedups(work, small, large)
@@ -104,5 +112,5 @@ class Report:
         self.growth.rows.append([work.title, before, work.growth.of, after, spread(ratios), target])
 
     def __str__(self) -> str:
-        parts = (self.speed, self.growth, self.memory, self.cpu)
+        parts = (self.speed, self.growth, self.memory, self.peaks, self.cpu)
         return "\n\n".join(str(table) for table in parts if table.rows)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import grouping
 import lance
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,7 @@ ROWS = {
     "pictures_few": 0.01,
     "pictures_few_10x": 0.01,
     "training": 0.1,
+    "samples": 100,
 }
 
 
@@ -208,6 +210,8 @@ def contents(table: str, size: Size) -> Iterator[pa.RecordBatch]:
             return indexed(rows, size.clusters)
         case "training":
             return training(rows)
+        case "samples":
+            return grouping.samples(rows)
         case "articles":
             return articles(rows, scale)
         case _:

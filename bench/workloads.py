@@ -96,6 +96,8 @@ class Workload:
     checks: int = 3
     # An approximate search's answers are compared with the exact ones, and not with each other.
     approximate: bool = False
+    # The most bytes that a server which does only this work may have resident.
+    memory_limit: int | None = None
     load: dict[str, Any] = field(default_factory=dict)
 
 
@@ -456,4 +458,34 @@ LARGE_CELLS = [
 
 MEDIA = [rendering("thumbnails", "JPEG", "jpeg", 0.5), rendering("webp", "WebP", "webp", None)]
 
-WORKLOADS = BASIC + INDEXED + LARGE_CELLS + MEDIA
+
+def groups_answer(_: Server, table: Any) -> Any:
+    found = table["aggregate"]
+    return [found["groupCount"], [[*group.pop("key"), *group.values()] for group in found["groups"]]]
+
+
+def group_by(name: str, title: str, arguments: str, measures: str = "") -> Workload:
+    selection = f"aggregate({arguments}, first: $input) {{ groupCount groups {{ key count {measures} }} }}"
+    return Workload(
+        name,
+        title,
+        LANCEQL,
+        {ENGINE: 1},
+        lambda source, *_: source.randrange(90, 110),
+        1000,
+        call=name,
+        query=Query("Int", selection, groups_answer),
+        table="samples",
+        checks=1,
+        memory_limit=300_000_000,
+    )
+
+
+GROUPS = [
+    group_by(
+        "groups", "HTTP: count and mean by label and split", 'groupBy: ["label", "split"]', 'mean(column: "score")'
+    ),
+    group_by("duplicates", "HTTP: the hashes that occur twice or more", 'groupBy: ["hash"], minCount: 2'),
+]
+
+WORKLOADS = BASIC + INDEXED + LARGE_CELLS + MEDIA + GROUPS
