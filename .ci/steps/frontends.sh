@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the graphql-http audit, graphql-codegen and the examples of docs/clients.md against the real server.
+# Runs the graphql-http audit, and the examples of docs/frontends.md with Apollo, Relay and graphql-codegen, against the real server.
 set -euo pipefail
 
 cd clients/audit
