@@ -54,7 +54,7 @@ for (const writer of ["pylance", "LanceDB"]) {
     run(PYTHON, writer === "pylance" ? withPylance : withPylance.replace(/.*\n$/, withLanceDB));
     await start(serveTable, ports[8080]);
 
-    const { url } = JSON.parse(run("sh", askForURL)).data.table.rows.nodes[0].blob;
+    const { url } = JSON.parse(run("sh", askForURL)).data.photos.rows.nodes[0].image;
     assert.deepEqual(Buffer.from(await (await fetch(url)).arrayBuffer()), fs.readFileSync(path.join(cwd, "photos/beach.jpg")));
 
     fs.writeFileSync(path.join(cwd, "index.html"), html);
