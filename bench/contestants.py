@@ -68,6 +68,8 @@ class Field:
             return alone.process(name).memory("VmHWM")
 
     def process(self, name: str) -> Process:
+        if name == workloads.TYPED:
+            return self.process(workloads.LANCEQL)
         if name not in self.running:
             started: Process
             if name == workloads.LIBRARY:
@@ -91,8 +93,8 @@ class Field:
     def segment_paths(self, name: str, server: Server) -> list[str]:
         if name == workloads.NGINX:
             return ["/" + path for path in tables.side_files(self.database)]
-        variables = {"table": "segments", "input": list(range(self.size.segments))}
-        paths: list[str] = SEGMENT_URLS.answer(server, server.query(SEGMENT_URLS.text, variables))
+        request = SEGMENT_URLS.request("segments", list(range(self.size.segments)))
+        paths: list[str] = SEGMENT_URLS.answer(server, server.query(*request))
         return paths
 
     def answer(self, name: str, work: Workload, table: str, given: Any) -> Any:
@@ -101,9 +103,8 @@ class Field:
             location = str(self.database / f"{table}.lance")
             return process.ask(call=work.call, table=location, inputs=[given], seconds=0)["answer"]
         assert isinstance(process, Server)
-        if work.query:
-            reply = process.query(work.query.text, work.query.variables(table, given))
-            return work.query.answer(process, reply)
+        if query := work.query_for(name):
+            return query.answer(process, process.query(*query.request(table, given)))
         path = self.segment_paths(name, process)[given[0]]
         return digest(process.fetch(path, {"Range": byte_range(given[1])}))
 
@@ -115,11 +116,10 @@ class Field:
             return Round(result["latencies"], result["seconds"], result["cpu_seconds"], None)
         assert isinstance(process, Server)
         host = f"HTTP/1.1\r\nHost: 127.0.0.1:{process.port}\r\n"
-        if work.query:
-            head = f"POST /graphql {host}Content-Type: application/json\r\n"
-            query = work.query
-            bodies = (json.dumps({"query": query.text, "variables": query.variables(table, i)}) for i in inputs)
-            requests = [f"{head}Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies]
+        if query := work.query_for(name):
+            head = f"{host}Content-Type: application/json\r\n"
+            posts = ((path, json.dumps(body)) for path, body in (query.request(table, i) for i in inputs))
+            requests = [f"POST {path} {head}Content-Length: {len(body)}\r\n\r\n{body}" for path, body in posts]
         else:
             paths = self.segment_paths(name, process)
             requests = [f"GET {paths[i]} {host}Range: {byte_range(at)}\r\n\r\n" for i, at in inputs]

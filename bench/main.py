@@ -130,7 +130,7 @@ class Benchmark:
         server = self.field.start_server(name)
         try:
             server.wait_until_listening()
-            answer = server.query(ONE_ROW.text, {"table": "photos", "input": [offset]})
+            answer = server.query(*ONE_ROW.request("photos", [offset]))
             return time.perf_counter() - began, answer
         finally:
             server.stop()

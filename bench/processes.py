@@ -122,12 +122,11 @@ class Server(Process):
         with self.open(path, headers, body) as response:
             return response.read()
 
-    def query(self, text: str, variables: dict[str, Any]) -> Any:
+    def query(self, path: str, body: dict[str, Any]) -> Any:
         """The `table` of a query's answer."""
-        body = json.dumps({"query": text, "variables": variables})
-        reply = json.loads(self.fetch("/graphql", {"Content-Type": "application/json"}, body))
+        reply = json.loads(self.fetch(path, {"Content-Type": "application/json"}, json.dumps(body)))
         if reply.get("errors"):
-            raise BenchmarkError(f"{text} gave {reply['errors'][:3]}")
+            raise BenchmarkError(f"{body['query']} gave {reply['errors'][:3]}")
         return reply["data"]["table"]
 
 

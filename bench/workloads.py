@@ -18,6 +18,7 @@ from tables import DIMENSION, INDEXED_LABELS, INDEXED_SCALARS, LABELS, SCALARS, 
 
 LIBRARY = "lance/"
 LANCEQL = "LanceQL"
+TYPED = "LanceQL's typed API"
 CLIENT = "the Python client"
 ENGINE = "the engine"
 PYTHON = "the Python server"
@@ -49,13 +50,19 @@ class Query:
     # Brings the reply's `table` to the form in which all contestants' answers are compared.
     answer: Callable[[Server, Any], Any]
 
-    @property
-    def text(self) -> str:
-        return f"query($table: String!, $input: {self.input_type}) {{ table(name: $table) {{ {self.selection} }} }}"
+    def request(self, table: str, given: Any) -> tuple[str, dict[str, Any]]:
+        """The path, and the body to post there."""
+        text = f"query($table: String!, $input: {self.input_type}) {{ table(name: $table) {{ {self.selection} }} }}"
+        variables = {"table": table} | (given if isinstance(given, dict) else {"input": given})
+        return "/graphql", {"query": text, "variables": variables}
 
-    @staticmethod
-    def variables(table: str, given: Any) -> dict[str, Any]:
-        return {"table": table} | (given if isinstance(given, dict) else {"input": given})
+
+class TypedQuery(Query):
+    """A request to the typed API, where the table is a field and not a variable."""
+
+    def request(self, table: str, given: Any) -> tuple[str, dict[str, Any]]:
+        text = f"query($input: {self.input_type}) {{ table: {table} {{ {self.selection} }} }}"
+        return "/graphql/typed", {"query": text, "variables": {"input": given}}
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,8 @@ class Workload:
     most_per_second: int
     call: str = ""
     query: Query | None = None
+    # What the typed API is asked in place of `query`.
+    typed: Query | None = None
     connections: int = 1
     table: str = "photos"
     growth: Growth | None = None
@@ -99,6 +108,9 @@ class Workload:
     # The most bytes that a server which does only this work may have resident.
     memory_limit: int | None = None
     load: dict[str, Any] = field(default_factory=dict)
+
+    def query_for(self, contestant: str) -> Query | None:
+        return self.typed if contestant == TYPED else self.query
 
 
 def offsets(count: int) -> Draw:
@@ -164,6 +176,11 @@ def page_answer(server: Server, table: Any) -> Any:
     return [[[row["values"], row["blob"] and row["blob"]["size"]] for row in rows], served]
 
 
+def typed_page_answer(server: Server, table: Any) -> Any:
+    rows = [{"values": {c: row[c] for c in SCALARS}, "blob": row["thumbnail"]} for row in table["rows"]["nodes"]]
+    return page_answer(server, {"rows": {"nodes": rows}})
+
+
 def export_answer(server: Server, table: Any) -> Any:
     with server.open(path_of(table["exportUrl"]), {}) as response:
         return column_digests(pa.ipc.open_stream(response))
@@ -179,6 +196,12 @@ SEGMENT_URLS = Query(
     "[Long!]!",
     'take(offsets: $input) { blob(column: "video") { ... on Media { url } } }',
     lambda _, table: [path_of(row["blob"]["url"]) for row in table["take"]],
+)
+PAGE = Query(
+    "Long",
+    f"rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ {VALUES} "
+    'blob(column: "thumbnail") { ... on Media { size url } } } }',
+    page_answer,
 )
 COUNT = Query("String", "rows(where: $input) { totalCount }", lambda _, table: table["rows"]["totalCount"])
 
@@ -299,12 +322,7 @@ BASIC = [
         {PYTHON: 5, PYTHON_WORKERS: 5},
         page_start,
         20_000,
-        query=Query(
-            "Long",
-            f"rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ {VALUES} "
-            'blob(column: "thumbnail") { ... on Media { size url } } } }',
-            page_answer,
-        ),
+        query=PAGE,
         connections=16,
         growth=in_rows(1.5),
     ),
@@ -488,4 +506,20 @@ GROUPS = [
     group_by("duplicates", "HTTP: the hashes that occur twice or more", 'groupBy: ["hash"], minCount: 2'),
 ]
 
-WORKLOADS = BASIC + INDEXED + LARGE_CELLS + MEDIA + GROUPS
+TYPED_PAGE = Workload(
+    "typed-page",
+    "HTTP: the page of 100 rows through `/graphql/typed`, 16 connections",
+    TYPED,
+    {LANCEQL: 1},
+    page_start,
+    20_000,
+    query=PAGE,
+    typed=TypedQuery(
+        "Long",
+        f"rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ {' '.join(SCALARS)} thumbnail {{ size url }} }} }}",
+        typed_page_answer,
+    ),
+    connections=16,
+)
+
+WORKLOADS = BASIC + [TYPED_PAGE] + INDEXED + LARGE_CELLS + MEDIA + GROUPS
