@@ -1,6 +1,7 @@
 // Checks both endpoints with graphql-http and graphql-js, and runs the examples of docs/frontends.md that need no compiler.
 
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { after, test } from "node:test";
 
 import { buildClientSchema, buildSchema, getIntrospectionQuery, lexicographicSortSchema, printSchema, validateSchema } from "graphql";
@@ -30,6 +31,16 @@ test("lanceql schema and introspection give the same valid schema", async () => 
   assert.deepEqual([...validateSchema(printed), ...validateSchema(served)], []);
   assert.equal(printSchema(lexicographicSortSchema(printed)), printSchema(lexicographicSortSchema(served)));
 });
+
+for (const page of ["README.md", "docs/typed.md"]) {
+  test(`the query that opens ${page} gives videos and their pictures`, async () => {
+    const text = await readFile(new URL(`../../${page}`, import.meta.url), "utf8");
+    const { videos } = await open.ask(text.match(/```graphql\n(.*?)```/s)?.[1] ?? "");
+    assert.equal(videos.rows.nodes.length, 3);
+    assert.equal(videos.rows.nodes[0].pictures.nodes.length, 2);
+    assert.equal(await typeAt(videos.rows.nodes[0].video.url), "video/mp4");
+  });
+}
 
 test("the fetch example gives thumbnails", async () => {
   await open.follow("fetch");
