@@ -47,9 +47,9 @@ def test_sample(serve, count):
 @pytest.mark.parametrize("name", ["items", "types_22"])
 def test_every_type_goes_into_a_frame(fixtures, name):
     table = fixtures.table(name)
-    frame = table.take([0, 1], with_row_id=False)
+    frame = table.take(range(5), with_row_id=False)
     assert list(frame.columns) == [column.name for column in table.columns]
-    assert lanceql.show(frame).html.count("<td>") == frame.size
+    assert lanceql.show(frame[:2]).html.count("<td>") == frame[:2].size
 
 
 def test_a_filter_of_ten_thousand_hashes(serve, tmp_path):

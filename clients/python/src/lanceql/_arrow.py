@@ -1,6 +1,5 @@
 """An export's Arrow stream, and its way into pandas."""
 
-import http.client
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,34 +24,12 @@ def someone_is_watching() -> bool:
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
-class _Body:
-    """A response as a file for pyarrow, which receives straight into Arrow's memory.
-
-    urllib3's own `read` and `readinto` copy the bytes up to three more times, each into new pages.
-    """
-
-    closed = False
-
-    def __init__(self, source: http.client.HTTPResponse) -> None:
-        self._source = source
-
-    def read(self, size: int) -> pa.Buffer:
-        buffer = pa.allocate_buffer(size)
-        return buffer.slice(0, self._source.readinto(memoryview(buffer).cast("B")))
-
-
-def _as_file(response: urllib3.BaseHTTPResponse) -> pa.PythonFile:
-    source = getattr(response, "_fp", None)
-    is_plain = isinstance(source, http.client.HTTPResponse) and "Content-Encoding" not in response.headers
-    return pa.PythonFile(_Body(source) if source and is_plain else response, "r")
-
-
 @contextmanager
 def read_export(response: urllib3.BaseHTTPResponse) -> Iterator[pa.RecordBatchReader]:
     _http.require_success(response)
     try:
-        yield pa.ipc.open_stream(_as_file(response))
-    except (pa.ArrowInvalid, OSError, http.client.HTTPException) as error:
+        yield pa.ipc.open_stream(pa.PythonFile(response, "r"))
+    except (pa.ArrowInvalid, OSError) as error:
         raise Error(f"the export broke off; the server's log says why ({error})") from error
     response.drain_conn()
 
@@ -77,27 +54,27 @@ def holds_link(kind: pa.DataType) -> bool:
 
 def to_frame(table: pa.Table, holders: list[str], timeout: float) -> "pd.DataFrame":
     """pyarrow's conversion, except that each link in the columns that `holders` names becomes a Blob."""
-    as_objects = [name for name in table.column_names if name in holders or not _suits_pandas(table[name])]
-    frame = table.drop_columns(as_objects).to_pandas(ignore_metadata=True)
-    for name in as_objects:
-        kind, values = table[name].type, table[name].to_pylist()
-        if name in holders:
-            values = [_with_blobs(value, kind, timeout) for value in values]
+    frame = _to_pandas(table.drop_columns(holders))
+    for name in holders:
+        kind = table[name].type
+        values = [_with_blobs(value, kind, timeout) for value in table[name].to_pylist()]
         frame.insert(table.column_names.index(name), name, _objects(values))
     return frame
 
 
-def _suits_pandas(column: pa.ChunkedArray) -> bool:
-    """pyarrow has no conversion for some nested types, such as a vector of bfloat16."""
+def _to_pandas(table: pa.Table) -> "pd.DataFrame":
+    """A column that has no form in numpy, such as vectors of bfloat16 or times in nanoseconds, stays in Arrow's."""
+    import pandas as pd  # an optional dependency
+
     try:
-        if column.type.num_fields:
-            column.slice(0, 0).to_pandas()
-    except pa.ArrowNotImplementedError:
-        return False
-    return True
+        return table.to_pandas(ignore_metadata=True)
+    except (pa.ArrowNotImplementedError, ValueError, OverflowError):
+        if table.num_columns == 1:
+            return pd.DataFrame({table.column_names[0]: pd.arrays.ArrowExtensionArray(table[0])})
+        return pd.concat([_to_pandas(table.select([i])) for i in range(table.num_columns)], axis="columns")
 
 
 def _objects(values: list[Any]) -> "pd.Series":
-    import pandas as pd  # an optional dependency
+    import pandas as pd
 
     return pd.Series(values, dtype=object)
