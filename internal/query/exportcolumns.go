@@ -3,11 +3,11 @@ package query
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
@@ -44,7 +44,7 @@ func (v *View) exportedColumns(ctx context.Context, r ExportRequest) ([]ExportCo
 		if replacement, ok := computed[column.Heading]; ok {
 			column = replacement
 		}
-		if holds(column.Column, isBinary) && (r.Binary == BlobURLs || r.Keys != nil && !holds(column.Column, isBetterDecoded)) {
+		if cell.Holds(column.Column, cell.IsVariableBinary) && (r.Binary == BlobURLs || r.Keys != nil && !cell.Holds(column.Column, isBetterDecoded)) {
 			column.Column = column.AsBlob()
 		}
 		// Most Arrow libraries cannot use a table in which two columns share a name.
@@ -87,20 +87,10 @@ func storedColumn(column *lance.Column) ExportColumn {
 	return ExportColumn{Column: column, Heading: column.Path}
 }
 
-// holds reports whether column, or one at any depth under it, is picked.
-func holds(column *lance.Column, picks func(*lance.Column) bool) bool {
-	return picks(column) || slices.ContainsFunc(column.Children, func(child *lance.Column) bool { return holds(child, picks) })
-}
-
-// isBinary leaves out binary of a fixed size, which is hashes and ids.
-func isBinary(c *lance.Column) bool {
-	return c.Type.ID() == arrow.BINARY || c.Type.ID() == arrow.LARGE_BINARY
-}
-
 // isBetterDecoded is true of binary in a list or a dictionary. Other binary of scattered rows is copied straight from
 // its file to the client, which spares a take two copies of it.
 func isBetterDecoded(c *lance.Column) bool {
-	return isBinary(c) && (c.ListDepth > 0 || c.Declared.Type.ID() == arrow.DICTIONARY)
+	return cell.IsVariableBinary(c) && (c.ListDepth > 0 || c.Declared.Type.ID() == arrow.DICTIONARY)
 }
 
 func (v *View) computedColumns(ctx context.Context, asked []ComputedColumn) (map[string]ExportColumn, error) {

@@ -1,9 +1,9 @@
 package response
 
 import (
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -21,15 +21,11 @@ type binaryKey struct {
 	row    int
 }
 
-func isVariableBinary(c *lance.Column) bool {
-	return c.Type.ID() == arrow.BINARY || c.Type.ID() == arrow.LARGE_BINARY
-}
-
 // hasLoneBinary reports whether a row of column has binary values, and none in a list. A list may hold so many
 // small ones that their descriptors would cost more than they do.
 func hasLoneBinary(column *lance.Column) bool {
-	isListOfBinary := func(c *lance.Column) bool { return c.ListDepth > 0 && isVariableBinary(c) }
-	return holds(column, isVariableBinary) && !holds(column, isListOfBinary)
+	isListOfBinary := func(c *lance.Column) bool { return c.ListDepth > 0 && cell.IsVariableBinary(c) }
+	return cell.Holds(column, cell.IsVariableBinary) && !cell.Holds(column, isListOfBinary)
 }
 
 // locate queues the payloads that the response has room for.

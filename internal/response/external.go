@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -48,7 +49,7 @@ func (q *Request) sizeExternals(ctx context.Context, sets []*rowSet) error {
 
 // eachExternal visits the external blobs in one of the set's columns.
 func (s *rowSet) eachExternal(slot int, visit func(lance.Blob)) {
-	if !holds(s.columns[slot], func(c *lance.Column) bool { return c.Blob == lance.BlobV2 }) {
+	if !cell.Holds(s.columns[slot], func(c *lance.Column) bool { return c.Blob == lance.BlobV2 }) {
 		return
 	}
 	for row := range s.keys.Values {

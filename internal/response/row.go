@@ -93,7 +93,7 @@ func (s *rowSet) compileCell(f selected, column *lance.Column) (writer[int], err
 	case "vector":
 		return s.compileVector(f, column)
 	case "string":
-		if isVariableBinary(column) && column.ListDepth == 0 { // its text is its JSON form
+		if cell.IsVariableBinary(column) && column.ListDepth == 0 { // its text is its JSON form
 			return s.compileValue(column), nil
 		}
 		kind := cell.KindOf(column)

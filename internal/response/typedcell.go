@@ -67,7 +67,7 @@ func (c typedColumn) source(column *lance.Column) *lance.Column {
 		}
 	}
 	pruned := column.Without(func(under *lance.Column) bool { return !c.kept[under] })
-	if holds(pruned, isVariableBinary) {
+	if cell.Holds(pruned, cell.IsVariableBinary) {
 		return pruned.AsBlob()
 	}
 	return pruned

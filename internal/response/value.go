@@ -14,7 +14,7 @@ import (
 
 func (s *rowSet) compileValue(column *lance.Column) writer[int] {
 	hooks := &valueHooks{set: s}
-	if holds(column, func(c *lance.Column) bool { return c.Blob != lance.NotBlob }) {
+	if cell.Holds(column, func(c *lance.Column) bool { return c.Blob != lance.NotBlob }) {
 		hooks.urls = s.newURLSigner(s.request.Limits.DefaultURLLifetime())
 	}
 	if hasLoneBinary(column) {
@@ -117,12 +117,7 @@ func isCostly(column *lance.Column) bool {
 }
 
 func holdsCostly(column *lance.Column) bool {
-	return slices.ContainsFunc(column.Children, func(child *lance.Column) bool { return holds(child, isCostly) })
-}
-
-// holds reports whether column, or one at any depth under it, is picked.
-func holds(column *lance.Column, picks func(*lance.Column) bool) bool {
-	return picks(column) || slices.ContainsFunc(column.Children, func(child *lance.Column) bool { return holds(child, picks) })
+	return slices.ContainsFunc(column.Children, func(child *lance.Column) bool { return cell.Holds(child, isCostly) })
 }
 
 // valueHooks is the cell.Hooks of Row.value and Row.values.
