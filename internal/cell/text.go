@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"encoding/hex"
 	"math/big"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 )
 
-// Text is the exact text of the non-null scalar values[i]: its JSON form without quotes or escapes.
+// Text is the exact text of the non-null scalar values[i]: its JSON form without quotes or escapes, or a UUID's usual text.
 // extension is its column's lance.Column.Extension. A string's text points into the array's memory.
 func Text(values arrow.Array, i int, extension string) (string, error) {
 	switch a := values.(type) {
@@ -20,9 +21,24 @@ func Text(values arrow.Array, i int, extension string) (string, error) {
 		return a.Value(i), nil
 	case *array.LargeString:
 		return a.Value(i), nil
+	case *array.FixedSizeBinary:
+		if extension == ExtensionUUID && len(a.Value(i)) == 16 {
+			return string(AppendUUID(nil, a.Value(i))), nil
+		}
 	}
 	text, err := appendText(nil, values, i, extension)
 	return string(text), err
+}
+
+// ExtensionUUID is Arrow's name for 16 bytes that are a UUID.
+const ExtensionUUID = "arrow.uuid"
+
+// AppendUUID writes 16 bytes as lower-case hexadecimal in groups of 8, 4, 4, 4 and 12 digits.
+func AppendUUID(dst, id []byte) []byte {
+	for _, size := range [...]int{4, 2, 2, 2} {
+		dst, id = append(hex.AppendEncode(dst, id[:size]), '-'), id[size:]
+	}
+	return hex.AppendEncode(dst, id)
 }
 
 // Bytes returns the non-null values[i], and false if values is not ordinary binary.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -46,7 +47,7 @@ type Type struct {
 	Precision Precision      // of a Float
 	JSON      bool           // Text that is a JSON document
 	UUID      bool           // Binary that is a UUID
-	Width     int            // of Binary whose values all have that many bytes, and otherwise 0
+	Width     int            // of Binary or Text whose values all have that many bytes, and otherwise 0
 	Scale     int            // of a Decimal
 	Unit      int64          // nanoseconds in one step of a temporal kind
 	Zone      *time.Location // of a Timestamp; nil when it is a wall-clock time
@@ -69,9 +70,6 @@ func TypeOfArrow(t arrow.DataType) Type { return typeOf(t, "") }
 // TypeOfField is the type of a field's arrays.
 func TypeOfField(field arrow.Field) Type { return *typeOfField(field) }
 
-// ExtensionUUID is Arrow's name for 16 bytes that are a UUID.
-const ExtensionUUID = "arrow.uuid"
-
 func typeOfField(field arrow.Field) *Type {
 	extension, _ := field.Metadata.GetValue("ARROW:extension:name")
 	return new(typeOf(field.Type, extension))
@@ -88,7 +86,7 @@ func typeOf(dataType arrow.DataType, extension string) Type {
 	}
 	switch t := dataType.(type) {
 	case *arrow.FixedSizeBinaryType:
-		return Type{Kind: Binary, Width: t.ByteWidth, UUID: extension == ExtensionUUID && t.ByteWidth == 16}
+		return Type{Kind: Binary, Width: t.ByteWidth, UUID: extension == cell.ExtensionUUID && t.ByteWidth == 16}
 	case arrow.DecimalType:
 		return Type{Kind: Decimal, Scale: int(t.GetScale())}
 	case *arrow.TimestampType:

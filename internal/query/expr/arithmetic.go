@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
@@ -32,7 +34,7 @@ func arithmetic(op string, a, b *node) (*node, error) {
 		}
 		return nil, firstError(misreadOf(a), badInput("%s needs numbers, not %s", op, describe(a)).suggest("join text with ||, or convert it with CAST"))
 	}
-	operands, err := unify(a, b)
+	operands, err := unifyValues([]*node{asDeclaredFloat(a), asDeclaredFloat(b)})
 	if err != nil {
 		return nil, err
 	}
@@ -193,62 +195,37 @@ func negate(a *node) (*node, error) {
 	return arithmetic("*", a, integer(-1))
 }
 
-func absolute(args []*node) (*node, error) {
-	switch a := args[0]; a.Kind {
-	case columnar.Uint:
-		return a, nil
-	case columnar.Float:
-		return map1(a.Type, a, func(_ *frame, x float64) (float64, bool) { return math.Abs(x), true }), nil
-	case columnar.Decimal:
-		return map1(a.Type, a, func(f *frame, x *big.Int) (*big.Int, bool) { return f.newDecimal().Abs(x), true }), nil
-	default:
-		return map1(a.Type, a, func(f *frame, x int64) (int64, bool) { return max(x, -x), f.require(x != math.MinInt64, errOverflow) }), nil
-	}
-}
-
-// rounded builds round, trunc, floor and ceil. A second argument is the digits to keep.
-func rounded(mode rounding) builder {
+// shift applies << or >> to the bits of an integer's own width. As in Lance, the count is taken modulo that width.
+func shift(op string) builder {
 	return func(args []*node) (*node, error) {
-		a, digits := args[0], int64(0)
-		if len(args) > 1 {
-			digits = args[1].asInt()
+		a, t := args[0], arithmeticType(op, args[0], args[1])
+		if t == nil || !arrow.IsInteger(t.ID()) {
+			t = arrowTypeOf(a)
 		}
-		switch {
-		case digits < -maxDigits/2 || digits > maxDigits/2:
-			return nil, badInput("cannot round to %d digits", digits).suggest("keep at most %d", maxDigits/2)
-		case a.Kind == columnar.Float:
-			round := a.Precision.Round
-			factor := round(math.Pow10(int(digits)))
-			return map1(a.Type, a, func(_ *frame, x float64) (float64, bool) {
-				if scaled := round(x * factor); !math.IsInf(scaled, 0) && !math.IsInf(factor, 0) {
-					return round(mode.float(scaled) / factor), true
-				}
-				return x, true
-			}), nil
-		case int(digits) >= a.Scale:
-			return a, nil
-		default:
-			return rescaled(toDecimal(a), int(digits), mode), nil
+		count := asParameter(args[1], "integer")
+		if !arrow.IsInteger(t.ID()) || count == nil {
+			return nil, badInput("%s needs integers", op).suggest("convert with CAST")
 		}
+		to, bits, isSigned := targetOf(t), bitsOf(t), arrow.IsSignedInteger(t.ID())
+		var bias int64
+		if to.Kind == columnar.Uint {
+			bias = columnar.UintBias
+		}
+		if a.Kind != to.Kind {
+			a = castNumber(a, to)
+		}
+		return declare(map2(to.Type, a, count, func(_ *frame, x, by int64) (int64, bool) {
+			// The value is moved to the top of the word, where the shift back drops or extends its sign.
+			left, right := int64(64-bits), int64(64-bits)
+			if by &= int64(bits - 1); op == "<<" {
+				left += by
+			} else {
+				right += by
+			}
+			if x = (x ^ bias) << left; isSigned {
+				return x >> right, true
+			}
+			return int64(uint64(x)>>right) ^ bias, true
+		}), t), nil
 	}
-}
-
-// floatFunction keeps a float's precision, and computes other numbers as doubles.
-func floatFunction(fn func(float64) float64) builder {
-	return func(args []*node) (*node, error) {
-		a := args[0]
-		if a.Kind != columnar.Float {
-			a = convert(a, floatType)
-		}
-		return map1(a.Type, a, func(_ *frame, x float64) (float64, bool) { return a.Precision.Round(fn(x)), true }), nil
-	}
-}
-
-func power(args []*node) (*node, error) {
-	return map2(floatType, convert(args[0], floatType), convert(args[1], floatType),
-		func(_ *frame, x, y float64) (float64, bool) { return math.Pow(x, y), true }), nil
-}
-
-func isNaN(args []*node) (*node, error) {
-	return map1(boolType, convert(args[0], floatType), func(_ *frame, x float64) (uint8, bool) { return columnar.Bit(math.IsNaN(x)), true }), nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/float16"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -22,28 +23,35 @@ func exported(n *node) (*node, arrow.Field, error) {
 		}
 		return n, arrow.Field{Type: n.column.Type, Nullable: true}, nil
 	}
-	if n.constant != nil && n.Kind == columnar.List {
-		var err error
-		if n, err = typedList(n); err != nil {
-			return nil, arrow.Field{}, err
-		}
-	}
 	field := arrow.Field{Type: arrowTypeOf(n), Nullable: true}
 	switch {
 	case n.JSON:
 		field.Metadata = arrow.NewMetadata([]string{"ARROW:extension:name"}, []string{lance.ExtensionJSON})
 	case n.UUID:
-		field.Metadata = arrow.NewMetadata([]string{"ARROW:extension:name"}, []string{columnar.ExtensionUUID})
+		field.Metadata = arrow.NewMetadata([]string{"ARROW:extension:name"}, []string{cell.ExtensionUUID})
 	}
-	if !n.IsNumber() && !n.IsTemporal() || n.isNull() {
+	if n.column != nil && n.declared == nil {
 		return n, field, nil
 	}
-	to := targetOf(field.Type)
-	to.otherwise = badInput("a result is out of the range of its type, %s", field.Type).suggest("convert first, as in CAST(n AS bigint) * 2")
-	if n.IsTemporal() {
-		return inUnit(n, to.Type), field, nil
+	return inArrowType(n, field.Type), field, nil
+}
+
+// inArrowType converts n to a type that declare has accepted.
+func inArrowType(n *node, t arrow.DataType) *node {
+	switch to := targetOf(t); {
+	case n.isNull() || n.Kind == columnar.Null:
+		return n
+	case n.Kind == columnar.List:
+		converted, _ := mapItems(n, func(item *node) (*node, error) { return inArrowType(item, t.(arrow.ListLikeType).Elem()), nil })
+		return converted
+	case n.IsTemporal():
+		return inUnit(n, to.Type)
+	case n.IsNumber():
+		to.otherwise = badInput("a result is out of the range of its type, %s", t).suggest("convert first, as in CAST(n AS bigint) * 2")
+		return castNumber(n, to)
+	default:
+		return n
 	}
-	return castNumber(n, to), field, nil
 }
 
 func isComputable(t columnar.Type) bool {
@@ -68,6 +76,7 @@ func targetOf(t arrow.DataType) target {
 	case to.Kind == columnar.Int:
 		to = unsigned(bitsOf(t))
 	}
+	to.declared = t
 	return to
 }
 

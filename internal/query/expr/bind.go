@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -17,7 +19,10 @@ const maxTerms, maxOperands = 100_000, 1_000_000
 type binder struct {
 	*inputs
 	terms, operands int
-	textBytes       int       // of the constants computed so far
+	textBytes       int     // of the constants computed so far
+	scope           *scope  // of the innermost lambda, or nil
+	outermost       *syntax // of an Expression
+	randomCalls     uint64
 	now             time.Time // zero until the condition asks for it
 }
 
@@ -25,7 +30,9 @@ func (b *binder) bind(s *syntax) (*node, error) {
 	n, err := b.build(s)
 	if err == nil && n.constant != nil {
 		err = n.constant.err
-		b.textBytes += len(n.constant.text)
+		if s.form != listForm {
+			b.textBytes += n.constant.size()
+		}
 	}
 	if b.operands += len(s.args); err == nil && s.form != literalForm {
 		b.terms += 1 + n.weight
@@ -172,9 +179,12 @@ func (b *binder) path(s *syntax) (*node, error) {
 	slices.Reverse(steps)
 	var n *node
 	var err error
-	if s.form == nameForm {
+	switch owner := b.scope.ownerOf(s); {
+	case owner != nil:
+		n, steps, err = b.parameter(owner, s, steps)
+	case s.form == nameForm:
 		n, steps, err = b.column(s, steps)
-	} else {
+	default:
 		n, err = b.bind(s)
 	}
 	for i := 0; err == nil && i < len(steps); i++ {
@@ -184,18 +194,22 @@ func (b *binder) path(s *syntax) (*node, error) {
 	return n, err
 }
 
+// fieldName reads a step of a path that may name a field, as .width and ['width'] do.
+func (s *syntax) fieldName() (string, bool) {
+	if s.form == fieldForm {
+		return s.text, true
+	}
+	key := s.args[1]
+	return key.text, key.kind == stringToken && key.form == literalForm || key.isQuoted()
+}
+
 // column takes the steps that name fields, and returns those that pick items.
 func (b *binder) column(name *syntax, steps []*syntax) (*node, []*syntax, error) {
 	names := []string{name.text}
 	var subscripts []*syntax
 	for _, step := range steps {
-		key := step
-		if step.form == indexForm {
-			key = step.args[1]
-		}
-		isField := step.form == fieldForm || key.kind == stringToken && key.form == literalForm || key.isQuoted()
-		if isField && !b.isMap(names) {
-			names = append(names, key.text)
+		if field, isField := step.fieldName(); isField && !b.isMap(names) {
+			names = append(names, field)
 		} else {
 			subscripts = append(subscripts, step)
 		}
@@ -246,10 +260,6 @@ func (b *binder) operator(s *syntax) (*node, error) {
 	switch s.op {
 	case "and", "or", "not", "is true":
 		return b.logic(s)
-	case "is null":
-		if subject := s.args[0]; subject.form == callForm && subject.op == "regexp_match" {
-			return b.bind(negatedIf(true, subject)) // in Lance it gives the matches, or null
-		}
 	case "interval":
 		return interval(s.args[0].text)
 	case "case":
@@ -269,16 +279,26 @@ func (b *binder) operator(s *syntax) (*node, error) {
 	if r, ok := relations[s.op]; ok {
 		return compare(r, args[0], args[1])
 	}
-	if fn, ok := textOperators[s.op]; ok {
+	if s == b.outermost && len(args) == 2 && s.op != "in" {
+		args[0], args[1] = inColumnType(args[0], args[1]), inColumnType(args[1], args[0])
+	}
+	if fn, ok := operators[s.op]; ok {
 		return fn.apply(s.op, args)
 	}
 	switch s.op {
 	case "is null":
+		if matches := args[0].condition; matches != nil {
+			return not(matches), nil
+		}
 		return nullTest(args[0]), nil
 	case "in":
 		return b.in(s, args)
 	case "negate":
-		return negate(args[0])
+		n, err := negate(args[0])
+		if t := arrowTypeOf(args[0]); args[0].constant == nil && !arrow.IsUnsignedInteger(t.ID()) {
+			declare(n, t)
+		}
+		return n, err
 	default:
 		n, err := arithmetic(s.op, args[0], args[1])
 		if err == nil && args[0].IsNumber() && args[1].IsNumber() {
@@ -346,20 +366,26 @@ func (b *binder) in(s *syntax, args []*node) (*node, error) {
 }
 
 func (b *binder) call(s *syntax) (*node, error) {
+	name := canonicalName(s.op)
 	switch {
-	case s.op == "nullif" && len(s.args) == 2:
-		return b.bind(operator(s.token, "case", operator(s.token, "=", s.args...), &syntax{token: token{kind: wordToken, key: "null"}}, s.args[0]))
-	case (s.op == "now" || s.op == "current_timestamp" || s.op == "current_date") && len(s.args) == 0:
-		if b.now.IsZero() {
-			b.now = time.Now().Truncate(time.Microsecond)
+	case name == "nullif" && len(s.args) == 2:
+		n, err := b.bind(operator(s.token, "case", operator(s.token, "=", s.args...), &syntax{token: token{kind: wordToken, key: "null"}}, s.args[0]))
+		if err == nil && s.args[1].kind == numberToken && n.Kind == columnar.Int {
+			n.declared = nil // it is as wide as the literal
 		}
-		now := temporalValue(columnar.Type{Kind: columnar.Timestamp, Unit: microsecond, Zone: time.UTC}, nanosecondsOf(b.now.Unix(), int64(b.now.Nanosecond())))
-		if s.op == "current_date" {
-			return inUnit(now, dateType), nil
-		}
-		return now, nil
+		return n, err
+	case name == "nvl2" && len(s.args) == 3:
+		return b.bind(operator(s.token, "case", operator(s.token, "is null", s.args[0]), s.args[2], s.args[1]))
+	case name == "random" && len(s.args) == 0:
+		return b.random()
+	case (name == "now" || name == "current_date" || name == "current_time") && len(s.args) == 0:
+		return b.currentTime(name), nil
+	case name == "any_element" && len(s.args) == 2:
+		return b.anyElement(s.args[0], s.args[1])
+	case lambdaFunctions[name] != nil:
+		return b.lambda(lambdaFunctions[name], s.args[0], s.args[1].text, s.args[2])
 	}
-	fn, err := functionNamed(s.op)
+	fn, err := functionNamed(name)
 	if err != nil {
 		return nil, err
 	}
@@ -368,10 +394,25 @@ func (b *binder) call(s *syntax) (*node, error) {
 		return nil, err
 	}
 	n, err := fn.apply(s.op, args)
-	if err == nil && n.constant != nil && len(args) > 0 && s.op != "date_part" {
+	if err == nil && n.constant != nil && len(args) > 0 && name != "date_part" {
 		err = misreadOf(args[0])
 	}
 	return n, err
+}
+
+func (b *binder) currentTime(name string) *node {
+	if b.now.IsZero() {
+		b.now = time.Now().Truncate(time.Microsecond)
+	}
+	now := temporalValue(columnar.Type{Kind: columnar.Timestamp, Unit: microsecond, Zone: time.UTC}, nanosecondsOf(b.now.Unix(), int64(b.now.Nanosecond())))
+	switch name {
+	case "current_date":
+		return inUnit(now, dateType)
+	case "current_time":
+		return castTemporal(now, timeType)
+	default:
+		return now
+	}
 }
 
 // clock is what tells two uses of one condition apart when it reads the time.

@@ -8,23 +8,29 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 // target is what CAST converts to. A timestamp with no Unit keeps its argument's.
 type target struct {
 	columnar.Type
-	low, high int64 // the range of an Int
-	digits    int   // the precision of a Decimal
-	lenient   bool  // a value that does not convert is null, and not an error
-	otherwise error // the error for such a value, if it is not CAST's own
+	low, high int64          // the range of an Int
+	digits    int            // the precision of a Decimal
+	lenient   bool           // a value that does not convert is null, and not an error
+	declared  arrow.DataType // its Arrow type, if that is not the widest of its kind
+	otherwise error          // the error for such a value, if it is not CAST's own
 }
 
 func signed(bits int) target {
-	return target{Type: intType, low: -1 << (bits - 1), high: 1<<(bits-1) - 1}
+	return target{Type: intType, low: -1 << (bits - 1), high: 1<<(bits-1) - 1, declared: signedTypes[bits]}
 }
 
-func unsigned(bits int) target { return target{Type: intType, high: 1<<bits - 1} }
+func unsigned(bits int) target {
+	return target{Type: intType, high: 1<<bits - 1, declared: unsignedTypes[bits]}
+}
 
 func plain(kind columnar.Kind) target { return target{Type: columnar.Type{Kind: kind}} }
 
@@ -75,18 +81,6 @@ func targetNamed(name string, parameters []*node) (target, error) {
 	return to, nil
 }
 
-func arrowCast(args []*node) (*node, error) {
-	name := strings.ToLower(args[1].constant.text)
-	if name == "int8" { // eight bits here, and eight bytes in SQL
-		name = "tinyint"
-	}
-	to, err := targetNamed(name, nil)
-	if err != nil {
-		return nil, err
-	}
-	return cast(args[0], to)
-}
-
 // converted reports ok, and unless the cast is lenient fails the evaluation without it.
 func (to *target) converted(f *frame, ok bool) bool {
 	if !ok && !to.lenient && f.err == nil {
@@ -96,7 +90,29 @@ func (to *target) converted(f *frame, ok bool) bool {
 	return ok
 }
 
+// arrowType is the Arrow type of a value that was cast.
+func (to *target) arrowType(result *node) arrow.DataType {
+	switch {
+	case to.declared != nil:
+		return to.declared
+	case to.Kind == columnar.Decimal:
+		return decimalType(to.digits, to.Scale)
+	case to.Kind == columnar.Timestamp && to.Unit == 0:
+		return widestArrowType(columnar.Type{Kind: to.Kind, Unit: microsecond, Zone: result.Zone})
+	default:
+		return widestArrowType(result.Type)
+	}
+}
+
 func cast(a *node, to target) (*node, error) {
+	n, err := castValues(a, to)
+	if err != nil {
+		return nil, err
+	}
+	return declare(n, to.arrowType(n)), nil
+}
+
+func castValues(a *node, to target) (*node, error) {
 	if a.Kind == columnar.Null || a.isNull() {
 		return nullOf(columnar.Type{}), nil
 	}
@@ -112,15 +128,17 @@ func cast(a *node, to target) (*node, error) {
 		} else if err != nil {
 			return nil, firstError(misreadOf(a), err)
 		}
-		return cast(parsed, to)
+		return castValues(parsed, to)
+	case a.UUID && to.Kind == columnar.Text:
+		n = toText(a)
 	case a.IsString():
 		n = castString(a, to)
 	case to.Kind == columnar.Text:
-		n = toText(a)
+		n = toText(asDeclaredFloat(a))
 	case a.IsTemporal() && to.IsTemporal():
 		n = castTemporal(a, to.Type)
 	case a.IsTemporal():
-		n = castNumber(retyped(intType, a), to)
+		n = castNumber(retyped(intType, inArrowType(a, arrowTypeOf(a))), to)
 	case a.Kind == columnar.Bool && to.Kind == columnar.Bool:
 		n = a
 	case a.Kind == columnar.Bool:
@@ -140,22 +158,33 @@ func castTemporal(a *node, to columnar.Type) *node {
 		if to.Unit == 0 {
 			to.Unit = min(a.Unit, second)
 		}
-		if a.constant != nil && a.Zone != nil { // a literal's offset is not thrown away
+		if a.constant != nil && to.Zone == nil { // a literal's offset is not thrown away
 			to.Zone = a.Zone
 		}
-		return inUnit(a, to)
+		if a.Kind == columnar.Date {
+			a = inUnit(a, columnar.Type{Kind: columnar.Timestamp, Unit: min(a.Unit, second)})
+		}
+		return truncated(inZone(a, to.Zone), to)
 	case a.IsInstant() && to.Kind == columnar.Date:
 		return inUnit(wallClock(a), to)
 	case a.Kind == columnar.Timestamp && to.Kind == columnar.Time:
 		perDay := columnar.Day / a.Unit
-		return map1(columnar.Type{Kind: columnar.Time, Unit: a.Unit}, wallClock(a), func(_ *frame, x int64) (int64, bool) {
+		return inUnit(map1(columnar.Type{Kind: columnar.Time, Unit: a.Unit}, wallClock(a), func(_ *frame, x int64) (int64, bool) {
 			return x - floorDivide(x, perDay)*perDay, true
-		})
+		}), to)
 	case a.Kind == to.Kind:
-		return a
+		return truncated(a, to)
 	default:
 		return nil
 	}
+}
+
+// truncated is inUnit as Arrow's casts have it, which round towards zero.
+func truncated(a *node, to columnar.Type) *node {
+	if a.constant != nil || a.Unit >= to.Unit {
+		return inUnit(a, to)
+	}
+	return map1(to, a, func(_ *frame, x int64) (int64, bool) { return x / (to.Unit / a.Unit), true })
 }
 
 func castNumber(a *node, to target) *node {
@@ -164,11 +193,14 @@ func castNumber(a *node, to target) *node {
 		return toFloat(a, to.Type)
 	case to.Kind == columnar.Bool:
 		return map1(boolType, toFloat(a, floatType), func(_ *frame, x float64) (uint8, bool) { return columnar.Bit(x != 0), true })
-	case to.IsInstant() && a.Kind == columnar.Int:
-		if to.Unit == 0 {
+	case to.IsTemporal():
+		count := signed(64)
+		if count.lenient = to.lenient; to.Kind == columnar.Time {
+			count.low, count.high = 0, columnar.Day/to.Unit-1
+		} else if to.Unit == 0 {
 			to.Unit = microsecond
 		}
-		return retyped(to.Type, a)
+		return retyped(to.Type, castNumber(a, count))
 	case !to.IsNumber():
 		return nil
 	case a.Kind == columnar.Int && to.Kind == columnar.Int:
@@ -218,7 +250,16 @@ var truthWords = map[string]uint8{
 func castString(a *node, to target) *node {
 	switch to.Kind {
 	case columnar.Binary:
-		return retyped(to.Type, a)
+		return map1(to.Type, a, func(f *frame, x string) (string, bool) {
+			return x, to.converted(f, to.Width == 0 || len(x) == to.Width)
+		})
+	case columnar.Decimal:
+		return castNumber(parseDecimals(a, to), to)
+	case columnar.Time:
+		return map1(to.Type, a, func(f *frame, x string) (int64, bool) {
+			nanoseconds, ok := parseClock(x)
+			return nanoseconds / to.Unit, to.converted(f, ok)
+		})
 	case columnar.Text:
 		return map1(textType, a, func(f *frame, x string) (string, bool) { return x, to.converted(f, utf8.ValidString(x)) })
 	case columnar.Bool:
@@ -250,11 +291,27 @@ func castString(a *node, to target) *node {
 			if !to.converted(f, ok) {
 				return 0, false
 			}
+			if to.Zone != nil && !m.hasZone {
+				m.seconds = fromWallClock(m.seconds, to.Zone)
+			}
 			return stepsAt(f, &to.Type, m.seconds, m.nanoseconds)
 		})
 	default:
 		return nil
 	}
+}
+
+// parseDecimals reads text to one more digit than to has, which decides the rounding.
+func parseDecimals(a *node, to target) *node {
+	t := columnar.Type{Kind: columnar.Decimal, Scale: to.Scale + 1}
+	return map1(t, a, func(f *frame, x string) (*big.Int, bool) {
+		n, err := number(strings.TrimSpace(x))
+		if !to.converted(f, err == nil && n.constant.exact != nil) {
+			return nil, false
+		}
+		scaled := new(big.Rat).Quo(n.constant.exact, stepOf(t))
+		return f.newDecimal().Quo(scaled.Num(), scaled.Denom()), true
+	})
 }
 
 // toText writes a value as Lance's CAST does, or gives nil for a type that has no text.
@@ -264,6 +321,13 @@ func toText(a *node) *node {
 		return a
 	case columnar.Null:
 		return nullOf(textType)
+	case columnar.Binary:
+		if !a.UUID {
+			return nil
+		}
+		return written(a, func(dst []byte, x string) []byte { return cell.AppendUUID(dst, bytesOf(x)) })
+	case columnar.Duration:
+		return written(a, func(dst []byte, x int64) []byte { return appendDuration(dst, x, a.Unit) })
 	case columnar.Bool:
 		return map1(textType, a, func(_ *frame, x uint8) (string, bool) { return strconv.FormatBool(x != 0), true })
 	case columnar.Int:

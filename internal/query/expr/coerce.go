@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"cmp"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
@@ -30,6 +32,8 @@ func usage(a *node) string {
 		return "look inside JSON with json_get_string(column, 'key'), json_get_int or json_extract"
 	case a.Kind == columnar.Text:
 		return "write text in quotes, as in 'cat', or convert it with CAST"
+	case a.UUID:
+		return "write a UUID in quotes, as in '123e4567-e89b-12d3-a456-426614174000'"
 	case a.Kind == columnar.Binary:
 		return "write bytes as in X'00ff', or test blob_size(column)"
 	case a.Kind == columnar.Bool:
@@ -71,6 +75,12 @@ func adaptTo(c, a *node) (*node, error) {
 		c = parsed
 	}
 	switch {
+	case a.Kind == columnar.Null:
+		return c, nil
+	case a.Kind == columnar.List && c.Kind == columnar.List:
+		return adaptItems(c, a)
+	case a.UUID && c.Kind == columnar.Text:
+		return uuidValue(c.constant.text, a)
 	case !a.IsOrdered():
 		return nil, mismatch(a, c)
 	case a.IsInstant() && c.IsInstant():
@@ -84,6 +94,19 @@ func adaptTo(c, a *node) (*node, error) {
 	default:
 		return nil, mismatch(a, c)
 	}
+}
+
+func adaptItems(c, a *node) (*node, error) {
+	items := slices.Clone(c.constant.items)
+	for i, item := range items {
+		if !item.isNull() {
+			var err error
+			if items[i], err = adapt(item, itemOf(a)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return listValue(items)
 }
 
 // parseAs reads text as a constant of the family of t, which is numeric or temporal.
@@ -105,37 +128,89 @@ func parseAs(t columnar.Type, text string) (*node, error) {
 
 // unify converts values to one type that holds them all.
 func unify(values ...*node) ([]*node, error) {
+	t, unified, err := commonTypeOf(values)
+	for i, v := range unified {
+		unified[i] = convert(v, t)
+	}
+	return unified, err
+}
+
+// unifyValues is unify for values of which one becomes the result.
+func unifyValues(values []*node) ([]*node, error) { return unify(widenedBesideLiteral(values...)...) }
+
+// widenedBesideLiteral makes narrow floats float64 if a literal with a fraction is among the values, as Lance does.
+func widenedBesideLiteral(values ...*node) []*node {
+	values = slices.Clone(values)
+	if slices.ContainsFunc(values, func(v *node) bool { return v.constant != nil && v.Type == floatType }) {
+		for i, v := range values {
+			values[i] = widened(v)
+		}
+	}
+	return values
+}
+
+// commonTypeOf also gives the values, with the constants among them adapted to the others.
+func commonTypeOf(values []*node) (columnar.Type, []*node, error) {
+	values = asBooleans(values...)
 	lead := values[0]
 	for _, v := range values {
 		if lead.Kind == columnar.Null || lead.constant != nil && v.constant == nil && v.Kind != columnar.Null {
 			lead = v
 		}
 	}
-	unified := make([]*node, len(values))
 	t := lead.Type
 	for i, v := range values {
 		var err error
 		if v != lead && v.constant != nil && !v.isNull() {
 			if v, err = adapt(v, lead); err != nil {
-				return nil, err
+				return t, nil, err
 			}
 		}
 		var ok bool
 		if t, ok = commonType(t, v); !ok {
-			return nil, mismatch(lead, v)
+			return t, nil, mismatch(lead, v)
 		}
-		unified[i] = v
+		values[i] = v
 	}
-	for i, v := range unified {
-		unified[i] = convert(v, t)
+	return t, values, nil
+}
+
+// asBooleans copies values. If one is a boolean, those that can stand for a condition do.
+func asBooleans(values ...*node) []*node {
+	values = slices.Clone(values)
+	if slices.ContainsFunc(values, func(v *node) bool { return v.Kind == columnar.Bool }) {
+		for i, v := range values {
+			values[i] = cmp.Or(v.condition, v)
+		}
 	}
-	return unified, nil
+	return values
+}
+
+// sameType is == for types that may have items.
+func sameType(a, b columnar.Type) bool {
+	if a.Item == nil || a.Kind != b.Kind {
+		return a == b
+	}
+	return sameType(*a.Item, *b.Item) && (a.Key == nil || sameType(*a.Key, *b.Key))
 }
 
 // commonType widens t to hold v too.
 func commonType(t columnar.Type, v *node) (columnar.Type, bool) {
 	switch {
 	case v.Kind == columnar.Null:
+		return t, true
+	case t.Kind == columnar.Null:
+		return v.Type, true
+	case t.Kind == columnar.List && v.Kind == columnar.List:
+		item, items, ok := *t.Item, []*node{itemOf(v)}, true
+		if v.constant != nil && !v.isNull() {
+			items = v.constant.items
+		}
+		for i := 0; ok && i < len(items); i++ {
+			item, ok = commonType(item, items[i])
+		}
+		return listOfType(item), ok
+	case t.Kind < columnar.Blob && !t.IsNumber() && sameType(t, v.Type):
 		return t, true
 	case !v.IsOrdered():
 		return t, false
@@ -177,10 +252,15 @@ func commonNumber(t columnar.Type, v *node) columnar.Type {
 // convert gives a as type t, which commonType chose.
 func convert(a *node, t columnar.Type) *node {
 	switch {
-	case a.Type == t:
+	case sameType(a.Type, t):
 		return a
 	case a.Kind == columnar.Null || a.isNull():
 		return nullOf(t)
+	case t.Kind == columnar.List && a.constant != nil:
+		return constantList(t, a.constant.items)
+	case t.Kind == columnar.List && (a.Item.Kind != columnar.Float || *t.Item != floatType):
+		n, _ := mapItems(a, func(item *node) (*node, error) { return convert(item, *t.Item), nil })
+		return n
 	case t.Kind == columnar.Float:
 		return toFloat(a, t)
 	case t.Kind == columnar.Decimal && a.constant != nil:

@@ -32,6 +32,7 @@ const (
 type use struct {
 	place int
 	need  need
+	table *lance.Table
 }
 
 // newUse gives the column a place among the inputs. A column that is mentioned twice is read once.
@@ -43,7 +44,7 @@ func (in *inputs) newUse(column *lance.Column) *use {
 		}
 		place, in.places[column.Path], in.columns = len(in.columns), len(in.columns), append(in.columns, column)
 	}
-	u := &use{place, needValues}
+	u := &use{place, needValues, in.table}
 	in.uses, in.usedPlaces = append(in.uses, u), append(in.usedPlaces, place)
 	return u
 }

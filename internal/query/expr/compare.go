@@ -32,14 +32,27 @@ func (r Relation) mirrored() Relation { return r&Equal | r&Less<<2 | r&Greater>>
 func (r Relation) isEquality() bool { return r == Equal || r == Less|Greater }
 
 func compare(r Relation, a, b *node) (*node, error) {
-	if a.constant != nil && (b.constant == nil || a.Kind == columnar.Text && b.Kind != columnar.Text) {
+	pair := asBooleans(a, b)
+	if a, b = pair[0], pair[1]; a.constant != nil && (b.constant == nil || a.Kind == columnar.Text && b.Kind != columnar.Text) {
 		r, a, b = r.mirrored(), b, a
 	}
 	switch {
 	case a.isNull() || b.isNull() || a.Kind == columnar.Null || b.Kind == columnar.Null:
 		return folded(&node{Type: boolType, eval: nullOf(boolType).eval}, a, b), nil
-	case b.constant != nil:
+	case isComputedText(b) && (a.IsNumber() || a.IsTemporal()):
+		return compare(r.mirrored(), b, a)
+	case isComputedText(a) && b.IsNumber():
+		return testAsNumber(a, func(a *node) (*node, error) { return compare(r, a, b) })
+	case isComputedText(a) && b.IsTemporal() && b.Kind != columnar.Duration:
+		parsed, err := cast(a, target{Type: b.Type})
+		if err != nil {
+			return nil, err
+		}
+		return compare(r, parsed, b)
+	case b.constant != nil && (a.Kind != columnar.List || r.isEquality()):
 		return compareWithConstant(r, a, b)
+	case a.IsString() && b.IsString() && a.Kind != b.Kind:
+		a, b = inWidthOf(r, a, b), inWidthOf(r, b, a)
 	}
 	if a.Kind == columnar.Float || b.Kind == columnar.Float {
 		a, b = widened(a), widened(b)
@@ -51,9 +64,31 @@ func compare(r Relation, a, b *node) (*node, error) {
 	return comparePairs(r, operands[0], operands[1])
 }
 
+// isComputedText is true of text that is read as a number or a time beside one, as in Lance. A column is not.
+func isComputedText(a *node) bool {
+	return a.Kind == columnar.Text && !a.JSON && a.constant == nil && a.column == nil
+}
+
+// testAsNumber applies a test to text as an integer, which keeps every digit, or failing that as a float.
+func testAsNumber(text *node, test func(*node) (*node, error)) (*node, error) {
+	whole, real := signed(64), plain(columnar.Float)
+	whole.lenient = true
+	real.otherwise = badInput("text that is compared with a number is not one").suggest("TRY_CAST(… AS double) gives null for such text")
+	notNull := map1(textType, text, func(_ *frame, x string) (string, bool) { return x, x != "null" }) // JSON's
+	exact, err := test(castString(text, whole))
+	if err != nil {
+		return nil, err
+	}
+	inexact, err := test(castString(notNull, real))
+	if err != nil {
+		return nil, err
+	}
+	return choose(boolType, []branch{{value: exact}, {value: inexact}}), nil
+}
+
 // widened keeps a narrow float from narrowing the other side of a comparison.
 func widened(a *node) *node {
-	if a.Kind != columnar.Float {
+	if a.Kind != columnar.Float || a.Type == floatType {
 		return a
 	}
 	return retyped(floatType, a)
@@ -61,6 +96,10 @@ func widened(a *node) *node {
 
 func comparePairs(r Relation, a, b *node) (*node, error) {
 	switch {
+	case a.Kind == columnar.List && isComparable(a.Type):
+		return mapRows(boolType, []*node{a, b}, func(row *row) (uint8, bool) {
+			return r.holds(row.compare(&a.Type, row.value(0), row.value(1)))
+		}), nil
 	case !a.IsOrdered():
 		return nil, mismatch(a, b)
 	case a.Kind == columnar.Bool:
@@ -86,7 +125,13 @@ func compareWithConstant(r Relation, a, c *node) (*node, error) {
 		}
 		return not(same), nil
 	}
+	if a.Kind == columnar.List {
+		return nil, mismatch(a, c)
+	}
 	c, err := adapt(c, a)
+	if err == nil && r.isEquality() {
+		err = checkWidth(a, c)
+	}
 	if err != nil {
 		return nil, err
 	}

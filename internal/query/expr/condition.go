@@ -103,8 +103,7 @@ func (c *Condition) Key() string {
 func (c *Condition) Select(ctx context.Context, arrays []arrow.Array, rows, dst []int32) ([]int32, error) {
 	f := frames.Get().(*frame)
 	f.ctx, f.err = ctx, nil
-	for len(rows) > 0 && !f.stopped() {
-		rows = rows[f.moveToRows(rows):]
+	f.eachRun(rows, func([]int32) {
 		for i := 0; i < len(c.parts) && !none(f.live); i++ {
 			p := &c.parts[i]
 			columnar.Resize(&f.columns, len(p.inputs))
@@ -117,24 +116,13 @@ func (c *Condition) Select(ctx context.Context, arrays []arrow.Array, rows, dst 
 			both(f.live, f.live, answer.Bools)
 			f.release(answer)
 		}
-		dst = appendSelected(dst, f.live, int32(f.start))
-	}
+		if f.err == nil {
+			dst = appendSelected(dst, f.live, int32(f.start))
+		}
+	})
 	err := f.err
 	f.recycle()
 	return dst, publish("the condition", "", err)
-}
-
-// moveToRows makes as many of rows live as one frame holds, and returns how many those are.
-func (f *frame) moveToRows(rows []int32) int {
-	first := rows[0]
-	n, _ := slices.BinarySearch(rows[:min(len(rows), frameRows)], first+frameRows)
-	if f.moveTo(int(first), int(rows[n-1])+1); n < f.rows() {
-		clear(f.live)
-		for _, row := range rows[:n] {
-			f.live[row-first] = 1
-		}
-	}
-	return n
 }
 
 // appendSelected writes every index and advances only past those that match, which no branch has to predict.

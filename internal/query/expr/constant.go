@@ -2,10 +2,12 @@ package expr
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/big"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
@@ -21,6 +23,8 @@ type constant struct {
 	months int     // of an interval, beside its nanoseconds
 	text   string
 	items  []*node // of a list
+	// values gives the items as the list's type holds them. Most lists are only read as a set, which needs none.
+	values func() (*columnar.Values, error)
 
 	// misread is set for "text" in double quotes, and is the error of looking it up as a column.
 	misread error
@@ -52,6 +56,12 @@ func broadcast(f *frame, n *node, out *columnar.Values) {
 	case columnar.Text, columnar.Binary:
 		columnar.Fill(out.Strings, c.text)
 	case columnar.List:
+		items, err := c.values()
+		if f.fail(err); err != nil {
+			clear(out.Valid)
+		}
+		out.Items = items
+		columnar.Fill(out.Spans, columnar.Span{End: len(c.items)})
 	case columnar.Decimal:
 		columnar.Fill(out.Decimals, n.steps())
 	default:
@@ -173,9 +183,23 @@ func stepsOf(t columnar.Type, x *big.Rat) (steps *big.Int, exact bool) {
 	return steps, ratio.IsInt()
 }
 
+// Bounds on what is computed before any row is read, where no meter and no context limits it.
+const (
+	maxConstantBytes = 1 << 20
+	maxFoldingBytes  = 8 << 20
+	// stepsPerTerm converts the work of folding to a weight, so that maxTerms bounds it for a whole condition.
+	stepsPerTerm = 2000
+)
+
+func newFoldingFrame() *frame {
+	f := &frame{ctx: context.Background(), maxBytes: maxFoldingBytes, maxSteps: maxTerms * stepsPerTerm}
+	f.moveTo(0, 1)
+	return f
+}
+
 // folded computes n now if its arguments are all constants.
 func folded(n *node, args ...*node) *node {
-	var c constant
+	var err error
 	for _, arg := range args {
 		if arg.constant == nil {
 			return n
@@ -183,38 +207,75 @@ func folded(n *node, args ...*node) *node {
 	}
 	for _, arg := range args {
 		// With no column in sight, "name" was meant as one.
-		c.err = firstError(c.err, arg.constant.misread, arg.constant.err)
+		err = firstError(err, arg.constant.misread, arg.constant.err)
 	}
-	f := &frame{ctx: context.Background()}
-	f.moveTo(0, 1)
-	value := f.run(n)
-	c.err = firstError(c.err, f.err)
-	if c.null = value.Valid[0] == 0 || c.err != nil; c.null {
-		return constantNode(n.Type, c)
+	f := newFoldingFrame()
+	result := value{&f.run(n).Values, 0}
+	if errors.Is(f.err, errTooLarge) || f.err == nil && arrowBytes(&n.Type, result.Values, 0) > maxConstantBytes+maxConstantBytes/64 {
+		f.err = overLimit("a constant is larger than %d MiB", maxConstantBytes>>20)
 	}
-	switch n.Kind {
-	case columnar.Bool:
-		c.truth = value.Bools[0] != 0
-	case columnar.Float:
-		return floatValue(n.Type, value.Floats[0])
-	case columnar.Text, columnar.Binary:
-		if c.text = strings.Clone(value.Strings[0]); len(c.text) > maxConstantBytes {
-			c = constant{null: true, err: overLimit("a constant is longer than %d MiB", maxConstantBytes>>20)}
-		}
-	case columnar.Decimal:
-		c.exact = new(big.Rat).SetInt(value.Decimals[0])
-	case columnar.Uint:
-		c.exact = new(big.Rat).SetUint64(uint64(value.Ints[0] ^ columnar.UintBias))
-	default:
-		c.exact = big.NewRat(value.Ints[0], 1)
+	if err = firstError(err, f.err); err != nil {
+		return constantNode(n.Type, constant{null: true, err: err})
 	}
-	if c.exact != nil {
-		c.exact.Mul(c.exact, stepOf(n.Type))
-	}
-	return constantNode(n.Type, c)
+	c := constantOf(n.Type, result)
+	c.weight = int(f.steps / stepsPerTerm)
+	return c
 }
 
-const maxConstantBytes = 1 << 20
+// constantOf copies a computed value.
+func constantOf(t columnar.Type, v value) *node {
+	var c constant
+	switch {
+	case v.isNull():
+		c.null = true
+	case t.Kind == columnar.Bool:
+		c.truth = v.Bools[v.i] != 0
+	case t.Kind == columnar.Float:
+		return floatValue(t, v.Floats[v.i])
+	case t.IsString():
+		c.text = strings.Clone(v.Strings[v.i])
+	case t.Kind == columnar.List:
+		for j := v.Spans[v.i].Start; j < v.Spans[v.i].End; j++ {
+			c.items = append(c.items, constantOf(*t.Item, value{v.Items, j}))
+		}
+		return constantList(t, c.items)
+	case t.Kind == columnar.Decimal:
+		c.exact = new(big.Rat).SetInt(v.Decimals[v.i])
+	case t.Kind == columnar.Uint:
+		c.exact = new(big.Rat).SetUint64(uint64(v.Ints[v.i] ^ columnar.UintBias))
+	default:
+		c.exact = big.NewRat(v.Ints[v.i], 1)
+	}
+	if c.exact != nil {
+		c.exact.Mul(c.exact, stepOf(t))
+	}
+	return constantNode(t, c)
+}
+
+// constantList is a list of type t, to whose item type each of items converts.
+func constantList(t columnar.Type, items []*node) *node {
+	return constantNode(t, constant{items: items, values: sync.OnceValues(func() (*columnar.Values, error) {
+		f := newFoldingFrame()
+		f.maxBytes = maxComputedBytes
+		w := listWriter{f, t.Item, f.newItems()}
+		for _, item := range items {
+			s := convert(item, *t.Item).eval(f)
+			w.add(value{&s.Values, 0})
+			f.release(s)
+		}
+		return w.items, f.err
+	})})
+}
+
+// size is about the memory that a constant takes beyond its node.
+func (c *constant) size() int {
+	const nodeBytes = 400
+	size := len(c.text)
+	for _, item := range c.items {
+		size += nodeBytes + item.constant.size()
+	}
+	return size
+}
 
 func firstError(errs ...error) error {
 	for _, err := range errs {

@@ -23,6 +23,7 @@ import (
 var (
 	seed       = flag.Int("seed", 2, "seed of the conditions that pylance is asked")
 	conditions = flag.Int("conditions", 2000, "how many conditions pylance is asked")
+	rounds     = flag.Int("rounds", 2, "how many calls of each function pylance is asked")
 )
 
 func open(t testing.TB, path string) *lance.Table {
@@ -116,6 +117,7 @@ func agreeWithPylance(t *testing.T, folder string) {
 			c.check(t, table, "", c.Filter)
 		}
 	}
+	computeAsPylance(t, table, filepath.Join(folder, "expressions.arrow.gz"))
 	for _, c := range readCases[struct {
 		Where string
 		Order []sort.Order
@@ -141,6 +143,6 @@ func TestLiveAnswersOfPylance(t *testing.T) {
 	folder := t.TempDir()
 	// Its first fragment is longer than one run of the evaluator.
 	t.Log(testtables.Python(t, "testdata/differential.py", folder,
-		"--rows", "3500", "--seed", strconv.Itoa(*seed), "--conditions", strconv.Itoa(*conditions)))
+		"--rows", "3500", "--seed", strconv.Itoa(*seed), "--conditions", strconv.Itoa(*conditions), "--rounds", strconv.Itoa(*rounds)))
 	agreeWithPylance(t, folder)
 }

@@ -29,12 +29,16 @@ func filterOf(t testing.TB, text string) expr.Filter {
 	return filter
 }
 
-// selects takes a filter if the condition starts with a brace.
-func selects(t testing.TB, table *lance.Table, condition string) (string, error) {
-	where, filter := condition, expr.Filter(nil)
+// whereOrFilter takes a filter if the condition starts with a brace.
+func whereOrFilter(t testing.TB, condition string) (string, expr.Filter) {
 	if strings.HasPrefix(condition, "{") {
-		where, filter = "", filterOf(t, condition)
+		return "", filterOf(t, condition)
 	}
+	return condition, nil
+}
+
+func selects(t testing.TB, table *lance.Table, condition string) (string, error) {
+	where, filter := whereOrFilter(t, condition)
 	ids, err := matchingIDs(t, table, where, filter)
 	return strings.Trim(fmt.Sprint(ids), "[]"), err
 }
@@ -208,9 +212,9 @@ func TestMistakesHaveAPositionAndAHint(t *testing.T) {
 		{"id = 1 / 0", 8, "division by zero", false},
 		{"id = 1e99999", 6, "out of range", false},
 		{"lowr(label) = 'a'", 1, "did you mean lower?", true},
-		{"md5(label) = 'a'", 1, "not supported", true},
+		{"st_area(label) = 1", 1, "not supported", true},
 		{"id IN (SELECT 1)", 8, "subquery", true},
-		{"label LIKE text", 7, "constant", true},
+		{"date_part(label, created) = 1", 1, "constant", true},
 	} {
 		_, err := expr.Compile(table, c.where, nil, 64)
 		coded, ok := errors.AsType[*errcode.Error](err)

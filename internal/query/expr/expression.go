@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -58,6 +59,7 @@ func (b *binder) expression(text string) (*node, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	b.outermost = tree
 	n, err := b.bind(tree)
 	if err == nil {
 		err = misreadOf(n)
@@ -70,12 +72,7 @@ func (b *binder) expression(text string) (*node, error) {
 
 // isPlainName reports whether text, which is not SQL, was more likely meant as a column's name.
 func isPlainName(text string) bool {
-	for _, c := range []byte(text) {
-		if c == '(' || c == '[' || c == '\'' || c == '+' || c == '*' || c == '=' {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsAny(text, "(['+*=")
 }
 
 // Column is the column that the expression is, untouched, or nil.
@@ -112,15 +109,13 @@ func (e *Expression) each(ctx context.Context, root *node, arrays []arrow.Array,
 	f := frames.Get().(*frame)
 	f.ctx, f.err, f.arrays = ctx, nil, append(f.arrays[:0], arrays...)
 	columnar.Resize(&f.columns, len(arrays))
-	for len(rows) > 0 && !f.stopped() {
-		n := f.moveToRows(rows)
+	f.eachRun(rows, func(run []int32) {
 		values := f.run(root)
 		if f.err == nil {
-			f.fail(visit(rows[:n], &values.Values))
+			f.fail(visit(run, &values.Values))
 		}
 		f.release(values)
-		rows = rows[n:]
-	}
+	})
 	err := f.err
 	f.recycle()
 	return publish(e.argument, "", err)

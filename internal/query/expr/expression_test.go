@@ -4,23 +4,31 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/lance"
 )
 
-// computed gives the type and the values of an expression for some of the table's first four rows.
-func computed(t testing.TB, table *lance.Table, text string, rows ...int32) (string, error) {
+// evaluate computes an expression for some rows among those at offsets.
+func evaluate(t testing.TB, table *lance.Table, text string, offsets []uint64, rows []int32) (arrow.Array, error) {
 	t.Helper()
 	e, err := expr.CompileExpression(table, "columns", text, 64)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	record, err := table.Take(t.Context(), lance.Offsets(0, 1, 2, 3), e.Columns()...)
+	record, err := table.Take(t.Context(), lance.Offsets(offsets...), e.Columns()...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	values, err := e.Evaluate(t.Context(), record.Columns(), rows)
+	return e.Evaluate(t.Context(), record.Columns(), rows)
+}
+
+// computed gives the type and the values of an expression for some of the table's first four rows.
+func computed(t testing.TB, table *lance.Table, text string, rows ...int32) (string, error) {
+	t.Helper()
+	values, err := evaluate(t, table, text, []uint64{0, 1, 2, 3}, rows)
 	if err != nil {
 		return "", err
 	}

@@ -136,12 +136,12 @@ func (in *inputs) operation(object map[string]any, name string, operand any) (*n
 		return not(nullTest(a)), nil
 	case name == "contains" && isText:
 		return containing(a, text)
-	case (name == "icontains" || name == "startsWith") && isText && a.Kind != columnar.Text:
+	case (name == "icontains" || name == "startsWith") && isText && a.Kind != columnar.Text && !a.UUID:
 		return nil, badInput("%s needs text, not %s", name, describe(a)).suggest("compare it with eq, or find an item of a list with contains")
 	case name == "icontains" && isText:
-		return matchesPieces(a, []string{"", text, ""}, true), nil
+		return matchesPieces(toText(a), []string{"", text, ""}, true), nil
 	case name == "startsWith" && isText:
-		return matchesPieces(a, []string{text, ""}, false), nil
+		return matchesPieces(toText(a), []string{text, ""}, false), nil
 	case name == "in":
 		return equalsAny(a, listOf(operand))
 	case r.isEquality() && a.JSON:
@@ -163,10 +163,10 @@ func (in *inputs) operation(object map[string]any, name string, operand any) (*n
 
 // containing looks for a part of text, or for an item of a list.
 func containing(a *node, text string) (*node, error) {
-	switch a.Kind {
-	case columnar.Text:
-		return functions["contains"].build([]*node{a, textValue(text)})
-	case columnar.List:
+	switch {
+	case a.Kind == columnar.Text || a.UUID:
+		return matchesPieces(toText(a), []string{"", text, ""}, false), nil
+	case a.Kind == columnar.List:
 		item, err := operandFor(itemOf(a), text)
 		if err != nil {
 			return nil, err
@@ -221,7 +221,9 @@ func operandFor(a *node, operand any) (*node, error) {
 			return textValue(value), nil
 		}
 		decoded, err := base64.StdEncoding.DecodeString(value)
-		if err != nil {
+		if a.UUID && (err != nil || len(decoded) != a.Width) {
+			return uuidValue(value, a)
+		} else if err != nil {
 			return nil, badInput("%s is not base64", excerpt(value)).suggest("%s takes its bytes in standard base64", describe(a))
 		}
 		return constantNode(a.Type, constant{text: string(decoded)}), nil

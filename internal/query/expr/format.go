@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/big"
 	"slices"
@@ -61,13 +62,25 @@ func appendTime(dst []byte, t *columnar.Type, value time.Time) []byte {
 	if t.Kind == columnar.Timestamp {
 		dst = append(value.AppendFormat(dst, time.DateOnly), 'T')
 	}
-	dst = value.AppendFormat(dst, "15:04:05.000000000")
-	for range 3 {
-		dst = bytes.TrimSuffix(dst, []byte("000"))
-	}
-	dst = bytes.TrimSuffix(dst, []byte("."))
+	dst = trimFraction(value.AppendFormat(dst, "15:04:05.000000000"))
 	if t.Zone != nil {
 		dst = value.AppendFormat(dst, "Z07:00")
 	}
 	return dst
+}
+
+// appendDuration writes 1 days 2 hours 3 mins 4.500 secs, with the digits of its unit.
+func appendDuration(dst []byte, x, unit int64) []byte {
+	perSecond := second / unit
+	seconds := x / perSecond
+	dst = fmt.Appendf(dst, "%d days %d hours %d mins ", seconds/86400, seconds/3600%24, seconds/60%60)
+	return append(appendDecimal(dst, big.NewInt(x%(60*perSecond)), int(log10(float64(perSecond)))), " secs"...)
+}
+
+// trimFraction cuts the nine digits that text ends in to the fewest of 0, 3, 6 or 9.
+func trimFraction(text []byte) []byte {
+	for range 3 {
+		text = bytes.TrimSuffix(text, []byte("000"))
+	}
+	return bytes.TrimSuffix(text, []byte("."))
 }

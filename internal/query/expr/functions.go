@@ -1,224 +1,218 @@
 package expr
 
 import (
-	"maps"
 	"math"
-	"slices"
 	"strings"
-
-	"github.com/lanceql/lanceql/internal/base/suggest"
-	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
-// builder makes a function's node from arguments that its signature has checked.
-type builder func(args []*node) (*node, error)
-
-// function has a signature that is also its hint: the kinds of its parameters, separated by commas.
-// A parameter that ends in ? is optional, in ! a constant, and in … repeats.
-type function struct {
-	signature string
-	build     builder
-	// seesNull is set when a null argument need not make the result null.
-	seesNull bool
-}
-
 var functions = map[string]function{
-	"lower":        {signature: "text", build: changeCase('A')},
-	"upper":        {signature: "text", build: changeCase('a')},
-	"length":       {signature: "text or list", build: length},
-	"octet_length": {signature: "text", build: byteLength},
-	"blob_size":    {signature: "blob", build: byteLength},
-	"starts_with":  {signature: "text, text", build: textTest(strings.HasPrefix, "", "%")},
-	"ends_with":    {signature: "text, text", build: textTest(strings.HasSuffix, "%", "")},
-	"contains":     {signature: "text, text", build: textTest(contains, "%", "%")},
-	"strpos":       {signature: "text, text", build: textPosition},
-	"substr":       {signature: "text, integer, integer?", build: substring},
-	"left":         {signature: "text, integer", build: leftOf},
-	"right":        {signature: "text, integer", build: rightOf},
-	"trim":         {signature: "text, text?", build: trimmed(strings.TrimFunc)},
-	"ltrim":        {signature: "text, text?", build: trimmed(strings.TrimLeftFunc)},
-	"rtrim":        {signature: "text, text?", build: trimmed(strings.TrimRightFunc)},
-	"replace":      {signature: "text, text!, text!", build: replace},
-	"split_part":   {signature: "text, text!, integer!", build: splitPart},
-	"concat":       {signature: "value…", build: concat, seesNull: true},
-	"regexp_like":  {signature: "text, text!, text!?", build: regexpLike},
-	"regexp_match": {signature: "text, text!, text!?", build: regexpMatch},
+	// Text.
+	"ascii":           {signature: "text", build: firstCodePoint, result: int32Result},
+	"bit_length":      {signature: "text or binary", build: bitLength, result: offsetResult},
+	"blob_size":       {signature: "blob", build: byteLength},
+	"chr":             {signature: "integer", build: character},
+	"concat":          {signature: "value…", build: concat, result: joinedResult, seesNull: true},
+	"concat_ws":       {signature: "text, value…", build: concatWith, result: joinedResult, seesNull: true},
+	"contains":        {signature: "text, text", build: textTest(contains, "%", "%")},
+	"contains_tokens": {signature: "text, text", build: containsTokens},
+	"ends_with":       {signature: "text, text", build: textTest(strings.HasSuffix, "%", "")},
+	"find_in_set":     {signature: "text, text", build: findInSet, result: offsetResult},
+	"initcap":         {signature: "text", build: capitalized},
+	"left":            {signature: "text, integer", build: leftOf},
+	"length":          {signature: "text or binary or list or number", build: length, result: offsetResult},
+	"levenshtein":     {signature: "text, text", build: levenshtein, result: offsetResult},
+	"lower":           {signature: "text", build: changeCase('A')},
+	"lpad":            {signature: "text or number, integer, text?", build: padded(true)},
+	"ltrim":           {signature: "text, text?", build: trimmed(strings.TrimLeftFunc)},
+	"octet_length":    {signature: "text or binary", build: byteLength, result: offsetResult},
+	"overlay":         {signature: "text, text, integer, integer?", build: overlay, result: stringResult},
+	"repeat":          {signature: "text, integer", build: repeated},
+	"replace":         {signature: "text, text, text", build: replace},
+	"reverse":         {signature: "text or number", build: reversed},
+	"right":           {signature: "text, integer", build: rightOf},
+	"rpad":            {signature: "text or number, integer, text?", build: padded(false)},
+	"rtrim":           {signature: "text, text?", build: trimmed(strings.TrimRightFunc)},
+	"split_part":      {signature: "text, text, integer", build: splitPart},
+	"starts_with":     {signature: "text, text", build: textTest(strings.HasPrefix, "", "%")},
+	"strpos":          {signature: "text, text", build: textPosition, result: offsetResult},
+	"substr":          {signature: "text, integer, integer?", build: substring},
+	"substr_index":    {signature: "text, text, integer", build: beforeSeparator, result: stringResult},
+	"to_hex":          {signature: "number", build: toHex},
+	"translate":       {signature: "text, text!, text!", build: translate},
+	"trim":            {signature: "text, text?", build: trimmed(strings.TrimFunc)},
+	"upper":           {signature: "text", build: changeCase('a')},
 
-	"abs":   {signature: "number", build: absolute},
-	"round": {signature: "number, integer!?", build: rounded(roundHalfAway)},
-	"trunc": {signature: "number, integer!?", build: rounded(roundToZero)},
-	"floor": {signature: "number", build: rounded(roundDown)},
-	"ceil":  {signature: "number", build: rounded(roundUp)},
-	"sqrt":  {signature: "number", build: floatFunction(math.Sqrt)},
-	"exp":   {signature: "number", build: floatFunction(math.Exp)},
-	"ln":    {signature: "number", build: floatFunction(math.Log)},
-	"power": {signature: "number, number", build: power},
-	"isnan": {signature: "number", build: isNaN},
+	// Regular expressions.
+	"regexp_count":   {signature: "text, text, integer?, text!?", build: regexpCount},
+	"regexp_instr":   {signature: "text, text, integer?, integer?, text!?, integer?", build: regexpPosition},
+	"regexp_like":    {signature: "text, text, text!?", build: regexpLike},
+	"regexp_match":   {signature: "text, text, text!?", build: regexpMatch},
+	"regexp_replace": {signature: "text, text, text, text!?", build: regexpReplace, result: stringResult},
 
-	"coalesce":   {signature: "value…", build: coalesce, seesNull: true},
-	"arrow_cast": {signature: "value, text!", build: arrowCast},
+	// Bytes.
+	"decode": {signature: "text or binary, text!", build: decode},
+	"digest": {signature: "text or binary or blob, text!", build: func(args []*node) (*node, error) { return digest(args[1].constant.text)(args) }, result: binaryResult},
+	"encode": {signature: "text or binary, text!", build: encode},
+	"md5":    {signature: "text or binary or blob", build: md5Text, result: stringResult},
+	"sha224": {signature: "text or binary or blob", build: digest("sha224"), result: binaryResult},
+	"sha256": {signature: "text or binary or blob", build: digest("sha256"), result: binaryResult},
+	"sha384": {signature: "text or binary or blob", build: digest("sha384"), result: binaryResult},
+	"sha512": {signature: "text or binary or blob", build: digest("sha512"), result: binaryResult},
 
-	"array_has":     {signature: "list, value", build: listHas},
-	"array_has_any": {signature: "list, list", build: listHasAny},
-	"array_has_all": {signature: "list, list", build: listHasAll},
-	"array_element": {signature: "list, integer", build: listElement},
-	"array_length":  {signature: "list or map", build: listLength},
-	"cardinality":   {signature: "list or map", build: cardinality},
-	"array_empty":   {signature: "list", build: listIsEmpty},
+	// Numbers.
+	"abs":       {signature: "number", build: absolute, result: firstResult},
+	"acos":      {signature: "number", build: floatFunction(math.Acos)},
+	"acosh":     {signature: "number", build: floatFunction(math.Acosh)},
+	"asin":      {signature: "number", build: floatFunction(math.Asin)},
+	"asinh":     {signature: "number", build: floatFunction(math.Asinh)},
+	"atan":      {signature: "number", build: floatFunction(math.Atan)},
+	"atan2":     {signature: "number, number", build: arcTangent},
+	"atanh":     {signature: "number", build: floatFunction(math.Atanh)},
+	"cbrt":      {signature: "number", build: floatFunction(math.Cbrt)},
+	"ceil":      {signature: "number", build: rounded(roundUp)},
+	"cos":       {signature: "number", build: floatFunction(math.Cos)},
+	"cosh":      {signature: "number", build: floatFunction(math.Cosh)},
+	"cot":       {signature: "number", build: floatFunction(cotangent)},
+	"degrees":   {signature: "number", build: floatFunction(degrees)},
+	"exp":       {signature: "number", build: floatFunction(math.Exp)},
+	"factorial": {signature: "integer", build: factorial},
+	"floor":     {signature: "number", build: rounded(roundDown)},
+	"gcd":       {signature: "integer, integer", build: integerFunction(gcd)},
+	"isnan":     {signature: "number", build: floatTest(math.IsNaN)},
+	"iszero":    {signature: "number", build: floatTest(isZero)},
+	"lcm":       {signature: "integer, integer", build: integerFunction(lcm)},
+	"ln":        {signature: "number", build: floatFunction(math.Log)},
+	"log":       {signature: "number, number?", build: logarithm},
+	"log10":     {signature: "number", build: floatFunction(log10)},
+	"log2":      {signature: "number", build: floatFunction(math.Log2)},
+	"nanvl":     {signature: "number, number", build: unlessNaN, seesNull: true},
+	"pi":        {build: pi},
+	"power":     {signature: "number, number", build: power},
+	"radians":   {signature: "number", build: floatFunction(radians)},
+	"round":     {signature: "number, integer?", build: rounded(roundHalfAway)},
+	"signum":    {signature: "number", build: floatFunction(signum)},
+	"sin":       {signature: "number", build: floatFunction(math.Sin)},
+	"sinh":      {signature: "number", build: floatFunction(math.Sinh)},
+	"sqrt":      {signature: "number", build: floatFunction(math.Sqrt)},
+	"tan":       {signature: "number", build: floatFunction(math.Tan)},
+	"tanh":      {signature: "number", build: floatFunction(math.Tanh)},
+	"trunc":     {signature: "number, integer?", build: rounded(roundToZero)},
 
-	"date_part":           {signature: "text!, timestamp or time", build: datePart},
-	"date_trunc":          {signature: "text!, timestamp", build: dateTrunc},
-	"year":                {signature: "timestamp", build: partNamed("year")},
-	"month":               {signature: "timestamp", build: partNamed("month")},
-	"day":                 {signature: "timestamp", build: partNamed("day")},
-	"hour":                {signature: "timestamp or time", build: partNamed("hour")},
-	"to_date":             {signature: "value", build: func(args []*node) (*node, error) { return cast(args[0], target{Type: dateType}) }},
-	"to_timestamp":        {signature: "value", build: toTimestamp(second)},
-	"to_timestamp_millis": {signature: "value", build: toTimestamp(second / 1000)},
-	"to_timestamp_micros": {signature: "value", build: toTimestamp(microsecond)},
+	// Values of any type.
+	"arrow_cast":     {signature: "value, text!", build: arrowCast(false), result: always(nil)},
+	"arrow_try_cast": {signature: "value, text!", build: arrowCast(true), result: always(nil)},
+	"coalesce":       {signature: "value…", build: coalesce, result: commonResult, seesNull: true},
+	"greatest":       {signature: "value…", build: extreme(1), result: commonResult, seesNull: true},
+	"least":          {signature: "value…", build: extreme(-1), result: commonResult, seesNull: true},
 
-	"json_get":            {signature: "text, value!", build: byKey(jsonValue)},
-	"json_get_string":     {signature: "text, value!", build: byKey(jsonString)},
-	"json_get_int":        {signature: "text, value!", build: byKey(jsonInt)},
-	"json_get_float":      {signature: "text, value!", build: byKey(jsonFloat)},
-	"json_get_bool":       {signature: "text, value!", build: byKey(jsonBool)},
-	"json_extract":        {signature: "text, text!", build: byPath(jsonText)},
-	"json_exists":         {signature: "text, text!", build: byPath(jsonExists)},
+	// Looking into lists and maps.
+	"array_any_value": {signature: "list", build: firstValue, result: itemResult},
+	"array_dims":      {signature: "list", build: listDimensions, result: uint64List},
+	"array_element":   {signature: "list, integer", build: listElement, result: itemResult},
+	"array_empty":     {signature: "list", build: listIsEmpty},
+	"array_has":       {signature: "list, value", build: listHas},
+	"array_has_all":   {signature: "list, list", build: listHasAll},
+	"array_has_any":   {signature: "list, list", build: listHasAny},
+	"array_length":    {signature: "list or map, integer?", build: listLength, result: uint64Result},
+	"array_max":       {signature: "list", build: extremeItem(1), result: itemResult},
+	"array_min":       {signature: "list", build: extremeItem(-1), result: itemResult},
+	"array_ndims":     {signature: "list", build: listDepth, result: uint64Result},
+	"array_position":  {signature: "list, value, integer?", build: itemPosition, result: uint64Result, seesNull: true},
+	"array_positions": {signature: "list, value", build: itemPositions, result: uint64List, seesNull: true},
+	"array_to_string": {signature: "list, text, text?", build: listToText, seesNull: true},
+	"cardinality":     {signature: "list or map", build: cardinality, result: uint64Result},
+	"map_extract":     {signature: "map, value", build: mapExtract, result: itemsResult()},
+	"map_keys":        {signature: "map", build: mapKeys},
+	"map_values":      {signature: "map", build: mapValues, result: itemsResult()},
+
+	// Making lists.
+	"array_append":      {signature: "list, value", build: withItem(0, 1), result: itemsResult(1), seesNull: true},
+	"array_compact":     {signature: "list", build: withoutNulls, result: itemsResult()},
+	"array_concat":      {signature: "list…", build: listConcat, result: commonList, seesNull: true},
+	"array_distinct":    {signature: "list", build: distinctItems, result: itemsResult()},
+	"array_except":      {signature: "list, list", build: listDifference, result: commonList},
+	"array_intersect":   {signature: "list, list", build: listIntersection, result: commonList},
+	"array_pop_back":    {signature: "list", build: withoutEnds(0, 1), result: itemsResult()},
+	"array_pop_front":   {signature: "list", build: withoutEnds(1, 0), result: itemsResult()},
+	"array_prepend":     {signature: "value, list", build: withItem(1, 0), result: prependedResult, seesNull: true},
+	"array_remove":      {signature: "list, value", build: removed(1), result: itemsResult(1)},
+	"array_remove_all":  {signature: "list, value", build: removed(math.MaxInt64), result: itemsResult(1)},
+	"array_remove_n":    {signature: "list, value, integer", build: removed(0), result: itemsResult(1)},
+	"array_repeat":      {signature: "value, integer", build: listRepeat, result: firstList, seesNull: true},
+	"array_replace":     {signature: "list, value, value", build: replaced(1), result: itemsResult(1, 2), seesNull: true},
+	"array_replace_all": {signature: "list, value, value", build: replaced(math.MaxInt64), result: itemsResult(1, 2), seesNull: true},
+	"array_replace_n":   {signature: "list, value, value, integer", build: replaced(0), result: itemsResult(1, 2), seesNull: true},
+	"array_resize":      {signature: "list, integer, value?", build: listResize, result: itemsResult(2), seesNull: true},
+	"array_reverse":     {signature: "list", build: listReverse, result: itemsResult()},
+	"array_slice":       {signature: "list, integer, integer, integer?", build: listSlice, result: itemsResult()},
+	"array_sort":        {signature: "list, text!?, text!?", build: listSort, result: itemsResult()},
+	"array_union":       {signature: "list, list", build: listUnion, result: commonList},
+	"flatten":           {signature: "list", build: flatten},
+	"generate_series":   {signature: "integer, integer?, integer?", build: series(true)},
+	"range":             {signature: "integer, integer?, integer?", build: series(false)},
+	"string_to_array":   {signature: "text, text, text?", build: splitText, result: textList, seesNull: true},
+
+	// Lists of numbers.
+	"array_add":       {signature: "list, list", build: itemwise("+")},
+	"array_avg":       {signature: "list", build: reduced("+", true)},
+	"array_distance":  {signature: "list, list", build: vectorMeasure(euclideanDistance)},
+	"array_normalize": {signature: "list", build: normalized},
+	"array_product":   {signature: "list", build: reduced("*", false)},
+	"array_scale":     {signature: "list, number", build: scaled},
+	"array_subtract":  {signature: "list, list", build: itemwise("-")},
+	"array_sum":       {signature: "list", build: reduced("+", false)},
+	"cosine_distance": {signature: "list, list", build: vectorMeasure(cosineDistance)},
+	"inner_product":   {signature: "list, list", build: vectorMeasure(innerProduct)},
+
+	// Dates and times.
+	"date_bin":             {signature: "interval or text!, timestamp, timestamp?", build: dateBin, result: binnedResult},
+	"date_part":            {signature: "text!, timestamp or time or interval", build: datePart},
+	"date_trunc":           {signature: "text!, timestamp or time", build: dateTrunc, result: binnedResult},
+	"day":                  {signature: "timestamp", build: partNamed("day")},
+	"from_unixtime":        {signature: "value, text!?", build: fromUnixTime},
+	"hour":                 {signature: "timestamp or time", build: partNamed("hour")},
+	"make_date":            {signature: "integer, integer, integer", build: makeDate},
+	"make_time":            {signature: "integer, integer, integer", build: makeTime},
+	"month":                {signature: "timestamp", build: partNamed("month")},
+	"to_char":              {signature: "timestamp or time, text", build: toChar},
+	"to_date":              {signature: "value, text!?…", build: parsedAs(dateType)},
+	"to_local_time":        {signature: "timestamp", build: toLocalTime},
+	"to_time":              {signature: "value, text!?…", build: parsedAs(timeType)},
+	"to_timestamp":         {signature: "value, text!?…", build: toTimestamp(second, 1)},
+	"to_timestamp_micros":  {signature: "value, text!?…", build: toTimestamp(microsecond, microsecond)},
+	"to_timestamp_millis":  {signature: "value, text!?…", build: toTimestamp(second/1000, second/1000)},
+	"to_timestamp_nanos":   {signature: "value, text!?…", build: toTimestamp(1, 1)},
+	"to_timestamp_seconds": {signature: "value, text!?…", build: toTimestamp(second, second)},
+	"to_unixtime":          {signature: "value, text!?…", build: toUnixTime},
+	"year":                 {signature: "timestamp", build: partNamed("year")},
+
+	// JSON.
+	"json_array_contains": {signature: "text, text!, value!", build: jsonContains},
 	"json_array_length":   {signature: "text, text!", build: byPath(jsonLength)},
-	"json_array_contains": {signature: "text, text!, value!", build: byPath(jsonContains)},
+	"json_exists":         {signature: "text, text!", build: byPath(jsonExists)},
+	"json_extract":        {signature: "text, text!", build: jsonExtract},
+	"json_get":            {signature: "text, value", build: byKey(jsonValue)},
+	"json_get_bool":       {signature: "text, value", build: byKey(jsonBool)},
+	"json_get_float":      {signature: "text, value", build: byKey(jsonFloat)},
+	"json_get_int":        {signature: "text, value", build: byKey(jsonInt)},
+	"json_get_string":     {signature: "text, value", build: byKey(jsonString)},
 }
 
-// textOperators are checked as functions are.
-var textOperators = map[string]function{
-	"like":  {signature: "text, text!, text!?", build: like(false)},
-	"ilike": {signature: "text, text!, text!?", build: like(true)},
-	"||":    {signature: "value, value", build: joined},
+// operators are checked as functions are.
+var operators = map[string]function{
+	"like":  {signature: "text, text, text!?", build: like(false)},
+	"ilike": {signature: "text, text, text!?", build: like(true)},
+	"||":    {signature: "value, value", build: joined, result: joinedResult},
+	"<<":    {signature: "number, number", build: shift("<<")},
+	">>":    {signature: "number, number", build: shift(">>")},
 }
 
 var aliases = map[string]string{
-	"char_length": "length", "character_length": "length", "instr": "strpos", "btrim": "trim", "pow": "power",
-	"ifnull": "coalesce", "nvl": "coalesce", "datepart": "date_part", "datetrunc": "date_trunc", "date": "to_date",
-	"to_timestamp_seconds": "to_timestamp", "from_unixtime": "to_timestamp",
-	"array_contains": "array_has", "list_has": "array_has", "list_contains": "array_has",
-	"list_has_any": "array_has_any", "arrays_overlap": "array_has_any", "list_has_all": "array_has_all",
-	"list_element": "array_element", "array_extract": "array_element", "list_extract": "array_element",
-	"list_length": "array_length", "empty": "array_empty", "list_empty": "array_empty",
-}
-
-func functionNamed(name string) (function, error) {
-	if alias, ok := aliases[name]; ok {
-		name = alias
-	}
-	if fn, ok := functions[name]; ok {
-		return fn, nil
-	}
-	m := unsupported("the function %s", excerpt(name))
-	if known, ok := suggest.Correction(name, slices.Sorted(maps.Keys(functions)), 2); ok {
-		m.hint = "did you mean " + known + "?"
-	}
-	return function{}, m
-}
-
-func (fn function) apply(name string, args []*node) (*node, error) {
-	parameters := strings.Split(fn.signature, ", ")
-	hint := "write " + name + "(" + strings.NewReplacer("!", "", "?", " if wanted").Replace(fn.signature) + ")"
-	if len(args) < len(parameters)-strings.Count(fn.signature, "?") || len(args) > len(parameters) && !strings.HasSuffix(fn.signature, "…") {
-		return nil, badInput("%s cannot take %d arguments", name, len(args)).suggest("%s", hint)
-	}
-	hasNull := false
-	for i, arg := range args {
-		if arg.Kind == columnar.Null || arg.isNull() {
-			hasNull = true
-			continue
-		}
-		parameter := parameters[min(i, len(parameters)-1)]
-		kind := strings.TrimRight(parameter, "!?…")
-		if args[i] = asParameter(arg, kind); args[i] == nil {
-			if !arg.IsOrdered() {
-				hint = usage(arg)
-			}
-			return nil, firstError(misreadOf(arg), badInput("%s needs %s here, not %s", name, kind, describe(arg)).suggest("%s", hint))
-		}
-		if c := args[i].constant; c != nil && c.err != nil {
-			return nil, c.err
-		}
-		if strings.Contains(parameter, "!") && arg.constant == nil {
-			return nil, unsupported("%s with %s in place of a constant", name, describe(arg))
-		}
-	}
-	if hasNull && !fn.seesNull {
-		return nullOf(columnar.Type{}), nil
-	}
-	return fn.build(args)
-}
-
-// asParameter gives a as one of the kinds named, or nil.
-func asParameter(a *node, kinds string) *node {
-	for kind := range strings.SplitSeq(kinds, " or ") {
-		switch {
-		case kind == "integer" && a.IsNumber() && a.Kind != columnar.Float && a.Scale <= 0:
-			return castNumber(a, signed(64))
-		case kind == "timestamp" && a.Kind == columnar.Text && a.constant != nil:
-			parsed, _ := instant(a.constant.text, columnar.Timestamp)
-			return parsed
-		case kind == "value",
-			kind == "text" && a.IsString(),
-			kind == "number" && a.IsNumber(),
-			kind == "timestamp" && a.IsInstant(),
-			kind == "time" && a.Kind == columnar.Time,
-			kind == "list" && a.Kind == columnar.List,
-			kind == "map" && a.Kind == columnar.Map,
-			kind == "blob" && (a.Kind == columnar.Blob || a.Kind == columnar.Binary):
-			return a
-		}
-	}
-	return nil
-}
-
-func coalesce(args []*node) (*node, error) {
-	values, err := unify(args...)
-	if err != nil {
-		return nil, err
-	}
-	branches := make([]branch, len(values))
-	for i, value := range values {
-		branches[i].value = value
-	}
-	return choose(values[0].Type, branches), nil
-}
-
-// caseOf takes condition, value, condition, value and so on, then any ELSE value.
-func caseOf(args []*node) (*node, error) {
-	var branches []branch
-	var values []*node
-	for pair := range slices.Chunk(args, 2) {
-		when := boolean(true)
-		if len(pair) == 2 {
-			var err error
-			if when, err = asCondition(pair[0]); err != nil {
-				return nil, err
-			}
-		}
-		branches, values = append(branches, branch{when: when}), append(values, pair[len(pair)-1])
-	}
-	values, err := unify(values...)
-	if err != nil {
-		return nil, err
-	}
-	for i, value := range values {
-		branches[i].value = value
-	}
-	return choose(values[0].Type, branches), nil
-}
-
-func asCondition(a *node) (*node, error) {
-	switch a.Kind {
-	case columnar.Bool:
-		return a, nil
-	case columnar.Null:
-		return nullOf(boolType), nil
-	default:
-		return nil, firstError(misreadOf(a), badInput("expected a condition but found %s", describe(a)).
-			suggest("compare it with something, as in width > 640, label IN ('a', 'b') or label IS NOT NULL"))
-	}
+	"char_length": "length", "character_length": "length", "instr": "strpos", "btrim": "trim", "substring_index": "substr_index",
+	"pow": "power", "rand": "random", "ifnull": "coalesce", "nvl": "coalesce",
+	"datepart": "date_part", "datetrunc": "date_trunc", "date": "to_date", "date_format": "to_char", "current_timestamp": "now", "today": "current_date",
+	"array_contains": "array_has", "arrays_overlap": "array_has_any", "array_extract": "array_element", "empty": "array_empty",
+	"array_cat": "array_concat", "array_indexof": "array_position", "array_join": "array_to_string", "string_to_list": "string_to_array",
+	"array_push_back": "array_append", "array_push_front": "array_prepend", "element_at": "map_extract", "dot_product": "inner_product",
+	"any_match": "array_any_match",
 }

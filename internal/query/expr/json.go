@@ -2,7 +2,6 @@ package expr
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,101 +13,123 @@ import (
 
 var jsonType = columnar.Type{Kind: columnar.Text, JSON: true}
 
-// jsonReader turns the value found in a document into a result.
-type jsonReader func(document *node, path string, args []*node) (*node, error)
+// jsonReader makes a function's node from a way to find a value in each row's document.
+type jsonReader func(args []*node, find func(*row) gjson.Result) *node
+
+func readJSON[R element](t columnar.Type, fn func(gjson.Result) (R, bool)) jsonReader {
+	return func(args []*node, find func(*row) gjson.Result) *node {
+		return mapRows(t, args, func(r *row) (R, bool) { return fn(find(r)) })
+	}
+}
 
 // byKey builds a function whose second argument is one key, or an array's index from 0.
 func byKey(read jsonReader) builder {
 	return func(args []*node) (*node, error) {
 		key := toText(args[1])
-		if key == nil || key.constant == nil {
-			return nil, unsupported("a JSON key that is not constant text")
+		if key == nil {
+			return nil, badInput("a JSON key cannot be %s", describe(args[1])).suggest("write the key in quotes")
 		}
-		return read(args[0], gjson.Escape(key.constant.text), args[2:])
+		return read([]*node{args[0], key}, func(r *row) gjson.Result { return gjson.Get(r.text(0), gjson.Escape(r.text(1))) }), nil
 	}
 }
 
-var jsonStep = regexp.MustCompile(`^(?:\.([\pL\pN_-]+)|\[(\d+)\]|\."([^"\\]*)"|\["([^"\\]*)"\]|\['([^'\\]*)'\])`)
-
-// byPath builds a function whose second argument is a JSONPath of keys and indexes.
+// byPath builds a function of the first value that a JSON path finds.
 func byPath(read jsonReader) builder {
 	return func(args []*node) (*node, error) {
-		rest, rooted := strings.CutPrefix(args[1].constant.text, "$")
-		if !rooted {
-			rest = "." + rest
+		path, err := parseJSONPath(args[1].constant.text)
+		if err != nil {
+			return nil, err
 		}
-		steps := []string{"@this"}
-		for rest != "" {
-			step := jsonStep.FindStringSubmatch(rest)
-			if step == nil {
-				return nil, unsupported("the JSON path %s", excerpt(args[1].constant.text)).suggest("use keys and indexes, as in '$.user.tags[0]'")
-			}
-			steps, rest = append(steps, gjson.Escape(strings.Join(step[1:], ""))), rest[len(step[0]):]
-		}
-		return read(args[0], strings.Join(steps[min(1, len(steps)-1):], "."), args[2:])
+		return read(args[:1], func(r *row) (first gjson.Result) {
+			path.search(r.frame, r.text(0), func(found gjson.Result) bool { first = found; return false })
+			return first
+		}), nil
 	}
 }
 
-func readJSON[R element](t columnar.Type, fn func(*frame, gjson.Result) (R, bool)) jsonReader {
-	return func(document *node, path string, _ []*node) (*node, error) {
-		return map1(t, document, func(f *frame, x string) (R, bool) { return fn(f, gjson.Get(x, path)) }), nil
+// jsonExtract gives the JSON text of what a path finds, as an array if that is more than one value.
+func jsonExtract(args []*node) (*node, error) {
+	path, err := parseJSONPath(args[1].constant.text)
+	if err != nil {
+		return nil, err
 	}
+	return mapRows(textType, args[:1], func(r *row) (string, bool) {
+		var first string
+		text, count := r.bytes, 0
+		path.search(r.frame, r.text(0), func(found gjson.Result) bool {
+			switch count++; count {
+			case 1:
+				first = found.Raw
+			case 2:
+				text = r.appendText(text, "[", first, ",", found.Raw)
+			default:
+				text = r.appendText(text, ",", found.Raw)
+			}
+			return true
+		})
+		if count < 2 {
+			return first, count == 1
+		}
+		return r.keep(append(text, ']')), true
+	}), nil
 }
 
 // These are null for a missing key and, where Lance fails, for a value that does not convert.
 var (
-	jsonValue  = readJSON(jsonType, func(_ *frame, r gjson.Result) (string, bool) { return r.Raw, r.Exists() })
-	jsonText   = readJSON(textType, func(_ *frame, r gjson.Result) (string, bool) { return r.Raw, r.Exists() })
-	jsonExists = readJSON(boolType, func(_ *frame, r gjson.Result) (uint8, bool) { return columnar.Bit(r.Exists()), true })
-	jsonString = readJSON(textType, func(_ *frame, r gjson.Result) (string, bool) {
+	jsonValue  = readJSON(jsonType, func(r gjson.Result) (string, bool) { return r.Raw, r.Exists() })
+	jsonExists = readJSON(boolType, func(r gjson.Result) (uint8, bool) { return columnar.Bit(r.Exists()), true })
+	jsonString = readJSON(textType, func(r gjson.Result) (string, bool) {
 		if r.Type == gjson.String {
 			return r.Str, true
 		}
 		return r.Raw, r.Type != gjson.Null && r.Type != gjson.JSON
 	})
-	jsonInt = readJSON(intType, func(_ *frame, r gjson.Result) (int64, bool) {
+	jsonInt = readJSON(intType, func(r gjson.Result) (int64, bool) {
 		if r.Type == gjson.String {
 			n, err := strconv.ParseInt(r.Str, 10, 64)
 			return n, err == nil
 		}
 		return r.Int(), r.IsBool() || r.Type == gjson.Number && float64(r.Int()) == r.Num
 	})
-	jsonFloat = readJSON(floatType, func(_ *frame, r gjson.Result) (float64, bool) {
+	jsonFloat = readJSON(floatType, func(r gjson.Result) (float64, bool) {
 		if r.Type == gjson.String {
 			x, err := strconv.ParseFloat(r.Str, 64)
 			return x, err == nil
 		}
 		return r.Float(), r.IsBool() || r.Type == gjson.Number
 	})
-	jsonBool = readJSON(boolType, func(_ *frame, r gjson.Result) (uint8, bool) {
+	jsonBool = readJSON(boolType, func(r gjson.Result) (uint8, bool) {
 		if r.Type == gjson.String {
 			truth, ok := truthWords[strings.ToLower(r.Str)]
 			return truth, ok
 		}
 		return columnar.Bit(r.Bool()), r.IsBool() || r.Type == gjson.Number
 	})
-	jsonLength = readJSON(intType, func(_ *frame, r gjson.Result) (n int64, ok bool) {
+	jsonLength = readJSON(intType, func(r gjson.Result) (n int64, ok bool) {
 		r.ForEach(func(_, _ gjson.Result) bool { n++; return true })
 		return n, r.IsArray()
 	})
 )
 
-func jsonContains(document *node, path string, args []*node) (*node, error) {
-	wanted := toText(args[0])
-	if wanted == nil || wanted.constant == nil {
-		return nil, unsupported("json_array_contains of a value that is not a constant")
+// jsonContains is true if any array that the path finds has the value.
+func jsonContains(args []*node) (*node, error) {
+	path, err := parseJSONPath(args[1].constant.text)
+	if err != nil {
+		return nil, err
+	}
+	wanted := toText(args[2])
+	if wanted == nil {
+		return nil, badInput("json_array_contains cannot look for %s", describe(args[2])).suggest("give it text, a number or a boolean")
 	}
 	text := wanted.constant.text
-	return readJSON(boolType, func(_ *frame, r gjson.Result) (uint8, bool) {
-		found := false
-		if r.IsArray() {
-			r.ForEach(func(_, item gjson.Result) bool {
-				found = item.Raw == text || item.Type == gjson.String && item.Str == text
-				return !found
+	return mapRows(boolType, args[:1], func(r *row) (uint8, bool) {
+		absent := path.search(r.frame, r.text(0), func(found gjson.Result) bool {
+			return !found.IsArray() || eachChild(found, func(item gjson.Result) bool {
+				return item.Raw != text && (item.Type != gjson.String || item.Str != text)
 			})
-		}
-		return columnar.Bit(found), true
-	})(document, path, nil)
+		})
+		return columnar.Bit(!absent), true
+	}), nil
 }
 
 // jsonEquals compares each document with one, whatever the order of their keys.

@@ -89,6 +89,13 @@ func nextToken(s string) (token, int, error) {
 			err = badInput("%s is not hexadecimal", excerpt(digits)).suggest("write two digits for each byte, as in X'00ff'")
 		}
 		return token{kind: bytesToken, text: string(decoded)}, 1 + length, err
+	case strings.HasPrefix(s, "0x") && wordLength(s) > len("0x"):
+		digits := s[len("0x"):wordLength(s)]
+		decoded, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits)
+		if err != nil {
+			return token{}, 0, badInput("%s is not hexadecimal", excerpt(digits)).suggest("write bytes as in 0x00ff or X'00ff'")
+		}
+		return token{kind: bytesToken, text: string(decoded)}, wordLength(s), nil
 	case isDigit(s, 0) || first == '.' && isDigit(s, 1):
 		length := numberLength(s)
 		if extra := wordLength(s[length:]); extra > 0 {

@@ -1,68 +1,93 @@
 package expr
 
 import (
+	"math"
+	"slices"
+
 	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
-var listType = columnar.Type{Kind: columnar.List, Item: &columnar.Type{}}
+func listOfType(item columnar.Type) columnar.Type {
+	return columnar.Type{Kind: columnar.List, Item: &item}
+}
 
+// listValue is [a, b] and make_array(a, b).
 func listValue(items []*node) (*node, error) {
-	for _, item := range items {
-		if item.constant == nil {
-			return nil, unsupported("a list that holds %s", describe(item)).suggest("list constants only, with text in single quotes")
-		}
+	if len(items) == 0 {
+		return constantList(listOfType(columnar.Type{}), nil), nil
 	}
-	return constantNode(listType, constant{items: items}), nil
+	if !slices.ContainsFunc(items, func(item *node) bool { return item.constant == nil }) {
+		t, adapted, err := commonTypeOf(items)
+		if err != nil { // it can still be read as a set of values of another list's type
+			return constantNode(listOfType(columnar.Type{}), constant{items: items, values: func() (*columnar.Values, error) { return nil, err }}), nil
+		}
+		return constantList(listOfType(t), adapted), nil
+	}
+	if len(items) > maxChain {
+		return nil, overLimit("a list of values that are not all constants has more than %d items", maxChain)
+	}
+	values, err := unifyValues(items)
+	if err != nil {
+		return nil, err
+	}
+	return declare(mapLists(values[0].Type, values, func(r *row, w listWriter) bool {
+		for k := range values {
+			w.add(r.value(k))
+		}
+		return true
+	}, anyArgument), listType(commonResult(items))), nil
 }
 
-func typedList(*node) (*node, error) { return nil, unsupported("a constant list as a value") }
-
-// itemOf stands for the items of list when a constant is adapted to them.
+// itemOf stands for the items of list when a constant is adapted to them. Its values are not to be used.
 func itemOf(list *node) *node { return &node{Type: *list.Item, column: list.column} }
-
-// perList computes one value from each live list of a, into row i of out. It starts as null.
-func perList(t columnar.Type, a, b *node, fn func(f *frame, out, lists, other *columnar.Values, i int)) (*node, error) {
-	if a.constant != nil {
-		return nil, unsupported("this use of a constant list").suggest("give a list column as the first argument")
-	}
-	return &node{Type: t, eval: func(f *frame) *slot {
-		lists := a.eval(f)
-		other := lists
-		if b != nil {
-			other = b.eval(f)
-			defer f.release(other)
-		}
-		out := f.borrow()
-		prepare(&out.Values, t.Kind, f.rows())
-		clear(out.Valid)
-		for i, valid := range lists.Valid {
-			if valid&other.Valid[i]&f.live[i] != 0 {
-				fn(f, &out.Values, &lists.Values, &other.Values, i)
-			}
-		}
-		f.release(lists)
-		return out
-	}}, nil
-}
 
 // testLists answers yes or no for each list of a.
 func testLists(a *node, fn func(f *frame, items *columnar.Values, span columnar.Span) bool) (*node, error) {
-	return perList(boolType, a, nil, func(f *frame, out, lists, _ *columnar.Values, i int) {
-		out.Valid[i], out.Bools[i] = 1, columnar.Bit(fn(f, lists.Items, lists.Spans[i]))
-	})
+	return mapRows(boolType, []*node{a}, func(r *row) (uint8, bool) {
+		list := r.list(0)
+		return columnar.Bit(r.spend(list.len()) && fn(r.frame, list.items, list.Span)), true
+	}), nil
 }
 
+// listLength takes an optional dimension. The length of a deeper one is that of the first list in it.
 func listLength(args []*node) (*node, error) {
-	return perList(intType, args[0], nil, func(_ *frame, out, lists, _ *columnar.Values, i int) {
-		out.Valid[i], out.Ints[i] = 1, int64(lists.Spans[i].End-lists.Spans[i].Start)
-	})
+	return mapRows(intType, args, func(r *row) (int64, bool) {
+		list, dimension := r.list(0), int64(1)
+		if len(args) > 1 {
+			dimension = r.int(1)
+		}
+		for ; dimension > 1 && list.hasInnerList(); dimension-- {
+			list = list.inner(0)
+		}
+		return int64(list.len()), dimension == 1
+	}), nil
 }
 
-func cardinality(args []*node) (*node, error) {
-	if a := args[0]; a.Kind == columnar.List && a.Item.Kind == columnar.List {
-		return nil, unsupported("the cardinality of nested lists").suggest("array_length counts the outer list")
+func listDimensions(args []*node) (*node, error) {
+	return mapLists(intType, args, func(r *row, w listWriter) bool {
+		list := r.list(0)
+		for w.addInt(int64(list.len())); list.hasInnerList(); w.addInt(int64(list.len())) {
+			list = list.inner(0)
+		}
+		return r.list(0).len() > 0
+	}), nil
+}
+
+func listDepth(args []*node) (*node, error) {
+	var depth int64
+	for t := &args[0].Type; t.Kind == columnar.List; t = t.Item {
+		depth++
 	}
-	return listLength(args)
+	return mapRows(intType, args, func(*row) (int64, bool) { return depth, true }), nil
+}
+
+// cardinality counts the items of the innermost lists.
+func cardinality(args []*node) (*node, error) {
+	a := args[0]
+	for a.Kind == columnar.List && a.Item.Kind == columnar.List {
+		a, _ = flatten([]*node{a})
+	}
+	return listLength([]*node{a})
 }
 
 func listIsEmpty(args []*node) (*node, error) {
@@ -71,58 +96,121 @@ func listIsEmpty(args []*node) (*node, error) {
 
 // listElement counts from 1, or back from -1. Beyond either end it is null.
 func listElement(args []*node) (*node, error) {
-	item := *args[0].Item
-	return perList(item, args[0], args[1], func(_ *frame, out, lists, indexes *columnar.Values, i int) {
-		span, index := lists.Spans[i], indexes.Ints[i]
-		size := int64(span.End - span.Start)
+	return pickItem(args, func(r *row, list list) int {
+		index := min(max(r.int(1), -math.MaxInt32), math.MaxInt32)
 		if index < 0 {
-			index += size + 1
+			return int(index) + list.len()
 		}
-		if 1 <= index && index <= size {
-			copyValue(out, i, lists.Items, span.Start+int(index)-1, item.Kind)
-		}
-	})
+		return int(index) - 1
+	}), nil
 }
 
-// mapValue looks key up in each map.
-func mapValue(a, key *node) (*node, error) {
-	if key.constant == nil {
-		return nil, unsupported("a map key that is not a constant")
+func firstValue(args []*node) (*node, error) {
+	return pickItem(args, func(r *row, list list) int {
+		return r.indexIn(list, 0, func(item value) bool { return !item.isNull() })
+	}), nil
+}
+
+// extremeItem builds array_max (sign is 1) and array_min (-1).
+func extremeItem(sign int) builder {
+	return func(args []*node) (*node, error) {
+		if !isComparable(args[0].Type) {
+			return nil, noOrder(itemOf(args[0]))
+		}
+		return pickItem(args, func(r *row, list list) int {
+			best := -1
+			for j := range list.len() {
+				if item := list.at(j); !item.isNull() && (best < 0 || r.compare(list.itemType, item, list.at(best)) == sign) {
+					best = j
+				}
+			}
+			return best
+		}), nil
 	}
-	keys, err := newSet(&node{Type: *a.Key}, []*node{key})
+}
+
+// withCommonItems converts the list at args[0], and the values at some other places, to one type of item.
+func withCommonItems(args []*node, places ...int) error {
+	values := []*node{{Type: *args[0].Item}}
+	if args[0].constant != nil && !args[0].isNull() {
+		values = append(slices.Clone(args[0].constant.items), nullOf(columnar.Type{}))
+	}
+	first := len(values)
+	for _, place := range places {
+		values = append(values, args[place])
+	}
+	t, adapted, err := commonTypeOf(values)
 	if err != nil {
+		return err
+	}
+	if args[0].constant != nil && !args[0].isNull() {
+		args[0] = constantList(listOfType(t), adapted[:first-1])
+	}
+	args[0] = convert(args[0], listOfType(t))
+	for i, place := range places {
+		args[place] = convert(adapted[first+i], t)
+	}
+	return nil
+}
+
+// withSearchedItems is withCommonItems for a list in which args[1] is looked for.
+func withSearchedItems(args []*node, places ...int) error {
+	if !isComparable(args[0].Type) {
+		return noOrder(itemOf(args[0]))
+	}
+	if c := args[1]; c.constant != nil && !c.isNull() && args[0].Item.Width > 0 {
+		if _, err := newSet(itemOf(args[0]), []*node{c}); err != nil {
+			return err
+		}
+	}
+	return withCommonItems(args, append(places, 1)...)
+}
+
+// position finds argument 1 in the list at argument 0, from an index on. A null finds a null item.
+func (r *row) position(from int) int {
+	list, wanted := r.list(0), r.value(1)
+	return r.indexIn(list, from, func(item value) bool { return r.compare(list.itemType, item, wanted) == 0 })
+}
+
+var errStartBeforeFirst = badInput("a search cannot start before position 1").suggest("positions count from 1")
+
+func itemPosition(args []*node) (*node, error) {
+	if err := withSearchedItems(args); err != nil {
 		return nil, err
 	}
-	return perList(*a.Item, a, nil, func(_ *frame, out, maps, _ *columnar.Values, i int) {
-		for j := maps.Spans[i].Start; j < maps.Spans[i].End; j++ {
-			if maps.Keys.Valid[j] != 0 && keys.find(maps.Keys, j) >= 0 {
-				copyValue(out, i, maps.Items, j, a.Item.Kind)
-				return
-			}
+	return mapRows(intType, append(args, integer(1)), func(r *row) (int64, bool) {
+		if !r.require(r.int(2) >= 1, errStartBeforeFirst) {
+			return 0, false
 		}
-	})
+		at := r.position(int(r.int(2) - 1))
+		return int64(at) + 1, at >= 0
+	}, 1), nil
+}
+
+func itemPositions(args []*node) (*node, error) {
+	if err := withSearchedItems(args); err != nil {
+		return nil, err
+	}
+	return mapLists(intType, args, func(r *row, w listWriter) bool {
+		for at := r.position(0); at >= 0; at = r.position(at + 1) {
+			w.addInt(int64(at) + 1)
+		}
+		return true
+	}, 1), nil
 }
 
 func listHas(args []*node) (*node, error) {
 	a, wanted := args[0], args[1]
 	switch {
-	case a.constant != nil:
+	case a.constant != nil && wanted.Kind != columnar.List:
 		return isIn(wanted, a.constant.items)
-	case wanted.constant != nil:
+	case wanted.constant != nil && wanted.Kind != columnar.List:
 		return hasAny(a, []*node{wanted})
-	case !wanted.IsOrdered() || wanted.Type != *a.Item && (wanted.Kind != columnar.Binary || a.Item.Kind != columnar.Binary):
-		return nil, unsupported("looking for %s among items that are %s", describe(wanted), a.Item).suggest("CAST it to the items' type")
 	}
-	return perList(boolType, a, wanted, func(f *frame, out, lists, values *columnar.Values, i int) {
-		f.source = values.AppendKey(f.source[:0], wanted.Kind, i)
-		out.Valid[i] = 1
-		for j, size := lists.Spans[i].Start, len(f.source); j < lists.Spans[i].End && out.Bools[i] == 0; j++ {
-			if lists.Items.Valid[j] != 0 {
-				f.source = lists.Items.AppendKey(f.source[:size], wanted.Kind, j)
-				out.Bools[i] = columnar.Bit(string(f.source[:size]) == string(f.source[size:]))
-			}
-		}
-	})
+	if err := withSearchedItems(args); err != nil {
+		return nil, err
+	}
+	return mapRows(boolType, args, func(r *row) (uint8, bool) { return columnar.Bit(r.position(0) >= 0), true }), nil
 }
 
 func listHasAny(args []*node) (*node, error) {
@@ -130,8 +218,8 @@ func listHasAny(args []*node) (*node, error) {
 	if a.constant != nil {
 		a, wanted = wanted, a
 	}
-	if wanted.constant == nil {
-		return nil, unsupported("array_has_any of two columns")
+	if wanted.constant == nil || a.Item.Kind == columnar.List {
+		return sharesItems(args, false)
 	}
 	return hasAny(a, wanted.constant.items)
 }
@@ -164,10 +252,10 @@ func (s *set) has(v *columnar.Values, i int) bool {
 func listHasAll(args []*node) (*node, error) {
 	a, wanted := args[0], args[1]
 	switch {
-	case a.constant != nil && wanted.constant == nil:
-		return hasOnly(wanted, a.constant.items)
+	case a.constant == nil && wanted.constant == nil || a.Item.Kind == columnar.List:
+		return sharesItems(args, true)
 	case wanted.constant == nil:
-		return nil, unsupported("array_has_all of two columns")
+		return hasOnly(wanted, a.constant.items)
 	case len(wanted.constant.items) == 0:
 		return boolean(true), nil // of a null list too, as in Lance
 	}

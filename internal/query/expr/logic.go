@@ -77,7 +77,7 @@ func junction(terms []*node, decisive bool) *node {
 	return folded(&node{Type: boolType, shape: shape{op: op, args: terms}, eval: func(f *frame) *slot {
 		out, open := result[uint8](f)
 		masks, decided := result[uint8](f)
-		outer, bytesUsed, decimalsUsed := f.live, len(f.bytes), f.decimalsUsed
+		outer, before := f.live, f.mark()
 		columnar.Fill(out.Valid, 1)
 		copy(open, outer)
 		f.live = open
@@ -94,7 +94,7 @@ func junction(terms []*node, decisive bool) *node {
 			without(open, open, decided)
 			both(out.Valid, out.Valid, x.Valid)
 			f.release(x)
-			f.bytes, f.decimalsUsed = f.bytes[:bytesUsed], decimalsUsed
+			f.forget(before)
 		}
 		f.live = outer
 		// A row is null if it is still open and met a null.
@@ -143,7 +143,7 @@ func choose(t columnar.Type, branches []branch) *node {
 			}
 			for i, take := range chosen {
 				if take != 0 {
-					copyValue(&out.Values, i, &x.Values, i, t.Kind)
+					f.setValue(&out.Values, i, &t, value{&x.Values, i})
 				}
 			}
 			without(open, open, chosen)

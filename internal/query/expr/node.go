@@ -21,7 +21,9 @@ type node struct {
 	use      *use           // likewise
 	declared arrow.DataType // its type in Lance, where arrowTypeOf would give another
 	weight   int            // how many terms it counts as, beyond one
-	shape    shape
+	// condition is what it means where a boolean is expected, if it is not one.
+	condition *node
+	shape     shape
 	// places lists the inputs that a whole term may read, with repeats. It is nil for a part of a term.
 	places []int
 

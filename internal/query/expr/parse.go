@@ -57,6 +57,7 @@ const (
 	isPower
 	likePower
 	comparePower
+	shiftPower
 	sumPower
 	productPower
 	signPower
@@ -67,13 +68,13 @@ var powers = map[string]int{
 	"=": comparePower, "==": comparePower, "!=": comparePower, "<>": comparePower, "<=>": comparePower,
 	"<": comparePower, "<=": comparePower, ">": comparePower, ">=": comparePower, "in": comparePower, "between": comparePower,
 	"~": comparePower, "~*": comparePower, "!~": comparePower, "!~*": comparePower,
-	"+": sumPower, "-": sumPower, "*": productPower, "/": productPower, "%": productPower, "||": productPower,
+	"<<": shiftPower, ">>": shiftPower, "+": sumPower, "-": sumPower, "*": productPower, "/": productPower, "%": productPower, "||": productPower,
 }
 
 // otherOperators are SQL in some dialect, with a hint for those that people type by habit.
 var otherOperators = map[string]string{
 	"&": "to join conditions, write AND", "&&": "to join conditions, write AND", "|": "to join conditions, write OR",
-	"^": "for a power, write power(x, y)", "<<": "", ">>": "", "xor": "write (a) != (b)", "at": "", "collate": "",
+	"^": "for a power, write power(x, y)", "xor": "write (a) != (b)", "at": "write arrow_cast(column, 'Timestamp(us, \"Europe/Berlin\")')", "collate": "",
 	"->": "write json_get(column, 'key')", "->>": "write json_get_string(column, 'key')",
 	"@>": "write array_has_all(a, b)", "<@": "write array_has_all(b, a)",
 	"similar": regexpHint, "rlike": regexpHint, "regexp": regexpHint,

@@ -52,7 +52,7 @@ func (p *parser) word(t token) *syntax {
 		return literal
 	case p.accept("("):
 		return p.arguments(t)
-	case t.key == "current_date", t.key == "current_timestamp":
+	case t.key == "current_date", t.key == "current_timestamp", t.key == "current_time":
 		return call(t, t.key)
 	default:
 		return &syntax{form: nameForm, token: t}
@@ -127,11 +127,35 @@ func (p *parser) arguments(t token) *syntax {
 		return p.fail(t, unsupported("TRIM(%s …)", strings.ToUpper(p.peek(0).key)).suggest("write trim, ltrim or rtrim(column, 'characters')"))
 	case t.key == "make_array", t.key == "make_list":
 		return &syntax{form: listForm, token: t, args: p.items(")")}
+	case lambdaFunctions[canonicalName(t.key)] != nil:
+		s = p.lambdaCall(t)
+	case t.key == "get_field":
+		s = p.nested(0)
+		for links := 0; links < maxChain && p.accept(","); links++ {
+			s = &syntax{form: indexForm, token: t, args: []*syntax{s, p.nested(0)}}
+		}
 	default:
 		return call(t, t.key, p.items(")")...)
 	}
 	p.expect(")", "close the bracket")
 	return s
+}
+
+// lambdaCall gives the arguments list, parameter and body.
+func (p *parser) lambdaCall(t token) *syntax {
+	hint := "write " + t.key + "(list, x -> expression), as in array_any_match(boxes, x -> x.label = 'car')"
+	list := p.nested(0)
+	p.expect(",", hint)
+	bracketed := p.accept("(")
+	parameter := p.next()
+	if parameter.kind != wordToken && parameter.kind != backtickToken {
+		return p.fail(parameter, badInput("expected a parameter's name but found %s", parameter).suggest("%s", hint))
+	}
+	if bracketed {
+		p.expect(")", hint)
+	}
+	p.expect("->", hint)
+	return call(t, t.key, list, &syntax{form: nameForm, token: parameter}, p.nested(0))
 }
 
 // caseExpression gives the arguments condition, value, condition, value and so on, then any ELSE value.

@@ -1,24 +1,14 @@
 package expr
 
 import (
-	"io"
 	"regexp"
-	resyntax "regexp/syntax"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
-)
-
-const (
-	// maxPatternSize bounds a regular expression, whose memory and cost for each row grow with its size.
-	maxPatternSize = 16 << 10
-	// patternPerTerm is the size of a pattern that takes about as much memory as a term.
-	patternPerTerm = 16
-	// classSize is the size of a pattern that takes about as much as the table of a Unicode class.
-	classSize = 64
 )
 
 // like builds LIKE, or with ignoreCase ILIKE. A third argument replaces the backslash as the escape.
@@ -31,33 +21,91 @@ func like(ignoreCase bool) builder {
 			}
 			escape, _ = utf8.DecodeRuneInString(args[2].constant.text)
 		}
-		pieces, expression := splitPattern(args[1].constant.text, escape)
-		switch {
-		case pieces == nil && ignoreCase:
-			return matchesRegexp(a, "(?i)"+expression)
-		case pieces == nil:
-			return matchesRegexp(a, expression)
-		default:
-			return matchesPieces(a, pieces, ignoreCase), nil
+		if args[1].constant != nil {
+			if pieces, _ := splitPattern(args[1].constant.text, escape); pieces != nil {
+				return matchesPieces(a, pieces, ignoreCase), checkPatternWidth(a, pieces)
+			}
 		}
+		return matchesPattern(a, args[1], func(pattern string) (matcher, int, error) {
+			pieces, expression := splitPattern(pattern, escape)
+			if pieces != nil {
+				return piecesMatcher(pieces, ignoreCase), 0, nil
+			}
+			if ignoreCase {
+				expression = "(?i)" + expression
+			}
+			return regexpMatcher(expression)
+		})
 	}
+}
+
+// matcher tests text against one pattern.
+type matcher func(f *frame, x string) bool
+
+// compiler prepares a pattern or a format, and gives its size, as that of a regular expression is counted.
+type compiler[T any] func(text string) (compiled T, size int, err error)
+
+// compiledArgument compiles a constant now, and otherwise each row's text that differs from the last. get gives
+// false if that fails. weight is what the function's node counts as.
+func compiledArgument[T any](argument *node, compile compiler[T]) (get func(*frame, string) (T, bool), weight int, err error) {
+	if argument.constant != nil {
+		compiled, size, err := compile(argument.constant.text)
+		return func(*frame, string) (T, bool) { return compiled, true }, size / patternPerTerm, err
+	}
+	type entry struct {
+		text     string
+		compiled T
+	}
+	var last atomic.Pointer[entry]
+	return func(f *frame, text string) (compiled T, ok bool) {
+		if e := last.Load(); e != nil && e.text == text {
+			return e.compiled, true
+		}
+		if !f.require(len(text) <= maxPatternSize, errLongPattern) || f.stopped() {
+			return compiled, false
+		}
+		text = strings.Clone(text)
+		compiled, _, err := compile(text)
+		if f.fail(err); err == nil {
+			last.Store(&entry{text, compiled})
+		}
+		return compiled, err == nil
+	}, 0, nil
+}
+
+func matchesPattern(a, pattern *node, compile compiler[matcher]) (*node, error) {
+	get, weight, err := compiledArgument(pattern, compile)
+	if err != nil {
+		return nil, err
+	}
+	n := map2(boolType, a, pattern, func(f *frame, x, pattern string) (uint8, bool) {
+		matches, ok := get(f, pattern)
+		return columnar.Bit(ok && matches(f, x)), true
+	})
+	n.weight += weight
+	return n, nil
 }
 
 // matchesPieces tests a against the text between a pattern's % signs. It may change pieces.
 func matchesPieces(a *node, pieces []string, ignoreCase bool) *node {
+	matches := piecesMatcher(pieces, ignoreCase)
+	return patterned(map1(boolType, a, func(f *frame, x string) (uint8, bool) { return columnar.Bit(matches(f, x)), true }), a, pieces, ignoreCase)
+}
+
+// piecesMatcher folds the case of pieces in place, if it is to be ignored.
+func piecesMatcher(pieces []string, ignoreCase bool) matcher {
 	if !ignoreCase {
-		n := map1(boolType, a, func(_ *frame, x string) (uint8, bool) { return columnar.Bit(matchPieces(x, pieces)), true })
-		return patterned(n, a, pieces, false)
+		return func(_ *frame, x string) bool { return matchPieces(x, pieces) }
 	}
 	for i, piece := range pieces {
 		pieces[i] = string(appendFolded(nil, piece))
 	}
-	return patterned(map1(boolType, a, func(f *frame, x string) (uint8, bool) {
+	return func(f *frame, x string) bool {
 		used := len(f.bytes)
 		matches := f.reserveText(len(x)) && matchPieces(f.folded(x), pieces)
 		f.bytes = f.bytes[:used]
-		return columnar.Bit(matches), true
-	}), a, pieces, true)
+		return matches
+	}
 }
 
 // splitPattern gives the text between a pattern's % signs, or nil if it has a _, and a regular expression for it.
@@ -150,124 +198,4 @@ func appendShifted(dst []byte, x string, first byte) []byte {
 		out[i] = x[i] ^ columnar.Bit(x[i]-first < 26)<<5
 	}
 	return dst
-}
-
-func regexpLike(args []*node) (*node, error) {
-	expression := args[1].constant.text
-	if len(args) > 2 && args[2].constant.text != "" {
-		flags := args[2].constant.text
-		if strings.Trim(flags, "imsU") != "" {
-			return nil, unsupported("the set of flags %s", excerpt(flags)).suggest("the flags are i, m, s and U")
-		}
-		expression = "(?" + flags + ")" + expression
-	}
-	return matchesRegexp(args[0], expression)
-}
-
-// regexpMatch is false for null text, as in Lance, where it stands for "the list of matches is not null".
-func regexpMatch(args []*node) (*node, error) {
-	matches, err := regexpLike(args)
-	if err != nil {
-		return nil, err
-	}
-	definitely := isTrue(matches)
-	definitely.weight = matches.weight
-	return definitely, nil
-}
-
-func matchesRegexp(a *node, expression string) (*node, error) {
-	tooLong := overLimit("the pattern, with its repeats spelled out, is longer than %d characters", maxPatternSize)
-	if len(expression) > maxPatternSize {
-		return nil, tooLong
-	}
-	widened, size := unicodeClasses(expression), 0
-	if tree, err := resyntax.Parse(widened, resyntax.Perl); err == nil {
-		if size = patternSize(tree); size > maxPatternSize {
-			return nil, tooLong
-		}
-		size += classSize * strings.Count(strings.ToLower(widened), `\p`)
-	}
-	compiled, err := regexp.Compile(widened)
-	if err != nil {
-		return nil, badInput("%s is not a regular expression: %.80s", excerpt(expression), strings.TrimPrefix(err.Error(), "error parsing regexp: ")).
-			suggest("the syntax is RE2's, which has no look-around or backreferences")
-	}
-	prefix, _ := compiled.LiteralPrefix()
-	n := map1(boolType, a, func(f *frame, x string) (uint8, bool) {
-		switch {
-		case f.stopped():
-			return 0, true
-		case len(x) <= uninterruptedSteps/size:
-			return columnar.Bit(compiled.MatchString(x)), true
-		default:
-			// A reader cannot be searched for the prefix, which is what makes most patterns fast.
-			return columnar.Bit(strings.Contains(x, prefix) && compiled.MatchReader(&stoppableText{f: f, rest: x})), true
-		}
-	})
-	n.weight = size / patternPerTerm
-	return n, nil
-}
-
-// uninterruptedSteps bounds a match that cannot be stopped. A match takes up to the text's length times the pattern's size.
-const uninterruptedSteps = 4 << 20
-
-// stoppableText is text that ends early if the frame's request is stopped.
-type stoppableText struct {
-	f     *frame
-	rest  string
-	runes int
-}
-
-func (t *stoppableText) ReadRune() (rune, int, error) {
-	const runesPerCheck = uninterruptedSteps / maxPatternSize
-	if t.runes++; t.rest == "" || t.runes%runesPerCheck == 0 && t.f.stopped() {
-		t.rest = ""
-		return 0, 0, io.EOF
-	}
-	r, width := utf8.DecodeRuneInString(t.rest)
-	t.rest = t.rest[width:]
-	return r, width, nil
-}
-
-// patternSize is about the number of instructions that a pattern compiles to.
-func patternSize(tree *resyntax.Regexp) int {
-	size := 1
-	if tree.Op == resyntax.OpLiteral {
-		size = len(tree.Rune)
-	}
-	for _, sub := range tree.Sub {
-		size += patternSize(sub) * max(tree.Min, tree.Max, 1)
-	}
-	return size
-}
-
-var classes = map[byte]string{'d': `\p{Nd}`, 'w': `\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}`, 's': `\t-\r\x{85}\p{Z}`}
-
-// unicodeClasses spells out \d, \w and \s, which in Lance cover all of Unicode and in Go only ASCII.
-func unicodeClasses(expression string) string {
-	var out strings.Builder
-	inClass := false
-	for i := 0; i < len(expression); i++ {
-		c := expression[i]
-		if c != '\\' || i+1 == len(expression) {
-			posix := inClass && c == ']' && expression[i-1] == ':' && strings.Contains(expression[:i], "[:")
-			literal := inClass && (strings.HasSuffix(expression[:i], "[") || strings.HasSuffix(expression[:i], "[^")) && !strings.HasSuffix(expression[:i], `\[`)
-			inClass = c == '[' || inClass && (c != ']' || posix || literal)
-			out.WriteByte(c)
-			continue
-		}
-		i++
-		letter := expression[i]
-		switch members := classes[letter|0x20]; {
-		case members == "" || inClass && letter < 'a':
-			out.WriteString(expression[i-1 : i+1])
-		case inClass:
-			out.WriteString(members)
-		case letter < 'a':
-			out.WriteString("[^" + members + "]")
-		default:
-			out.WriteString("[" + members + "]")
-		}
-	}
-	return out.String()
 }

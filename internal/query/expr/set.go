@@ -59,6 +59,11 @@ func newSet(like *node, constants []*node) (*set, error) {
 			continue
 		}
 		c, err := adapt(c, like)
+		if err == nil && c.Kind == columnar.List {
+			err = mismatch(like, c)
+		} else if err == nil {
+			err = checkWidth(like, c)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -124,6 +129,9 @@ func (s *set) findDecimal(x *big.Int) int {
 func isIn(a *node, constants []*node) (*node, error) {
 	if len(constants) == 0 {
 		return boolean(false), nil
+	}
+	if isComputedText(a) && slices.ContainsFunc(constants, func(c *node) bool { return c.IsNumber() }) {
+		return testAsNumber(a, func(a *node) (*node, error) { return isIn(a, constants) })
 	}
 	if len(constants) == 1 || a.Kind == columnar.List {
 		terms := make([]*node, len(constants))

@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"cmp"
 	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/lanceql/lanceql/internal/query/columnar"
@@ -17,6 +19,7 @@ const (
 
 var (
 	dateType      = columnar.Type{Kind: columnar.Date, Unit: columnar.Day}
+	timeType      = columnar.Type{Kind: columnar.Time, Unit: 1}
 	timestampType = columnar.Type{Kind: columnar.Timestamp, Unit: microsecond}
 )
 
@@ -76,27 +79,69 @@ func (r *reader) clock() int64 {
 	}
 	nanoseconds := int64(seconds+r.digits(2, 2, 59)) * second
 	if r.accept(".") {
-		before := len(r.rest)
-		fraction := int64(r.digits(1, 9, int(second)))
-		for range 9 - (before - len(r.rest)) {
-			fraction *= 10
-		}
-		nanoseconds += fraction
+		nanoseconds += r.fraction(0)
 	}
 	return nanoseconds
 }
 
-// zone reads Z, UTC, +05, +0530 or +05:30 as seconds east.
-func (r *reader) zone() int64 {
-	r.accept(" ")
-	if strings.EqualFold(r.rest, "z") || strings.EqualFold(r.rest, "utc") {
-		r.rest = ""
+// fraction reads the digits after a point as nanoseconds: that many, or for 0 up to nine.
+func (r *reader) fraction(count int) int64 {
+	before := len(r.rest)
+	fraction := int64(r.digits(max(count, 1), cmp.Or(count, 9), int(second)))
+	for range 9 - (before - len(r.rest)) {
+		fraction *= 10
+	}
+	return fraction
+}
+
+// instant reads the rest as a zone, and gives the instant at which clocks there show that time.
+func (r *reader) instant(wall int64) int64 {
+	if r.accept(" "); r.rest != "" && (r.rest[0] == '+' || r.rest[0] == '-') {
+		return wall - r.offset()
+	}
+	zone, known := zoneNamed(r.rest)
+	if r.rest, r.ok = "", r.ok && known; !r.ok {
 		return 0
 	}
+	return fromWallClock(wall, zone)
+}
+
+var (
+	zoneName = regexp.MustCompile(`^[A-Z][\w+-]{0,30}(/[A-Z][\w+-]{0,30}){0,2}$`)
+	// zones has the zones that were found, by name. The zone database bounds it.
+	zones sync.Map
+)
+
+// zoneNamed takes Z, an offset such as +05:30, or a name in the IANA database such as Europe/Berlin.
+func zoneNamed(name string) (*time.Location, bool) {
+	if strings.EqualFold(name, "z") || strings.EqualFold(name, "utc") {
+		return time.UTC, true
+	}
+	if zone, known := zones.Load(name); known {
+		return zone.(*time.Location), true
+	}
+	if !zoneName.MatchString(name) || name == "Local" {
+		r := reader{rest: name, ok: true}
+		east := r.offset()
+		return time.FixedZone(name, int(east)), r.ok && r.rest == ""
+	}
+	zone, err := time.LoadLocation(name)
+	if err == nil {
+		zones.Store(strings.Clone(name), zone)
+	}
+	return zone, err == nil
+}
+
+func unknownZone(name string) *mistake {
+	return badInput("%s is not a time zone", excerpt(name)).suggest("write it as in Europe/Berlin, UTC or +05:30")
+}
+
+// offset reads +05, +0530 or +05:30 as seconds east.
+func (r *reader) offset() int64 {
 	west := r.accept("-")
 	r.ok = (west || r.accept("+")) && r.ok
 	seconds := r.digits(2, 2, 23) * 3600
-	if r.accept(":") || r.rest != "" {
+	if r.accept(":") || isDigit(r.rest, 0) {
 		seconds += r.digits(2, 2, 59) * 60
 	}
 	if west {
@@ -123,7 +168,7 @@ func parseMoment(text string) (moment, bool) {
 		clock := r.clock()
 		m.seconds, m.nanoseconds = m.seconds+clock/second, clock%second
 		if m.hasZone = r.rest != ""; m.hasZone {
-			m.seconds -= r.zone()
+			m.seconds = r.instant(m.seconds)
 		}
 	}
 	return m, r.ok && r.rest == "" && date.Month() == month && date.Day() == day
@@ -134,7 +179,7 @@ func instant(text string, wanted columnar.Kind) (*node, error) {
 	m, ok := parseMoment(text)
 	if !ok {
 		return nil, badInput("%s is not a date or a timestamp", excerpt(text)).
-			suggest("write it as in '2024-02-29', '2024-02-29 12:00' or '2024-02-29T12:00:00.5+01:00'")
+			suggest("write it as in '2024-02-29', '2024-02-29 12:00 Europe/Berlin' or '2024-02-29T12:00:00.5+01:00'")
 	}
 	t := timestampType
 	if !m.hasTime && wanted == columnar.Date {
@@ -145,10 +190,15 @@ func instant(text string, wanted columnar.Kind) (*node, error) {
 	return temporalValue(t, nanosecondsOf(m.seconds, m.nanoseconds)), nil
 }
 
-func timeOfDay(text string) (*node, error) {
+func parseClock(text string) (nanoseconds int64, ok bool) {
 	r := reader{rest: strings.TrimSpace(text), ok: true}
 	clock := r.clock()
-	if !r.ok || r.rest != "" {
+	return clock, r.ok && r.rest == ""
+}
+
+func timeOfDay(text string) (*node, error) {
+	clock, ok := parseClock(text)
+	if !ok {
 		return nil, badInput("%s is not a time", excerpt(text)).suggest("write it as in '12:30' or '23:59:59.250'")
 	}
 	return temporalValue(columnar.Type{Kind: columnar.Time, Unit: microsecond}, big.NewRat(clock, 1)), nil
@@ -163,8 +213,20 @@ var spans = map[string]span{
 	"second": {0, second}, "millisecond": {0, second / 1000}, "microsecond": {0, microsecond}, "nanosecond": {0, 1},
 }
 
+var unitAbbreviations = map[string]string{
+	"y": "year", "yr": "year", "qtr": "quarter", "mon": "month", "w": "week", "d": "day", "h": "hour", "hr": "hour", "m": "minute", "min": "minute",
+	"s": "second", "sec": "second", "ms": "millisecond", "msec": "millisecond", "us": "microsecond", "usec": "microsecond", "ns": "nanosecond",
+}
+
+// unitName spells out a unit of time, in the singular.
+func unitName(word string) string {
+	word = strings.ToLower(word)
+	singular := strings.TrimSuffix(word, "s")
+	return cmp.Or(unitAbbreviations[word], unitAbbreviations[singular], singular)
+}
+
 func intervalUnit(word string) (span, bool) {
-	unit, ok := spans[strings.TrimSuffix(word, "s")]
+	unit, ok := spans[unitName(word)]
 	return unit, ok
 }
 

@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 	"unsafe"
 
@@ -23,16 +24,21 @@ func changeCase(first byte) builder {
 			if !f.hasRoom(len(x)) {
 				return "", false
 			}
-			if isASCII(x) {
-				return f.keep(appendShifted(f.bytes, x, first)), true
-			}
-			if f.caser == nil {
-				f.caser = casers{'A': cases.Lower(language.Und), 'a': cases.Upper(language.Und)}
-			}
-			extended, _, err := transform.Append(f.caser[first], f.bytes, bytesOf(x))
-			return f.keep(extended), f.require(err == nil, err)
+			return f.keep(f.appendCased(f.bytes, x, first)), true
 		}), nil
 	}
+}
+
+func (f *frame) appendCased(dst []byte, x string, first byte) []byte {
+	if isASCII(x) {
+		return appendShifted(dst, x, first)
+	}
+	if f.caser == nil {
+		f.caser = casers{'A': cases.Lower(language.Und), 'a': cases.Upper(language.Und)}
+	}
+	dst, _, err := transform.Append(f.caser[first], dst, bytesOf(x))
+	f.fail(err)
+	return dst
 }
 
 // bytesOf is x without a copy, for a callee that only reads it.
@@ -44,9 +50,16 @@ func length(args []*node) (*node, error) {
 		return map1(intType, a, func(_ *frame, x string) (int64, bool) { return int64(utf8.RuneCountInString(x)), true }), nil
 	case columnar.List, columnar.Map:
 		return listLength(args)
-	default:
+	case columnar.Binary:
 		return byteLength(args)
+	default:
+		return length([]*node{toText(a)})
 	}
+}
+
+func bitLength(args []*node) (*node, error) {
+	bytes, _ := byteLength(args)
+	return arithmetic("*", bytes, integer(8))
 }
 
 func byteLength(args []*node) (*node, error) {
@@ -68,7 +81,7 @@ func textTest(fn func(x, part string) bool, before, after string) builder {
 		}
 		pieces := make([]string, len(before)+1+len(after))
 		pieces[len(before)] = args[1].constant.text
-		return patterned(n, args[0], pieces, false), nil
+		return patterned(n, args[0], pieces, false), checkPatternWidth(args[0], pieces)
 	}
 }
 
@@ -111,19 +124,15 @@ var errNegativeLength = badInput("substr was given a negative length").suggest("
 
 // substring counts from 1. A start before the text uses up some of the length.
 func substring(args []*node) (*node, error) {
-	rest := map2(textType, args[0], args[1], func(_ *frame, x string, start int64) (string, bool) {
-		return x[runeOffset(x, max(start, 1)-1):], true
-	})
-	if len(args) == 2 {
-		return rest, nil
-	}
-	if args[1].constant == nil {
-		return nil, unsupported("substr with a length and a start that is not a constant").suggest("write left(substr(text, start), length)")
-	}
-	unused := min(max(args[1].asInt(), -math.MaxInt64)-1, 0)
-	return leftOf([]*node{rest, map1(intType, args[2], func(f *frame, n int64) (int64, bool) {
-		return max(n+unused, 0), f.require(n >= 0, errNegativeLength)
-	})})
+	return mapRows(textType, args, func(r *row) (string, bool) {
+		start := r.int(1)
+		rest := r.text(0)[runeOffset(r.text(0), max(start, 1)-1):]
+		if len(args) == 2 {
+			return rest, true
+		}
+		unused := min(max(start, -math.MaxInt64)-1, 0)
+		return rest[:runeOffset(rest, max(max(r.int(2), 0)+unused, 0))], r.require(r.int(2) >= 0, errNegativeLength)
+	}), nil
 }
 
 // trimmed builds trim, ltrim or rtrim from the function of package strings that takes a predicate.
@@ -144,33 +153,22 @@ func trimmed(fn func(x string, cut func(rune) bool) string) builder {
 	}
 }
 
-func replace(args []*node) (*node, error) {
-	old, replacement := args[1].constant.text, args[2].constant.text
-	return map1(textType, args[0], func(f *frame, x string) (string, bool) {
-		count := strings.Count(x, old)
-		if count == 0 || old == "" {
-			return x, true
-		}
-		if !f.hasRoom(len(x) + count*len(replacement)) {
-			return "", false
-		}
-		extended := f.bytes
-		for range count {
-			before, after, _ := strings.Cut(x, old)
-			extended, x = append(append(extended, before...), replacement...), after
-		}
-		return f.keep(append(extended, x...)), true
-	}), nil
-}
+var errPartZero = badInput("split_part was asked for part 0").suggest("parts count from 1, or back from -1")
 
 func splitPart(args []*node) (*node, error) {
-	separator, wanted := args[1].constant.text, args[2].asInt()
-	if wanted == 0 || separator == "" {
-		return nil, badInput("split_part needs a separator, and a part other than 0").suggest("parts count from 1, or back from -1")
+	if args[2].constant != nil && args[2].asInt() == 0 {
+		return nil, errPartZero
 	}
-	return map1(textType, args[0], func(_ *frame, x string) (string, bool) {
-		n := wanted
-		if n < 0 {
+	return mapRows(textType, args, func(r *row) (string, bool) {
+		x, separator, n := r.text(0), r.text(1), r.int(2)
+		switch {
+		case !r.require(n != 0, errPartZero):
+			return "", false
+		case separator == "" && (n == 1 || n == -1):
+			return x, true
+		case separator == "":
+			return "", true
+		case n < 0:
 			n += int64(strings.Count(x, separator)) + 2
 		}
 		for part := range strings.SplitSeq(x, separator) {
@@ -182,39 +180,107 @@ func splitPart(args []*node) (*node, error) {
 	}), nil
 }
 
-// joined is ||, which is null if either side is.
-func joined(args []*node) (*node, error) {
-	a, b := toText(args[0]), toText(args[1])
-	if a == nil || b == nil || args[0].Kind == columnar.Bool && args[1].Kind == columnar.Bool {
-		return nil, badInput("cannot join %s and %s as text", describe(args[0]), describe(args[1])).suggest("to join conditions, write OR")
-	}
-	return map2(textType, a, b, func(f *frame, x, y string) (string, bool) {
-		if !f.hasRoom(len(x) + len(y)) {
-			return "", false
+// beforeSeparator is substr_index: the text before the nth separator, or after the nth from the end if n is negative.
+func beforeSeparator(args []*node) (*node, error) {
+	return mapRows(textType, args, func(r *row) (string, bool) {
+		x, separator, n := r.text(0), r.text(1), r.int(2)
+		if separator == "" || n == 0 {
+			return "", true
 		}
-		return f.keep(append(append(f.bytes, x...), y...)), true
+		for start, end := 0, len(x); ; {
+			if n > 0 {
+				at := strings.Index(x[start:], separator)
+				if n--; at < 0 {
+					return x, true
+				} else if start += at + len(separator); n == 0 {
+					return x[:start-len(separator)], true
+				}
+			} else if end = strings.LastIndex(x[:end], separator); end < 0 {
+				return x, true
+			} else if n++; n == 0 {
+				return x[end+len(separator):], true
+			}
+		}
 	}), nil
 }
 
-// concat reads a null as empty text.
-func concat(args []*node) (*node, error) {
-	if len(args) > maxChain {
-		return nil, overLimit("concat has more than %d arguments", maxChain)
+func findInSet(args []*node) (*node, error) {
+	return map2(intType, args[0], args[1], func(_ *frame, x, list string) (place int64, _ bool) {
+		for item := range strings.SplitSeq(list, ",") {
+			if place++; item == x {
+				return place, true
+			}
+		}
+		return 0, true
+	}), nil
+}
+
+func firstCodePoint(args []*node) (*node, error) {
+	return map1(intType, args[0], func(_ *frame, x string) (int64, bool) {
+		for _, r := range x {
+			return int64(r), true
+		}
+		return 0, true
+	}), nil
+}
+
+// isAlphanumeric is what Lance takes a word to be made of.
+func isAlphanumeric(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsNumber(r) || r >= utf8.RuneSelf && unicode.Is(unicode.Other_Alphabetic, r)
+}
+
+// containsTokens is true if each word of the second argument is a whole word of the first, in the same letter case.
+func containsTokens(args []*node) (*node, error) {
+	return mapRows(boolType, args, func(r *row) (uint8, bool) {
+		for word := range strings.FieldsFuncSeq(r.text(1), func(r rune) bool { return !isAlphanumeric(r) }) {
+			if !r.spend(len(r.text(0))) || !containsWord(r.text(0), word) {
+				return 0, true
+			}
+		}
+		return 1, true
+	}), nil
+}
+
+func containsWord(text, word string) bool {
+	for {
+		at := indexOf(text, word)
+		if at < 0 {
+			return false
+		}
+		before, _ := utf8.DecodeLastRuneInString(text[:at])
+		rest := strings.TrimLeftFunc(text[at+len(word):], isAlphanumeric)
+		if !isAlphanumeric(before) && len(rest) == len(text)-at-len(word) {
+			return true
+		}
+		text = rest
 	}
-	var all *node
-	for _, arg := range args {
-		text := toText(arg)
-		if text == nil {
-			return nil, badInput("concat cannot write %s as text", describe(arg)).suggest("%s", usage(arg))
+}
+
+// levenshtein counts the characters to insert, delete or change. It keeps one row of the table of distances.
+func levenshtein(args []*node) (*node, error) {
+	return mapRows(intType, args, func(r *row) (int64, bool) {
+		long, short := r.text(0), r.text(1)
+		if len(long) < len(short) {
+			long, short = short, long
 		}
-		if text = choose(textType, []branch{{value: text}, {value: textValue("")}}); all == nil {
-			all = text
-			continue
+		if !r.hasRoomFor(int64(len(short)), 8) {
+			return 0, false
 		}
-		var err error
-		if all, err = joined([]*node{all, text}); err != nil {
-			return nil, err
+		distances := columnar.Resize(&r.orders[0], utf8.RuneCountInString(short)+1)
+		for j := range distances {
+			distances[j] = j
 		}
-	}
-	return all, nil
+		for _, a := range long {
+			if !r.spend(len(distances)) {
+				break
+			}
+			diagonal, j := distances[0], 0
+			distances[0]++
+			for _, b := range short {
+				j++
+				diagonal, distances[j] = distances[j], min(distances[j]+1, distances[j-1]+1, diagonal+int(columnar.Bit(a != b)))
+			}
+		}
+		return int64(distances[len(distances)-1]), true
+	}), nil
 }

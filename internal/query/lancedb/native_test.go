@@ -44,16 +44,20 @@ func writePeople(t *testing.T, rows int) string {
 	return database
 }
 
+// offsetsWhere asks the engine, whether or not the server could answer by itself.
 func offsetsWhere(t *testing.T, table *lance.Table, where string, filter expr.Filter) []uint64 {
 	t.Helper()
-	condition, err := expr.Compile(table, where, filter, 64)
-	rows := scan.Selection{Table: table, Condition: condition}
-	if expr.IsUnsupported(err) {
-		if rows.Mask, err = Match(t.Context(), table, where); rows.Mask == nil {
-			t.Fatalf("%s: the engine declined: %v", where, err)
-		}
-		rows.Condition, err = expr.Compile(table, "", filter, 64)
+	matches, err := Match(t.Context(), table, where)
+	if matches == nil {
+		t.Fatalf("%s: the engine declined: %v", where, err)
 	}
+	return offsetsWithin(t, scan.Selection{Table: table, Mask: matches}, "", filter)
+}
+
+func offsetsWithin(t *testing.T, rows scan.Selection, where string, filter expr.Filter) []uint64 {
+	t.Helper()
+	var err error
+	rows.Condition, err = expr.Compile(rows.Table, where, filter, 64)
 	if err != nil {
 		t.Fatalf("%s: %v", where, err)
 	}
@@ -86,7 +90,7 @@ func listFiles(t *testing.T, folder string) map[string]string {
 	return files
 }
 
-func TestSQLThatWeLack(t *testing.T) {
+func TestTheEngineAgreesWithTheServer(t *testing.T) {
 	database := writePeople(t, 300)
 	before := listFiles(t, database)
 	filter := expr.Filter{"column": "n", "ge": 20}
@@ -98,11 +102,8 @@ func TestSQLThatWeLack(t *testing.T) {
 		"gcd(n, 2) = 3":                         "n < 0",
 		"gcd(n, 2) = 2 AND kind = 0 AND n < 50": "kind = 0 AND n < 50",
 	} {
-		if _, err := expr.Compile(table, theirs, nil, 64); !expr.IsUnsupported(err) {
-			t.Fatalf("%s no longer needs the engine: %v", theirs, err)
-		}
 		for _, f := range []expr.Filter{nil, filter} {
-			if got, want := offsetsWhere(t, table, theirs, f), offsetsWhere(t, table, ours, f); !slices.Equal(got, want) {
+			if got, want := offsetsWhere(t, table, theirs, f), offsetsWithin(t, scan.Selection{Table: table}, ours, f); !slices.Equal(got, want) {
 				t.Errorf("%s: got %v, want %v", theirs, got, want)
 			}
 		}

@@ -1,8 +1,9 @@
 """Writes a seeded table of every comparable type, and what pylance selects from it for generated conditions.
 
-    differential.py FOLDER [--seed N] [--rows N] [--conditions N]
+    differential.py FOLDER [--seed N] [--rows N] [--conditions N] [--rounds N]
 
-FOLDER gets mixed.lance, conditions.jsonl and orders.jsonl. The copies beside this script come from the defaults.
+FOLDER gets mixed.lance, conditions.jsonl and orders.jsonl, and expressions.arrow.gz, which has a column of
+pylance's values for each generated expression, named by its SQL. The copies beside this script come from the defaults.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from typing import Any
 
 os.environ["LANCE_LOG"] = "error"
 
+import functions
 import lance
 import pyarrow as pa
 from lance.dataset import ColumnOrdering
@@ -40,6 +42,8 @@ MOMENTS = [
 FINE_MOMENTS = MOMENTS + [moment.replace(microsecond=250_000) for moment in MOMENTS[::3]]
 BYTES = [b"", b"\x00", b"\x00\x01", b"cat", b"\xff", b"\xff\x00"]
 DOCUMENTS = ['{"n":1,"s":"cat","a":[1,2]}', '{"n":2,"s":"dog","a":[],"o":{"k":true}}', '{"s":null}', "{}"]
+DOCUMENTS += ['{"n":10,"a":[1,20,3],"items":[{"l":"cat","w":1},{"l":"dog","w":5},{"w":[1,2]}]}', '[1,"é",[2]]']
+EXPRESSION_ROWS = 48
 RELATIONS = {"=": "eq", "==": "eq", "!=": "ne", "<>": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 SCALARS: dict[str, tuple[pa.DataType, list[Any]]] = {
@@ -92,8 +96,17 @@ def write_table(rng: random.Random, path: Path, rows: int) -> lance.LanceDataset
     columns["doc"] = column(lambda: rng.choice(DOCUMENTS), pa.json_())
     box = pa.struct([("w", pa.int64()), ("Name", pa.string())])
     columns["box"] = column(lambda: {"w": maybe(rng.choice(SMALL)), "Name": maybe(rng.choice(WORDS))}, box)
+    columns["boxes"] = column(lambda: some(columns["box"].to_pylist()[:20]), pa.list_(box))
+    columns["grid"] = column(lambda: some([[], [1], [2, None, 3], [1]]), pa.list_(pa.list_(pa.int64())))
+    columns["pair"] = column(lambda: rng.choices(SMALL, k=2), pa.list_(pa.int16()))
+    columns["v"] = column(lambda: rng.choices([0.0, 0.1, 1.5, -2.0], k=2), pa.list_(pa.float32(), 2))
+    columns["weights"] = column(lambda: some(FLOATS[2:13]), pa.list_(pa.float64()))
+    columns["key"] = column(lambda: rng.choice([b"ab", b"\0\xff", b"zz"]), pa.binary(2))
+    columns["uid"] = column(lambda: rng.randrange(3).to_bytes(16), pa.uuid())
+    attrs = pa.map_(pa.string(), pa.int32())
+    columns["attrs"] = column(lambda: [(k, maybe(len(k))) for k in rng.sample(WORDS[:5], rng.randrange(3))], attrs)
     shutil.rmtree(path, ignore_errors=True)
-    dataset = lance.write_dataset(pa.table(columns), path, max_rows_per_file=rows * 2 // 3)
+    dataset = lance.write_dataset(pa.table(columns), path, max_rows_per_file=rows * 2 // 3, data_storage_version="2.2")
     dataset.delete("id % 17 = 3")
     return dataset
 
@@ -177,6 +190,10 @@ class Generator:
                 (self.real(depth), lambda: self.pick(self.number(), "f64")),
                 (self.text(depth), lambda: self.pick(self.word(), self.word(), self.text(0))),
                 (instant, lambda: self.instant(instant)),
+                (functions.call(self.rng, "text", depth // 2), self.word),
+                (functions.call(self.rng, self.pick("int", "int", "size", "decimal"), depth // 2), self.small),
+                (functions.call(self.rng, "real", 0), self.small),
+                (functions.call(self.rng, "stamp", 0), lambda: f"timestamp '{self.rng.choice(MOMENTS)}'"),
                 ("raw", lambda: f"X'{self.rng.choice(BYTES).hex()}'"),
                 ("flag", lambda: self.keyword(self.pick("TRUE", "FALSE"))),
             ]
@@ -208,6 +225,8 @@ class Generator:
         pair = self.rng.choice([INTEGERS, ["f32", "f64", "n"], ["price", "n", "u64"], INSTANTS, ["clock"], ["took"]])
         return self.pick(
             *[self.comparison()] * 16,
+            *[functions.call(self.rng, "bool", 1)] * 4,
+            functions.call(self.rng, "condition", 0),
             *[f"{text} {negation}{self.keyword(self.pick('LIKE', 'ILIKE'))} {quoted(''.join(pieces))}"] * 3,
             *[f"{self.pick(*pair)} {self.relation()} {self.pick(*pair)}"] * 2,
             f"{self.pick('starts_with', 'ends_with', 'contains')}({text}, {self.part()})",
@@ -298,6 +317,29 @@ def ordered(rng: random.Random, dataset: lance.LanceDataset) -> list[dict[str, A
     return cases
 
 
+def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Gives the types that stand for views of text here."""
+    kind = values.type
+    if pa.types.is_list(kind) and pa.types.is_string_view(kind.value_type):
+        return values.cast(pa.list_(pa.string()))
+    return values.cast(pa.string()) if pa.types.is_string_view(kind) else values
+
+
+def computed(rng: random.Random, dataset: lance.LanceDataset, rounds: int) -> pa.Table:
+    """Tries each form that many times, and more if pylance refuses it."""
+    columns = {}
+    for form in functions.every_form():
+        for depth in range(rounds):
+            for _ in range(5):
+                sql = functions.expand(rng, form, min(depth, 1))
+                try:
+                    columns[sql] = plain(dataset.to_table(columns={"x": sql}, limit=EXPRESSION_ROWS)["x"])
+                    break
+                except (ValueError, OSError, pa.ArrowException):
+                    continue
+    return pa.table(columns).combine_chunks()
+
+
 def write_lines(path: Path, cases: list[dict[str, Any]]) -> None:
     lines = [json.dumps(case, ensure_ascii=False, separators=(",", ":")) + "\n" for case in cases]
     path.write_text("".join(lines), encoding="utf-8")
@@ -309,10 +351,17 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rows", type=int, default=120)
     parser.add_argument("--conditions", type=int, default=1000)
+    parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     rng = random.Random(args.seed)
     dataset = write_table(rng, args.folder / "mixed.lance", args.rows)
     write_lines(args.folder / "orders.jsonl", ordered(rng, dataset))
+    values = computed(rng, dataset, args.rounds)
+    with (
+        pa.output_stream(args.folder / "expressions.arrow.gz") as file,
+        pa.ipc.new_stream(file, values.schema) as stream,
+    ):
+        stream.write_table(values)
     generator = Generator(rng)
     cases: list[dict[str, Any]] = []
     refused = 0
