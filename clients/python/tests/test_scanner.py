@@ -102,5 +102,5 @@ def test_a_failure_midway_reaches_every_reader_and_leaves_no_file(serve, tmp_pat
     with pytest.raises(lanceql.Error):
         rows.to_parquet(tmp_path / "t.parquet")
     assert [path.name for path in tmp_path.iterdir()] == ["t.lance"]
-    with pytest.raises(duckdb.Error, match="broke off"):
+    with pytest.raises(duckdb.Error, match="UNAVAILABLE"):
         duckdb.sql("select sum(id) from rows").fetchall()
