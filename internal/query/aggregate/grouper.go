@@ -155,7 +155,9 @@ func (w *grouper) hasTooManyCombinations(rows int) bool {
 // findGroups sets members and groups, by joining each key's ids to those of the keys before it.
 func (w *grouper) findGroups(rows int) {
 	var members []int32
-	clear(columnar.Resize(&w.groups, rows))
+	if columnar.Resize(&w.groups, rows); len(w.keys) == 0 || w.keys[0].lists > 0 {
+		clear(w.groups)
+	}
 	groupCount := 1
 	for i, k := range w.keys {
 		switch {

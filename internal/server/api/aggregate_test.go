@@ -38,6 +38,13 @@ func TestBlobsAreGroupedBySizeWithoutTheirBytes(t *testing.T) {
 	s.on("blobs_many", `aggregate(groupBy: ["raw"]) { groupCount }`).has("aggregate.groupCount", "120")
 }
 
+func TestDuplicatesAreFoundByAHashOfTheirBytes(t *testing.T) {
+	s := serveFixtures(t)
+	s.on("blobs_many", `aggregate(groupBy: ["md5(image)"]) { groupCount }`).has("aggregate.groupCount", "120")
+	s.on("blobs_many", `aggregate(groupBy: ["md5(image) = md5(raw)", "sha256 IS NULL"], minCount: 2) { groups { key count } }`).
+		has("aggregate.groups", `[{"key": [true, false], "count": 120}]`)
+}
+
 func TestAKeyIsWrittenAsItsCellIs(t *testing.T) {
 	s := serveFixtures(t)
 	columns := get[[]struct{ Name, Kind string }](s.on("types_22", `columns { name kind }`), "columns")
