@@ -1,5 +1,8 @@
 // Package header reads what pictures, video and sound say of themselves, in a few small reads and with no decoding.
 // Every size in a file is untrusted. What a parser cannot make out, it leaves zero.
+//
+// The parsers pass over all but a few fields, so that reads and memory are bounded whatever a file holds. A library that
+// decodes a whole `moov` would read its tables of samples, which run to megabytes.
 package header
 
 import (

@@ -28,6 +28,9 @@ type Collection struct {
 	properties []box
 }
 
+// maxBoxBytes bounds what is read of one box within `meta`, and so the time that it takes.
+const maxBoxBytes = 1 << 20
+
 // maxProperties is the most that an item's 15-bit index can name.
 const maxProperties = 1 << 15
 
@@ -78,7 +81,7 @@ func (c Collection) item(id int64) Item {
 			break
 		}
 	}
-	f, version, flags := c.meta.find("iprp", "ipma").versioned(math.MaxInt32)
+	f, version, flags := c.meta.find("iprp", "ipma").versioned(maxBoxBytes)
 	indexBytes := 1 + int(flags&1)
 	for f.skip(4); len(f.rest) > 0; {
 		owner := f.big(idBytes(version, 1))
@@ -112,12 +115,12 @@ func (item *Item) apply(property box) {
 			item.Orientation.MirrorX = !item.Orientation.MirrorX
 		}
 	case "hvcC", "av1C":
-		item.Config = property.fields(math.MaxInt32).rest
+		item.Config = property.fields(maxBoxBytes).rest
 	case "colr":
 		if string(f.take(4)) == "nclx" {
 			item.NCLX = f.take(7)
 		} else {
-			item.Profile = property.after(4).fields(math.MaxInt32).rest
+			item.Profile = property.after(4).fields(maxBoxBytes).rest
 		}
 	case "auxC":
 		item.IsAlpha = startsWith(property.after(4).fields(64).rest, "urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", "urn:mpeg:hevc:2015:auxid:1")
@@ -132,7 +135,7 @@ func (c Collection) references(kind string, keep func(from, to int64) bool) (pai
 	iref := c.meta.find("iref")
 	_, version, _ := iref.versioned(4)
 	for b := range iref.after(4).children() {
-		f := b.fields(math.MaxInt32)
+		f := b.fields(maxBoxBytes)
 		from := f.big(idBytes(version, 1))
 		for f.skip(2); b.kind == kind && len(f.rest) > 0 && len(pairs) < maxReferences; {
 			if to := f.big(idBytes(version, 1)); keep(from, to) {
@@ -177,7 +180,7 @@ func (c Collection) Extents(items []Item) [][][]byte {
 		places[item.id] = i
 	}
 	extents, idat := make([][][]byte, len(items)), c.meta.find("idat")
-	f, version, _ := c.meta.find("iloc").versioned(math.MaxInt32)
+	f, version, _ := c.meta.find("iloc").versioned(maxBoxBytes)
 	sizes := int(f.big(2))
 	offsetBytes, lengthBytes, baseBytes, indexBytes := sizes>>12, sizes>>8&15, sizes>>4&15, sizes&15*int(min(version, 1))
 	for f.skip(idBytes(version, 2)); len(f.rest) > 0; {

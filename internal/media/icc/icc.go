@@ -21,12 +21,9 @@ const (
 // Transform converts pixels in place to sRGB with alpha. It is not safe for concurrent use.
 type Transform func(pixels []byte)
 
-// TransformBytes bounds what ToSRGB allocates. The library keeps a profile's tables as float64, and some of them twice.
+// TransformBytes bounds what ToSRGB or FromPrimaries allocates. The library keeps a profile's tables as float64, and some of them twice.
 func TransformBytes(profile []byte) int64 {
-	if len(profile) == 0 {
-		return 0
-	}
-	return 64<<10 + 32*int64(len(profile))
+	return 64<<10 + 8<<memoBits + 32*int64(len(profile))
 }
 
 // ToSRGB gives nil if the pixels need no change. As in a browser, a profile is ignored if it is damaged or of another
@@ -85,26 +82,43 @@ func FromPrimaries(number uint8) Transform {
 	return nil
 }
 
+// memoBits sizes the table of colours that have been converted. The library takes half a microsecond for each, and most
+// of a photograph's pixels repeat the colour of one nearby.
+const memoBits = 16
+
 func through(pipeline *prism.Pipeline, channels int) Transform {
 	in, out := make([]float64, 4), make([]float64, 4)
+	convert := func(pixel []byte) (rgb [3]uint8) {
+		for i := range in {
+			in[i] = float64(pixel[i]) / 255
+		}
+		if channels == 3 {
+			out[0], out[1], out[2] = pipeline.Transform(in[0], in[1], in[2])
+		} else {
+			pipeline.TransformGeneral(out, in)
+		}
+		for i := range rgb {
+			rgb[i] = uint8(min(max(int(255*out[i]+0.5), 0), 255))
+		}
+		return rgb
+	}
+	memo := new([1 << memoBits]struct {
+		from  uint32
+		to    [3]uint8
+		known bool
+	})
 	return func(pixels []byte) {
 		defer func() { _ = recover() }() // A damaged table can show only now.
 		for ; len(pixels) >= 4; pixels = pixels[4:] {
 			if channels == 1 && (pixels[0] != pixels[1] || pixels[1] != pixels[2]) {
 				continue // The profile is not this picture's.
 			}
-			for i := range in {
-				in[i] = float64(pixels[i]) / 255
+			colour := binary.BigEndian.Uint32(pixels) >> (32 - 8*channels)
+			entry := &memo[colour*0x9E3779B1>>(32-memoBits)]
+			if !entry.known || entry.from != colour {
+				entry.from, entry.to, entry.known = colour, convert(pixels), true
 			}
-			if channels == 3 {
-				out[0], out[1], out[2] = pipeline.Transform(in[0], in[1], in[2])
-			} else {
-				pipeline.TransformGeneral(out, in)
-			}
-			for i, value := range out[:3] {
-				pixels[i] = uint8(min(max(int(255*value+0.5), 0), 255))
-			}
-			if channels == 4 {
+			if copy(pixels, entry.to[:]); channels == 4 {
 				pixels[3] = 255
 			}
 		}

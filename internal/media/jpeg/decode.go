@@ -91,7 +91,7 @@ func (d *Decoder) readScans(ctx context.Context) error {
 			}
 		}
 		if decoded += s.decoded; decoded == 0 {
-			return errors.New("it ends before its first pixels")
+			return errNoPixels
 		}
 		if !d.progressive && len(s.components) == len(d.components) {
 			return nil

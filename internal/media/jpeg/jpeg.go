@@ -66,7 +66,10 @@ const (
 	markerJFIF, markerProfile, markerAdobe            = 0xE0, 0xE2, 0xEE
 )
 
-var errDamaged = errors.New("its header is damaged")
+var (
+	errDamaged  = errors.New("its header is damaged")
+	errNoPixels = errors.New("it ends before its first pixels")
+)
 
 // ReadHeader starts on a picture, and reads up to its first scan. A Decoder keeps its tables from one picture to the next.
 func (d *Decoder) ReadHeader(r io.Reader) error {
@@ -76,8 +79,10 @@ func (d *Decoder) ReadHeader(r io.Reader) error {
 	}
 	d.in.Reset(r)
 	d.components, d.profileParts, d.restartInterval, d.bits.marker = nil, nil, 0, 0
-	if err := d.readToScan(); err != nil {
-		return fmt.Errorf("it has no pixels: %w", err)
+	if err := d.readToScan(); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errNoPixels
+	} else if err != nil {
+		return err
 	}
 	d.Profile = slices.Concat(d.profileParts...)
 	switch c := d.components; {

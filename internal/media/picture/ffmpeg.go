@@ -20,8 +20,7 @@ var builtIn = map[string]string{
 // it is taken apart here.
 var demuxers = map[string]string{
 	"image/avif": "", "image/heic": "", "image/heif": "", "image/heic-sequence": "", "image/heif-sequence": "",
-	"image/jxl": "jpegxl_pipe", "image/jp2": "j2k_pipe", "image/vnd.adobe.photoshop": "psd_pipe",
-	"image/x-portable-bitmap": "pbm_pipe", "image/x-portable-graymap": "pgm_pipe", "image/x-portable-pixmap": "ppm_pipe",
+	"image/jxl": "jpegxl_pipe", "image/jp2": "j2k_pipe",
 
 	"video/mp4": "mov", "video/quicktime": "mov", "video/3gpp": "mov", "video/3gpp2": "mov",
 	"video/webm": "matroska", "video/matroska": "matroska", "video/ogg": "ogg", "video/x-msvideo": "avi",

@@ -42,6 +42,11 @@ func TestVariantsLookAsPillowReadsThem(t *testing.T) {
 		if !ok {
 			continue
 		}
+		if name != "jpeg.tiff" && name != "jpeg-ycbcr.tiff" && name != "cmyk.tiff" { // These leave garbage behind each strip.
+			if reserved, allocated := checkReservation(t, name, data, picture.Square(32)); allocated > reserved {
+				t.Errorf("%s reserved %d bytes, and allocated %d", name, reserved, allocated)
+			}
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// At these widths a JPEG is decoded to all, a half, a quarter and an eighth of its size.

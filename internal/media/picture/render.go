@@ -71,7 +71,11 @@ func (r *rendering) draw(source raster) error {
 	across, down := r.axes()
 	target := Size{Width: across.target, Height: down.target}
 	across, down = across.within(source.size.Width, source.eighths), down.within(source.size.Height, source.eighths)
-	if err := r.reserve(source.decodeBytes + scalerBytes(across, down) + icc.TransformBytes(source.profile) + r.encodeBytes(target)); err != nil {
+	needed := source.decodeBytes + scalerBytes(across, down) + r.encodeBytes(target)
+	if source.profile != nil || source.primaries != 0 {
+		needed += icc.TransformBytes(source.profile)
+	}
+	if err := r.reserve(needed); err != nil {
 		return err
 	}
 	s := newScaler(across, down, r.header.Orientation, source.space == icc.RGBA)

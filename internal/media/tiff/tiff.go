@@ -95,6 +95,8 @@ func (d *Decoder) checkSamples() error {
 		return fmt.Errorf("it has samples of %d bits in format %d", d.bits, d.format)
 	case d.photometric == paletted && (d.bits > 16 || d.palette.Len() != 3<<d.bits), d.predictor > 1 && !whole:
 		return errDamaged
+	case d.directory.Value(tagFillOrder, 1) == 2 && d.compression != fax3 && d.compression != fax4:
+		return errors.New("its bytes have their bits reversed")
 	case d.compression == jpegCompressed && d.bits != 8:
 		return fmt.Errorf("it holds JPEG of %d bits", d.bits)
 	case d.photometric == yCbCr && d.compression != jpegCompressed && (subsampling.Len() != 2 || subsampling.At(0)*subsampling.At(1) != 1):
