@@ -152,7 +152,7 @@ func textType(found *mimetype.MIME, head []byte) Type {
 	case !strings.HasPrefix(name, "text/") && name != "application/x-subrip": // JSON is UTF-8, and XML says.
 	case isUTF8(head):
 		charset = "utf-8"
-	case charset == "" || charset == "utf-8" && !hasPrefix(head, "\xef\xbb\xbf"):
+	case charset == "" && name != "text/plain" || charset == "utf-8" && !hasPrefix(head, "\xef\xbb\xbf"):
 		charset = "windows-1252" // as browsers read ISO 8859-1 too
 	}
 	if charset != "" {

@@ -52,6 +52,7 @@ func TestDetect(t *testing.T) {
 		"1, 2\n3, 4\n":                                     "text/csv; charset=utf-8 .csv",
 		"name\tplace\nZo\xeb\tParis\n":                     "text/tab-separated-values; charset=windows-1252 .tsv",
 		strings.Repeat("word ", 300) + "caf\xe9 au lait\n": "text/plain; charset=windows-1252 .txt",
+		"xyz\x7f\x80\x81":                                  "text/plain .txt",
 		"\xff\xfeh\x00i\x00":                               "text/plain; charset=utf-16le .txt",
 	} {
 		if got := Detect([]byte(head)); got.Header+" "+got.Extension != want || !strings.HasPrefix(got.Header, got.Name) {

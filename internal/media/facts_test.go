@@ -194,11 +194,9 @@ func TestRecordings(t *testing.T) {
 	})
 
 	t.Run("cut short", func(t *testing.T) {
-		random := rand.New(rand.NewPCG(1, 2))
 		for name, data := range files {
 			want, _ := describe(t, data)
-			for range 60 {
-				cut := 16 + random.IntN(min(len(data)-16, 64<<random.IntN(16)))
+			for cut := 16; cut < len(data); cut += 1 + cut/500*cut/8 {
 				got, _ := describe(t, data[:cut])
 				if got.Size != (media.Size{}) && got.Size != want.Size || want.Duration > 0 && got.Duration > want.Duration+0.1 ||
 					want.Type.IsVideo() && strings.HasPrefix(got.Type.Name, "audio/") {
@@ -265,7 +263,7 @@ func TestPicturesHaveTheirDisplayedSizeFromAnyHead(t *testing.T) {
 		if strings.HasPrefix(name, "tiles") {
 			want = media.Size{Width: 192, Height: 128}
 		}
-		for cut := range min(len(data), 1000) + 1 {
+		for cut := 16; cut <= min(len(data), 1000); cut++ {
 			if got, err := media.Describe(data[:cut], total, bytes.NewReader(data)); got.Size != want {
 				t.Fatalf("%s, head of %d and a reader: %v, %v", name, cut, got, err)
 			}

@@ -115,7 +115,7 @@ func matroskaHeader(s *Source) Header {
 			hasSound = true
 		case videoTrack:
 			h.Kind = Video
-			if size, orientation := matroskaFrame(entry.find(idVideo)); !s.exhausted {
+			if size, orientation := matroskaFrame(entry.find(idVideo)); !s.exhausted && tracks.end < s.total {
 				h.Stored, h.Orientation = size, orientation
 			}
 			return h

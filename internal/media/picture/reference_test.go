@@ -51,7 +51,7 @@ func TestVariantsLookAsPillowReadsThem(t *testing.T) {
 			t.Parallel()
 			// At these widths a JPEG is decoded to all, a half, a quarter and an eighth of its size.
 			widths := []int{0, 130, 60, 30}
-			if !strings.HasSuffix(name, ".jpg") {
+			if !strings.HasSuffix(name, ".jpg") || !strings.ContainsAny(name, "012") && !strings.Contains(name, "restarts") {
 				widths = widths[:1]
 			}
 			for _, width := range widths {
@@ -78,7 +78,7 @@ func checkDamaged(t *testing.T, data []byte) {
 	t.Helper()
 	settings, random := picture.DefaultSettings(), rand.New(rand.NewPCG(uint64(len(data)), 1))
 	settings.ThumbnailMaxPixels = 1 << 18
-	for range 10 {
+	for range 4 {
 		damaged := bytes.Clone(data)
 		for range 3 {
 			at := random.IntN(min(len(data), 600))

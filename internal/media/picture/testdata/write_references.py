@@ -40,7 +40,7 @@ def gamma(exponent: float) -> bytes:
 
 
 def matrix_profile(primaries: list[tuple[float, float, float]], curve: bytes) -> bytes:
-    tags = {}
+    tags: dict[bytes, bytes] = {}
     for channel, primary in zip((b"r", b"g", b"b"), primaries, strict=True):
         tags |= {channel + b"XYZ": b"XYZ \0\0\0\0" + fixed(*primary), channel + b"TRC": curve}
     return profile(b"RGB ", tags)
