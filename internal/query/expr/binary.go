@@ -113,6 +113,13 @@ func encode(args []*node) (*node, error) {
 	}), nil
 }
 
+func decodedResult(args []*node) arrow.DataType {
+	if isLarge(args[0]) {
+		return arrow.BinaryTypes.LargeBinary
+	}
+	return nil
+}
+
 func decode(args []*node) (*node, error) {
 	encoding, err := encodingNamed(args[1].constant.text)
 	if err != nil {

@@ -95,8 +95,7 @@ func datePart(args []*node) (*node, error) {
 	name, a := unitName(args[0].constant.text), args[1]
 	if name == "epoch" {
 		return map1(floatType, a, func(_ *frame, x int64) (float64, bool) {
-			value := timeAt(&a.Type, x)
-			return float64(value.Unix()) + float64(value.Nanosecond())/float64(second), true
+			return float64(x) * float64(max(a.Unit/second, 1)) / float64(max(second/a.Unit, 1)), true
 		}), nil
 	}
 	part, known := dateParts[name]

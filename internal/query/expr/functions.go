@@ -50,7 +50,7 @@ var functions = map[string]function{
 	"regexp_replace": {signature: "text, text, text, text!?", build: regexpReplace, result: stringResult},
 
 	// Bytes.
-	"decode": {signature: "text or binary, text!", build: decode},
+	"decode": {signature: "text or binary, text!", build: decode, result: decodedResult},
 	"digest": {signature: "text or binary or blob, text!", build: func(args []*node) (*node, error) { return digest(args[1].constant.text)(args) }, result: binaryResult},
 	"encode": {signature: "text or binary, text!", build: encode},
 	"md5":    {signature: "text or binary or blob", build: md5Text, result: stringResult},

@@ -43,9 +43,11 @@ func itemOf(list *node) *node { return &node{Type: *list.Item, column: list.colu
 
 // testLists answers yes or no for each list of a.
 func testLists(a *node, fn func(f *frame, items *columnar.Values, span columnar.Span) bool) (*node, error) {
-	return mapRows(boolType, []*node{a}, func(r *row) (uint8, bool) {
-		list := r.list(0)
-		return columnar.Bit(r.spend(list.len()) && fn(r.frame, list.items, list.Span)), true
+	return eachRow(boolType, []*node{a}, nil, func(r *row, out *columnar.Values) bool {
+		lists := r.args[0]
+		span := lists.Spans[r.i]
+		out.Bools[r.i] = columnar.Bit(r.spend(span.End-span.Start) && fn(r.frame, lists.Items, span))
+		return true
 	}), nil
 }
 

@@ -57,12 +57,10 @@ func rounded(mode rounding) builder {
 	}
 }
 
-// floatsOf converts numbers to float32 if all are that, or are integer literals beside one, and otherwise to float64.
+// floatsOf converts numbers to float64, unless all are float32.
 func floatsOf(args []*node) []*node {
 	t := singleTarget.Type
-	isSingle := func(a *node) bool { return a.Type == singleTarget.Type }
-	isWide := func(a *node) bool { return !isSingle(a) && (a.constant == nil || a.Kind != columnar.Int) }
-	if !slices.ContainsFunc(args, isSingle) || slices.ContainsFunc(args, isWide) {
+	if slices.ContainsFunc(args, func(a *node) bool { return a.Type != singleTarget.Type }) {
 		t = floatType
 	}
 	floats := make([]*node, len(args))

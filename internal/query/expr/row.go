@@ -50,9 +50,9 @@ func eachRow(t columnar.Type, args []*node, nullable []int, compute func(r *row,
 				both(out.Valid, out.Valid, arg.Valid)
 			}
 		}
-		for r.i = range out.Valid {
-			if out.Valid[r.i] != 0 {
-				out.Valid[r.i] = columnar.Bit(f.spend(len(args)) && compute(r, &out.Values))
+		for i, valid := range out.Valid {
+			if r.i = i; valid != 0 {
+				out.Valid[i] = columnar.Bit(f.spend(len(args)) && compute(r, &out.Values))
 			}
 		}
 		for _, arg := range r.args {

@@ -58,7 +58,7 @@ func (fn function) apply(name string, args []*node) (*node, error) {
 	for i, arg := range args {
 		parameter := parameters[min(i, len(parameters)-1)]
 		kind := strings.Trim(parameter, " !?…")
-		if arg.Kind == columnar.Null || arg.isNull() && !(fn.seesNull && kind == "value") {
+		if arg.Kind == columnar.Null || arg.isNull() && (!fn.seesNull || kind != "value") {
 			args[i], hasNull = nullOf(nullTypes[kind]), true
 			continue
 		}

@@ -120,10 +120,10 @@ func padded(before bool) builder {
 func overlay(args []*node) (*node, error) {
 	return mapRows(textType, args, func(r *row) (string, bool) {
 		x, inserted := r.text(0), r.text(1)
-		size := int64(len(x))
-		count, kept := int64(utf8.RuneCountInString(inserted)), min(max(r.int(2), 1)-1, size)
+		const far = 1 << 40 // beyond any text, and safe to add
+		count, kept := int64(utf8.RuneCountInString(inserted)), min(max(r.int(2), 1), far)-1
 		if len(args) > 3 {
-			count = min(r.int(3), size)
+			count = min(r.int(3), far)
 		}
 		text := r.appendText(r.bytes, x[:runeOffset(x, kept)], inserted, x[runeOffset(x, max(kept+count, 0)):])
 		return r.keep(text), r.require(r.int(2) >= 1, errStartBeforeFirst)
