@@ -208,7 +208,7 @@ func AppendNumber(dst []byte, values arrow.Array, i int, extension string) ([]by
 	} else {
 		return dst, errcode.New(errcode.BadInput, "it is not numeric; select value or string")
 	}
-	return dst, errcode.New(errcode.BadInput, "a Float cannot hold %s; select value or string", dst[start:])
+	return dst, errcode.New(errcode.BadInput, "a Float cannot hold %s; in /graphql, select value or string", dst[start:])
 }
 
 // survivesFloat reports whether a decimal is still the same number once read as a float64 and printed.

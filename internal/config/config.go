@@ -93,6 +93,9 @@ func syntaxError(err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(message, "cannot start any token"):
+		if !strings.HasPrefix(message, "line ") { // the parser does not name the first
+			message = "line 1: " + message
+		}
 		message += "; indent with spaces and not tabs, and quote a name that starts with @ or `"
 	case strings.Contains(message, "UTF-") || strings.Contains(message, "control characters"):
 		message += "; save the file as UTF-8 text"
@@ -148,8 +151,12 @@ func eachEntry(node *yaml.Node, what string, known []string, visit func(key Name
 	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return nameOf(node).Errorf(`%s must be entries of the form "name: value", with a space after each colon`, what)
 	}
+	content, err := merged(node, 0)
+	if err != nil {
+		return err
+	}
 	seen := map[string]int{}
-	for entry := range slices.Chunk(node.Content, 2) {
+	for entry := range slices.Chunk(content, 2) {
 		key, err := oneName(entry[0], "a key of "+what)
 		switch {
 		case err != nil:
@@ -165,6 +172,43 @@ func eachEntry(node *yaml.Node, what string, known []string, visit func(key Name
 		}
 	}
 	return nil
+}
+
+// maxDepth bounds nesting, which an alias inside its own anchor makes endless.
+const maxDepth = 64
+
+// merged gives a mapping's keys and values, and then those that `<<: *anchor` adds and it does not override.
+func merged(node *yaml.Node, depth int) (content []*yaml.Node, _ error) {
+	var sources []*yaml.Node
+	for entry := range slices.Chunk(node.Content, 2) {
+		switch value := followed(entry[1]); {
+		case entry[0].Tag != "!!merge":
+			content = append(content, entry...)
+		case value.Kind == yaml.SequenceNode:
+			sources = append(sources, value.Content...)
+		default:
+			sources = append(sources, value)
+		}
+	}
+	for _, source := range sources {
+		if source = followed(source); source.Kind != yaml.MappingNode || depth > maxDepth {
+			return nil, nameOf(source).Errorf("<< takes the entries of another place in the file, as in <<: *anchor")
+		}
+		more, err := merged(source, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		taken := map[string]bool{}
+		for entry := range slices.Chunk(content, 2) {
+			taken[entry[0].Value] = true
+		}
+		for entry := range slices.Chunk(more, 2) {
+			if !taken[entry[0].Value] {
+				content = append(content, entry...)
+			}
+		}
+	}
+	return content, nil
 }
 
 // oneName reads a name as it was typed, so that a table may be called 2024 or no.

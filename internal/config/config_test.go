@@ -58,6 +58,13 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestEntriesCanBeMerged(t *testing.T) {
+	got, err := load(t, "tables:\n  a: &a {key: id, type: A}\n  b: {<<: *a, type: B}")
+	if err != nil || got.Tables[1].Key[0].Text != "id" || got.Tables[1].Type.Text != "B" {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"table:\n  a:":                                            `line 1: the file has no key "table"; it takes tables`,
@@ -66,6 +73,8 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		"tables:\n  a:\n    key: []":                              "line 3: key must be a name, or a list",
 		"tables:\n  a:\n  b:\n  a:":                               `line 4: "a" is on line 2 already`,
 		"tables:\n  - a":                                          "line 2: tables must be entries",
+		"```yaml\ntables:":                                        "line 1: ",
+		"tables:\n  a: &a {<<: *a}":                               "line 2: << takes",
 		"tables:\n\ta:":                                           "not tabs",
 		"tables:\n  caf\xe9:":                                     "save the file as UTF-8",
 		"tables:\n---\ntables:":                                   "a second document",

@@ -114,7 +114,7 @@ func (v *View) keysOf(columns []string, values []any) ([][]byte, error) {
 	}
 	keys := make([][]byte, len(columns))
 	for i, column := range columns {
-		condition, err := expr.Compile(v.table, "", expr.Filter{"column": column, "in": values[i : i+1]}, v.tx.config.Limits.MaxDepth)
+		condition, err := expr.Compile(v.table, "", expr.Filter{"column": column, "in": values[i : i+1], expr.Argument: "the key's " + column}, v.tx.config.Limits.MaxDepth)
 		if err != nil {
 			return nil, err
 		}

@@ -90,7 +90,7 @@ func (f *Field) terms(subject string, argument any, path string) (terms []any, e
 		case name == "contains": // an item of any type is given as its text
 			operand = fmt.Sprint(operand)
 		}
-		terms = append(terms, expr.Filter{subject: f.Path, name: operand})
+		terms = append(terms, expr.Filter{subject: f.Path, name: operand, expr.Argument: path})
 		return nil
 	})
 	if err == nil && len(terms) == 0 {

@@ -3,6 +3,7 @@ package typed
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -83,7 +84,7 @@ func (c Cell) Scalar() string {
 	switch id := c.Type.ID(); {
 	case c.Extension == lance.ExtensionJSON:
 		return "JSON"
-	case c.Extension == "arrow.uuid" && arrow.TypeEqual(c.Type, &arrow.FixedSizeBinaryType{ByteWidth: 16}):
+	case c.Extension == cell.ExtensionUUID && arrow.TypeEqual(c.Type, &arrow.FixedSizeBinaryType{ByteWidth: 16}):
 		return "UUID"
 	case c.Extension == lance.ExtensionBFloat16, arrow.IsFloating(id):
 		return "Float"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -84,13 +85,17 @@ func (r *Registry) Schema(ctx context.Context, references *References) (*Schema,
 		return nil, err
 	}
 	slices.SortFunc(tables, func(a, b *Table) int { return strings.Compare(a.Name, b.Name) })
-	var key []byte
+	// A document that names no table may still ask for a node.
+	hasOnlyNodes := len(tables) == 0 && !references.everything
+	key := strconv.AppendBool(nil, hasOnlyNodes)
 	for _, t := range tables {
 		key = binary.AppendUvarint(key, t.serial)
 	}
 	return r.schemas.Load(ctx, string(key), func() (*Schema, error) {
 		schema := r.shared().newSchema(tables)
-		schema.Serial, schema.registry = r.serial.Add(1), r
+		if schema.Serial, schema.registry = r.serial.Add(1), r; hasOnlyNodes { // the validator refuses a fragment that no type can meet
+			schema.AST.AddPossibleType("Node", schema.AST.Types["Node"])
+		}
 		return schema, nil
 	})
 }

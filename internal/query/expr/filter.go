@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -15,6 +16,9 @@ import (
 // Filter is the GraphQL input of that name, as a JSON object: an omitted operator has no key, and a
 // null one holds nil. The values may be of any type that encoding/json can write.
 type Filter map[string]any
+
+// Argument is the key under which a Filter that was translated from another form says what its user wrote, for messages.
+const Argument = "argument"
 
 // UnmarshalJSON keeps every digit of a number.
 func (f *Filter) UnmarshalJSON(data []byte) error {
@@ -40,15 +44,16 @@ func (in *inputs) filterObject(value any, path string, depth int) (*node, error)
 		return nil, publish("filter", "", tooDeep(in.maxDepth).suggest("and, or and in each take a long list"))
 	}
 	// The subject is checked first, also if no operator reads it.
+	argument, _ := object[Argument].(string)
 	_, err := (&inputs{table: in.table}).subject(object)
 	if err != nil {
-		return nil, publish(path, "", err)
+		return nil, publish(cmp.Or(argument, path), "", err)
 	}
 	var terms []*node
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		var term *node
 		switch operand, path := object[name], path+"."+name; {
-		case name == "column" || name == "sizeOf":
+		case name == "column" || name == "sizeOf" || name == Argument:
 			continue
 		case operand == nil:
 			err = publish(path, "", badInput("an operator cannot be null").suggest("leave it out to ignore it, or test for null with isNull"))
@@ -56,7 +61,7 @@ func (in *inputs) filterObject(value any, path string, depth int) (*node, error)
 			term, err = in.combination(name, operand, path, depth+1)
 		default:
 			term, err = in.term(func() (*node, error) { return in.operation(object, name, operand) })
-			err = publish(path, "", err)
+			err = publish(cmp.Or(argument, path), "", err)
 		}
 		if err != nil {
 			return nil, err

@@ -282,6 +282,18 @@ func TestTypedMistakesAreRefusedBeforeAnyRead(t *testing.T) {
 	s.ask(`query($m: Metric) { items { nearest(column: vector, likeRowId: 1, metric: $m) { exact } } }`, `{"m": null}`).fails("BAD_INPUT", "metric")
 }
 
+func TestTypedMessagesNameWhatWasWritten(t *testing.T) {
+	s := serveDemo(t).typed()
+	s.ask(`{ videos { rows(filter: {not: {id: {eq: "abc"}}}) { totalCount } } }`).fails("BAD_INPUT", "filter.not.id.eq: ")
+	s.ask(`{ videos { row(id: "abc") { title } } }`).fails("BAD_INPUT", "the key's id: ")
+}
+
+func TestANodeNeedsNoTableInTheDocument(t *testing.T) {
+	s := serveDemo(t).typed()
+	id := string(s.ask(`{ videos { rows(first: 1) { nodes { nodeId } } } }`).raw("videos.rows.nodes.0.nodeId"))
+	s.ask(`{ node(nodeId: `+id+`) { ...N } } fragment N on Node { __typename nodeId }`).succeeds().has("node.nodeId", id)
+}
+
 func TestTypedIntrospectionAndPersistedQueries(t *testing.T) {
 	s := serveDemo(t).typed()
 	r := s.ask(`{ __typename s: __schema { subscriptionType { name } } __type(name: "Picture") { ...F } none: __type(name: "X") { name } videos { rowCount } }
