@@ -84,6 +84,8 @@ var (
 	RowLastUpdatedAtVersion = systemColumn("_row_last_updated_at_version")
 )
 
+var systemColumns = []*Column{RowID, RowAddress, RowOffset, RowCreatedAtVersion, RowLastUpdatedAtVersion}
+
 func systemColumn(name string) *Column {
 	field := arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Uint64, Nullable: true}
 	return &Column{Name: name, Path: name, Declared: field, Type: field.Type, result: field}
@@ -212,11 +214,16 @@ func (c *Column) inError(err error) error { return fmt.Errorf("column %q: %w", c
 // Columns lists the top-level columns.
 func (t *Table) Columns() []*Column { return slices.Clone(t.columns) }
 
-// Without returns the same version less the columns that drop picks, at any depth, which it then neither lists
-// nor finds by name. Columns that were got from t can still be read from it.
+// Without returns the same version less the columns that drop picks, at any depth or among the system columns,
+// which it then neither lists nor finds by name. Columns that were got from t can still be read from it.
 func (t *Table) Without(drop func(*Column) bool) *Table {
 	narrow := *t
-	narrow.columns = nil
+	narrow.columns, narrow.dropped = nil, slices.Clip(t.dropped)
+	for _, c := range systemColumns {
+		if drop(c) {
+			narrow.dropped = append(narrow.dropped, c)
+		}
+	}
 	for _, c := range t.columns {
 		if kept := c.Without(drop); kept != nil {
 			narrow.columns = append(narrow.columns, kept)

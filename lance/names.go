@@ -1,6 +1,7 @@
 package lance
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,10 +15,10 @@ import (
 // just one column in letter case is that column. "_rowid", "_rowaddr" and "_rowoffset" are the
 // system columns, and with stable row ids so are "_row_created_at_version" and "_row_last_updated_at_version".
 func (t *Table) Column(path string) (*Column, error) {
-	for _, columns := range [...][]*Column{t.columns, {RowID, RowAddress, RowOffset, RowCreatedAtVersion, RowLastUpdatedAtVersion}} {
+	for _, columns := range [...][]*Column{t.columns, systemColumns} {
 		for _, c := range columns {
 			switch {
-			case c.Name != path:
+			case c.Name != path || slices.Contains(t.dropped, c):
 			case c.isRowVersion() && !t.HasStableRowIDs():
 				return nil, inTable(t.root, fault.New(ErrNotFound, "it has no column %q: %s", path, needsStableRowIDs))
 			default:

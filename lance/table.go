@@ -23,12 +23,14 @@ type Table struct {
 
 	// columns are those that can be named, and stored are all of the manifest's.
 	columns, stored []*Column
-	bases           map[uint32]base
-	fragments       []fragment
-	fragmentAt      map[uint32]int // by id
-	files           []*dataFile    // by the ordinal that blob descriptors carry
-	rowCount        int64
-	remote          bool // whether any data file is
+	// dropped are the system columns that cannot be named.
+	dropped    []*Column
+	bases      map[uint32]base
+	fragments  []fragment
+	fragmentAt map[uint32]int // by id
+	files      []*dataFile    // by the ordinal that blob descriptors carry
+	rowCount   int64
+	remote     bool // whether any data file is
 }
 
 // load fills in a table from its manifest, and estimates its size in memory.

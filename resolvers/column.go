@@ -9,7 +9,11 @@ import (
 )
 
 func (columnResolver) StoredBytes(ctx context.Context, column *graph.Column) (*int64, error) {
-	bytes, err := column.View.Lance().StoredBytes(ctx, column.Source)
+	whole, err := column.View.Whole()
+	if err != nil {
+		return nil, err
+	}
+	bytes, err := whole.StoredBytes(ctx, column.Source)
 	return &bytes, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/response"
 )
 
@@ -45,6 +46,7 @@ func (r *Root) InterceptOperation(ctx context.Context, next graphql.OperationHan
 	}
 
 	client, _ := ctx.Value(clientKey{}).(response.Client)
+	client.User = role.UserOf(ctx)
 	var done func()
 	return func(ctx context.Context) (answer *graphql.Response) {
 		if done != nil {

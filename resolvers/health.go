@@ -13,23 +13,23 @@ import (
 
 // listOf opens table, and converts each element of a list that is read from it.
 func listOf[From, To any](ctx context.Context, table *graph.Table, read func(*lance.Table) ([]From, error), convert func(*lance.Table, From) To) ([]To, error) {
-	view, err := open(ctx, table)
+	_, whole, err := openWhole(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	elements, err := read(view.Lance())
+	elements, err := read(whole)
 	if err != nil {
 		return nil, err
 	}
 	converted := make([]To, len(elements))
 	for i, element := range elements {
-		converted[i] = convert(view.Lance(), element)
+		converted[i] = convert(whole, element)
 	}
 	return converted, nil
 }
 
 func (tableResolver) Storage(ctx context.Context, table *graph.Table) (*graph.Storage, error) {
-	view, err := open(ctx, table)
+	view, _, err := openWhole(ctx, table)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,11 @@ func (r tableResolver) Fragments(ctx context.Context, table *graph.Table, first 
 }
 
 func (tableResolver) FragmentCount(ctx context.Context, table *graph.Table) (*int64, error) {
-	return describe(ctx, table, func(t *lance.Table) *int64 { return new(int64(len(t.Fragments()))) })
+	_, whole, err := openWhole(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return new(int64(len(whole.Fragments()))), nil
 }
 
 func (r fragmentResolver) DataFileBytes(ctx context.Context, f *graph.DataFragment) (*int64, error) {

@@ -13,9 +13,14 @@ func (tableResolver) Indices(ctx context.Context, table *graph.Table) ([]*graph.
 		return nil, err
 	}
 	listed, err := health.Indices(ctx, view.Lance())
-	indices := make([]*graph.Index, len(listed))
-	for i, index := range listed {
-		indices[i] = &graph.Index{Index: index, View: view}
+	indices := []*graph.Index{}
+	for _, index := range listed {
+		if roleOf(ctx) != nil { // it counts hidden rows, and an index on a hidden column has no columns here
+			if index.UnindexedRowCount = nil; len(index.Columns) == 0 {
+				continue
+			}
+		}
+		indices = append(indices, &graph.Index{Index: index, View: view})
 	}
 	return indices, err
 }

@@ -42,5 +42,5 @@ func (r tableResolver) Take(ctx context.Context, table *graph.Table, rowIDs, add
 	if err != nil {
 		return nil, err
 	}
-	return response.Rows(ctx, view, query.Keys{Kind: kind, Values: keys}), nil
+	return response.Rows(ctx, view, view.FromUser(query.Keys{Kind: kind, Values: keys})), nil
 }

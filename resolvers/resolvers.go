@@ -14,6 +14,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -71,9 +72,14 @@ func (*Root) Index() graph.IndexResolver { return indexResolver{} }
 // ColumnStatistics implements graph.ResolverRoot.
 func (*Root) ColumnStatistics() graph.ColumnStatisticsResolver { return statisticsResolver{} }
 
-func (r queryResolver) Server(context.Context) (*graph.Server, error) {
+func (r queryResolver) Server(ctx context.Context) (*graph.Server, error) {
 	l := r.config.Limits
+	var roleName *string
+	if own := roleOf(ctx); own != nil {
+		roleName = &own.Name
+	}
 	return &graph.Server{
+		Role:                  roleName,
 		Version:               r.config.Version,
 		InlineMaxBytes:        l.InlineMaxBytes,
 		InlineCeilingBytes:    l.InlineCeiling(),
@@ -85,7 +91,7 @@ func (r queryResolver) Server(context.Context) (*graph.Server, error) {
 }
 
 func (r queryResolver) Tables(ctx context.Context) ([]*graph.Table, error) {
-	names, err := r.config.Catalog.Names(ctx)
+	names, err := roleOf(ctx).Names(ctx, r.config.Catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +119,7 @@ func (r queryResolver) Table(ctx context.Context, name string, version *int64, t
 // findTable fails if the table or version is not there. A table that is there but damaged still
 // has a name, so its other fields carry the error.
 func (r *Root) findTable(ctx context.Context, typedName string, at lance.At) (*graph.Table, error) {
-	name, _, err := r.config.Catalog.Resolve(ctx, typedName)
+	name, err := roleOf(ctx).Resolve(ctx, r.config.Catalog, typedName)
 	if err != nil {
 		return nil, err
 	}
@@ -151,10 +157,22 @@ func (r queryResolver) Node(ctx context.Context, text string) (graph.Node, error
 	return graph.RowNode{Field: response.Row(ctx, view, query.ByAddress, id.Address)}, nil
 }
 
+func roleOf(ctx context.Context) *role.Role { return role.UserOf(ctx).Role }
+
 func txOf(ctx context.Context) *query.Tx { return response.RequestOf(ctx).Tx }
 
 func open(ctx context.Context, table *graph.Table) (*query.View, error) {
 	return txOf(ctx).Open(ctx, table.Name, table.At)
+}
+
+// openWhole is open for the fields that no role may ask for.
+func openWhole(ctx context.Context, table *graph.Table) (*query.View, *lance.Table, error) {
+	view, err := open(ctx, table)
+	if err != nil {
+		return nil, nil, err
+	}
+	whole, err := view.Whole()
+	return view, whole, err
 }
 
 // selectsOnly reports whether nothing but the named fields is selected under the field being resolved.

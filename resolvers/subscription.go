@@ -8,6 +8,7 @@ import (
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -43,7 +44,7 @@ func (r *Root) subscribe(ctx context.Context, next graphql.OperationHandler) (aw
 		}
 		return func(ctx context.Context) *graphql.Response {
 			// The event's fields read this version, and get its error, however far the table has moved on.
-			_, _ = txOf(ctx).OpenWith(s.table.Name, s.table.At, func() (*lance.Table, error) { return committed, err })
+			_, _ = txOf(ctx).OpenWith(ctx, s.table.Name, s.table.At, func() (*lance.Table, error) { return committed, err })
 			select {
 			case s.events <- s.table:
 			default: // still there from an event that ran out of time
@@ -55,14 +56,18 @@ func (r *Root) subscribe(ctx context.Context, next graphql.OperationHandler) (aw
 
 func (r subscriptionResolver) TableChanged(ctx context.Context, typedName string, branch *string) (<-chan *graph.Table, error) {
 	s, _ := ctx.Value(subscriptionKey{}).(*subscription)
-	name, _, err := r.config.Catalog.Resolve(ctx, typedName)
+	name, err := roleOf(ctx).Resolve(ctx, r.config.Catalog, typedName)
 	if err != nil {
 		return nil, err
+	}
+	if roleOf(ctx) != nil && branchName(branch) != "" {
+		return nil, query.ErrNotForRoles
 	}
 	s.field = graphql.GetFieldContext(ctx)
 	s.table = &graph.Table{Name: name, At: lance.At{Branch: branchName(branch)}, Branch: nilIfZero(branchName(branch))}
 	if s.watch, err = r.config.Catalog.Watch(ctx, name, s.table.At.Branch, r.config.Limits.QueryTimeout); err != nil {
 		return nil, err
 	}
+	s.watch.OnlyLatest = roleOf(ctx) != nil
 	return s.events, nil
 }

@@ -11,32 +11,32 @@ import (
 )
 
 // describe opens table, for a field that needs nothing more than its manifest.
-func describe[T any](ctx context.Context, table *graph.Table, field func(*lance.Table) T) (value T, err error) {
+func describe[T any](ctx context.Context, table *graph.Table, field func(*query.View) T) (value T, err error) {
 	view, err := open(ctx, table)
 	if err != nil {
 		return value, err
 	}
-	return field(view.Lance()), nil
+	return field(view), nil
 }
 
 func (tableResolver) Version(ctx context.Context, table *graph.Table) (*int64, error) {
-	return describe(ctx, table, func(t *lance.Table) *int64 { return new(t.Version()) })
+	return describe(ctx, table, func(v *query.View) *int64 { return new(v.Version) })
 }
 
 func (tableResolver) FormatVersion(ctx context.Context, table *graph.Table) (*string, error) {
-	return describe(ctx, table, func(t *lance.Table) *string { return nilIfZero(t.FormatVersion()) })
+	return describe(ctx, table, func(v *query.View) *string { return nilIfZero(v.Lance().FormatVersion()) })
 }
 
 func (tableResolver) RowCount(ctx context.Context, table *graph.Table) (*int64, error) {
-	return describe(ctx, table, func(t *lance.Table) *int64 { return new(t.RowCount()) })
+	return describe(ctx, table, func(v *query.View) *int64 { return new(v.RowCount()) })
 }
 
 func (tableResolver) HasStableRowIds(ctx context.Context, table *graph.Table) (*bool, error) { // gqlgen's spelling
-	return describe(ctx, table, func(t *lance.Table) *bool { return new(t.HasStableRowIDs()) })
+	return describe(ctx, table, func(v *query.View) *bool { return new(v.Lance().HasStableRowIDs()) })
 }
 
 func (tableResolver) Metadata(ctx context.Context, table *graph.Table) (any, error) {
-	return describe(ctx, table, func(t *lance.Table) any { return response.MetadataJSON(t.Metadata()) })
+	return describe(ctx, table, func(v *query.View) any { return response.MetadataJSON(v.Metadata()) })
 }
 
 func (tableResolver) Columns(ctx context.Context, table *graph.Table) ([]*graph.Column, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/lanceql/lanceql/internal/bucket"
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/config"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/typed"
 )
@@ -31,17 +32,36 @@ type planning struct {
 	NoIndices bool `group:"Storage" help:"Use none of the tables' indices: scan for every condition, order and search."`
 }
 
-// typedSchema is for the commands that have the typed API.
-type typedSchema struct {
-	Config string `placeholder:"FILE" help:"A YAML file that gives tables their keys and relations in the typed API."`
+// configuration is for the commands that take --config.
+type configuration struct {
+	Config string `placeholder:"FILE" help:"A YAML file that gives tables their keys and relations, and users their roles."`
 }
 
-func (s typedSchema) open(ctx context.Context, tables *catalog.Catalog) (*typed.Registry, error) {
-	settings, err := config.Load(s.Config)
+func (c configuration) open(ctx context.Context, tables *catalog.Catalog) (*typed.Registry, role.Set, error) {
+	settings, err := config.Load(c.Config)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return api.NewRegistry(ctx, tables, settings)
+	roles, err := role.Load(ctx, tables, settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	registry, err := api.NewRegistry(ctx, tables, settings, roles)
+	return registry, roles, err
+}
+
+// roleFlag is for the commands that can show what a role sees.
+type roleFlag struct {
+	Role string `placeholder:"NAME" help:"See only what this role of --config sees."`
+}
+
+// find gives nil without the flag.
+func (f roleFlag) find(roles role.Set) (*role.Role, error) {
+	found := roles.Find(f.Role)
+	if found == nil && f.Role != "" {
+		return nil, fmt.Errorf("--role: --config has no role %q", f.Role)
+	}
+	return found, nil
 }
 
 // open returns the catalog, the store behind its bucket URLs, and what closes both.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server"
 	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/signing"
@@ -30,7 +31,9 @@ type queryCommand struct {
 	Pretty    bool               `help:"Indent the JSON, as is done on a terminal."`
 	FFmpeg    string             `name:"ffmpeg" placeholder:"PATH" help:"As given to the server that answers the URLs, so that videos have images. It is not run."`
 	URLs      server.URLSettings `embed:""`
-	Typed     typedSchema        `embed:""`
+	Config    configuration      `embed:""`
+	Role      roleFlag           `embed:""`
+	Claims    string             `placeholder:"JSON" help:"With --role, the claims of the user's token, as a JSON object."`
 	Planning  planning           `embed:""`
 	Limits    api.Limits         `embed:"" group:"Limits"`
 }
@@ -59,14 +62,19 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 	}
 	config := api.Config{Catalog: tables, Signer: signer, Limits: q.Limits, NoIndices: q.Planning.NoIndices, Version: version()}
 	config.Pictures.FFmpeg = q.FFmpeg
-	if config.Typed, err = q.Typed.open(ctx, tables); err != nil {
+	var roles role.Set
+	if config.Typed, roles, err = q.Config.open(ctx, tables); err != nil {
+		return err
+	}
+	user, err := q.user(roles)
+	if err != nil {
 		return err
 	}
 	handler := api.New(config)
 	if q.IsTyped {
 		handler = handler.Typed()
 	}
-	response := handler.Execute(ctx, request)
+	response := handler.Execute(role.WithUser(ctx, user), request)
 
 	output := bytes.TrimSpace(response.JSON)
 	if q.Pretty || isTerminal(c.out) {
@@ -83,6 +91,19 @@ func (q *queryCommand) Run(ctx context.Context, c console) error {
 		return firstError(response.JSON)
 	}
 	return nil
+}
+
+func (q *queryCommand) user(roles role.Set) (user role.User, err error) {
+	switch user.Role, err = q.Role.find(roles); {
+	case err != nil || q.Claims == "":
+		return user, err
+	case user.Role == nil:
+		return user, errors.New("--claims needs --role")
+	}
+	if err := decodeJSON(q.Claims, &user.Claims); err != nil {
+		return user, fmt.Errorf(`--claims must be a JSON object, such as {"sub": "42"}, but %w`, err)
+	}
+	return user, nil
 }
 
 // firstError repeats a response's error on standard error, where a script's user will see it.

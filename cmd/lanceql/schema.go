@@ -8,8 +8,9 @@ import (
 )
 
 type schemaCommand struct {
-	Source source      `embed:""`
-	Typed  typedSchema `embed:""`
+	Source source        `embed:""`
+	Config configuration `embed:""`
+	Role   roleFlag      `embed:""`
 }
 
 func (s *schemaCommand) Run(ctx context.Context, c console) error {
@@ -18,11 +19,15 @@ func (s *schemaCommand) Run(ctx context.Context, c console) error {
 		return err
 	}
 	defer closeTables()
-	registry, err := s.Typed.open(ctx, tables)
+	registry, roles, err := s.Config.open(ctx, tables)
 	if err != nil {
 		return err
 	}
-	schema, err := registry.Schema(ctx, typed.Everything)
+	own, err := s.Role.find(roles)
+	if err != nil {
+		return err
+	}
+	schema, err := registry.For(own).Schema(ctx, typed.Everything)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type serveCommand struct {
 	Server     server.Settings    `embed:""`
 	URLs       server.URLSettings `embed:""`
 	Source     source             `embed:""`
-	Typed      typedSchema        `embed:""`
+	Config     configuration      `embed:""`
 	Planning   planning           `embed:""`
 	Health     health.Options     `embed:"" group:"Storage"`
 	Limits     api.Limits         `embed:"" group:"Limits"`
@@ -32,8 +32,8 @@ func (s *serveCommand) Validate() error {
 	return cmp.Or(s.Server.Validate(), s.URLs.Validate(), s.Limits.Validate(), s.Thumbnails.Validate(), s.Health.Validate())
 }
 
-// fixedCacheBytes covers the caches that have no flag: values, statistics, parsed queries and listings of files.
-const fixedCacheBytes = 384 << 20
+// fixedCacheBytes covers the caches that have no flag: values, statistics, the rows of roles, parsed queries and listings of files.
+const fixedCacheBytes = 416 << 20
 
 // heapLimit is all that requests can reserve, and every cache when it is full. Without a limit, Go's garbage
 // collector would let the heap grow to twice that.
@@ -63,7 +63,7 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 	if err != nil {
 		return err
 	}
-	registry, err := s.Typed.open(ctx, tables)
+	registry, roles, err := s.Config.open(ctx, tables)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 	defer inspector.Close()
 	web, err := server.Listen(ctx, server.Config{
 		Settings: s.Server, URLs: s.URLs, Limits: s.Limits, Thumbnails: s.Thumbnails, NoIndices: s.Planning.NoIndices,
-		Catalog: tables, Typed: registry, Health: inspector, Presigner: store, Version: version(),
+		Catalog: tables, Typed: registry, Roles: roles, Health: inspector, Presigner: store, Version: version(),
 	})
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -115,6 +116,11 @@ func (c *Catalog) Open(ctx context.Context, name string, at lance.At) (*lance.Ta
 		c.resolved.Delete(name)
 	}
 	return t, err
+}
+
+// IsBroken tells an error of Open that is the table's own from one that may pass, such as a store that is down.
+func IsBroken(err error) bool {
+	return err != nil && slices.Contains([]errcode.Code{errcode.Corrupt, errcode.Unsupported, errcode.Forbidden, errcode.NotFound, errcode.Gone}, errcode.Of(err))
 }
 
 // OpenSnapshot opens exactly what a URL was signed for. If that is no longer there, the error is errcode.Gone.

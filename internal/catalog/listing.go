@@ -45,11 +45,15 @@ func (c *Catalog) Names(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(current.tables))
-	for i, table := range current.tables {
+	return current.names(), nil
+}
+
+func (l *listing) names() []string {
+	names := make([]string, len(l.tables))
+	for i, table := range l.tables {
 		names[i] = table.name
 	}
-	return names, nil
+	return names
 }
 
 func (c *Catalog) list(ctx context.Context) (*listing, error) {

@@ -31,7 +31,7 @@ func (c *Catalog) Resolve(ctx context.Context, typedName string) (name, location
 
 func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 	if len(typed) > maxNameBytes {
-		return entry{}, errcode.New(errcode.NotFound, "there is no table with a name of %d bytes", len(typed))
+		return entry{}, NoSuchTable(typed, nil)
 	}
 	if known, ok := c.resolved.Load(typed); ok {
 		return known.(entry), nil
@@ -68,7 +68,7 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 			}
 		}
 	}
-	return entry{}, errcode.New(errcode.NotFound, "there is no table %q; %s", typed, closestTables(typed, current.tables))
+	return entry{}, NoSuchTable(typed, current.names())
 }
 
 // probe looks for one table without listing the others. "x" is the folder x.lance, or else the folder x.
@@ -140,14 +140,18 @@ func (c *Catalog) isOwnName(typed string) bool {
 	})
 }
 
-func closestTables(typed string, tables []entry) string {
-	if len(tables) == 0 {
-		return "this server has no tables"
+// NoSuchTable is the error for a name that is not among some tables' names.
+func NoSuchTable(typed string, names []string) error {
+	if len(typed) > maxNameBytes {
+		return errcode.New(errcode.NotFound, "there is no table with a name of %d bytes", len(typed))
 	}
-	names := func(table entry) (full, short string) { return table.name, path.Base(table.name) }
-	var quoted []string
-	for _, near := range suggest.Closest(strings.TrimSuffix(typed, tableSuffix), tables, 3, names) {
-		quoted = append(quoted, strconv.Quote(near.name))
+	if len(names) == 0 {
+		return errcode.New(errcode.NotFound, "there is no table %q; this server has no tables", typed)
 	}
-	return "the closest: " + strings.Join(quoted, ", ")
+	closest := suggest.Closest(strings.TrimSuffix(typed, tableSuffix), names, 3, func(name string) (full, short string) { return name, path.Base(name) })
+	quoted := make([]string, len(closest))
+	for i, name := range closest {
+		quoted[i] = strconv.Quote(name)
+	}
+	return errcode.New(errcode.NotFound, "there is no table %q; the closest: %s", typed, strings.Join(quoted, ", "))
 }

@@ -21,6 +21,9 @@ const (
 // Watch follows the commits to one branch of a table. All the watches of a branch share one poller, and sleep
 // until that finds a change. A Watch is for one goroutine.
 type Watch struct {
+	// OnlyLatest passes over the versions that a later one has already replaced.
+	OnlyLatest bool
+
 	poller *poller
 	last   *lance.Table
 	// seen is the number of the last poll that has been dealt with.
@@ -161,7 +164,7 @@ func (w *Watch) Next(ctx context.Context) (*lance.Table, error) {
 // successor is the version after last, so that commits in quick succession each get an event.
 // If that has been cleaned up, it is latest.
 func (w *Watch) successor(ctx context.Context, latest *lance.Table) *lance.Table {
-	if following := w.last.Version() + 1; following < latest.Version() {
+	if following := w.last.Version() + 1; following < latest.Version() && !w.OnlyLatest {
 		if t, err := w.poller.open(ctx, following); err == nil {
 			return t
 		}

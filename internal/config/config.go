@@ -19,6 +19,7 @@ type Config struct {
 	// File is its path, for messages.
 	File   string
 	Tables []Table
+	Roles  []Role
 }
 
 // Name is a word of the file, and where it stands. Text is empty for one that was left out.
@@ -79,8 +80,14 @@ func (c *Config) parse(r io.Reader) error {
 			return nameOf(&document).Errorf("a second document starts here; remove the ---")
 		}
 		found = true
-		err := eachEntry(document.Content[0], "the file", []string{"tables"}, func(_ Name, tables *yaml.Node) error {
-			return eachEntry(tables, "tables", nil, c.addTable)
+		err := eachEntry(document.Content[0], "the file", []string{"tables", "roles"}, func(key Name, entries *yaml.Node) error {
+			if key.Text == "tables" {
+				return eachEntry(entries, "tables", nil, c.addTable)
+			}
+			if len(entries.Content) == 0 { // a server without roles is open to all
+				return key.Errorf("roles has no role; are the lines below it indented?")
+			}
+			return eachEntry(entries, "roles", nil, c.addRole)
 		})
 		if err != nil {
 			return err

@@ -67,7 +67,7 @@ func TestEntriesCanBeMerged(t *testing.T) {
 
 func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"table:\n  a:":                                            `line 1: the file has no key "table"; it takes tables`,
+		"table:\n  a:":                                            `line 1: the file has no key "table"; it takes tables, roles`,
 		"tables:\n  a:\n    keys: id":                             `line 3: a table has no key "keys"`,
 		"tables:\n  a:\n    key:id":                               "line 3: a table must be entries",
 		"tables:\n  a:\n    key: []":                              "line 3: key must be a name, or a list",

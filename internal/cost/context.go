@@ -13,9 +13,18 @@ type meterKey struct{}
 
 // UsedIndex notes that an index answered a part of the query.
 func UsedIndex(ctx context.Context, name string) {
-	if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
+	if used, ok := ctx.Value(indicesKey{}).(func(string)); ok {
+		used(name)
+	} else if m, ok := ctx.Value(meterKey{}).(*Meter); ok {
 		m.indices.Store(name, nil)
 	}
+}
+
+type indicesKey struct{}
+
+// DivertIndices gives a context under which UsedIndex calls used, from any goroutine, and tells the meter nothing.
+func DivertIndices(ctx context.Context, used func(name string)) context.Context {
+	return context.WithValue(ctx, indicesKey{}, used)
 }
 
 // ScannedRows adds to Report.RowsScanned.

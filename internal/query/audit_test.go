@@ -35,7 +35,7 @@ func TestARuleHoldsForExternalBytes(t *testing.T) {
 		50: {Filter: expr.Filter{"column": "name", "eq": "own_range"}},
 		0:  {Hides: func(c *lance.Column) bool { return c.Name == "blob" }},
 	} {
-		if got := must(must(whole.Restrict(rule)).ExternalBytes(t.Context())); got != want {
+		if got := must(must(whole.Restrict(t.Context(), rule)).ExternalBytes(t.Context())); got != want {
 			t.Errorf("got %d, want %d", got, want)
 		}
 	}

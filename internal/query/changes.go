@@ -30,6 +30,9 @@ func (tx *Tx) Changes(ctx context.Context, name, branch string, version int64) (
 	if err != nil {
 		return nil, err
 	}
+	if _, err := after.Whole(); err != nil {
+		return nil, err
+	}
 	commit, err := after.table.Commit(ctx, version)
 	if err != nil {
 		return nil, err

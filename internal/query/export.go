@@ -71,8 +71,8 @@ type Export struct {
 
 // ExportURL checks r before it signs it, so that a mistake is the query's error and not the download's.
 func (v *View) ExportURL(ctx context.Context, r ExportRequest, signer *signing.Signer, baseURL string) (string, error) {
-	if v.restricted || !v.isWholeTable() || r.Keys != nil {
-		return "", errcode.New(errcode.Forbidden, "a URL cannot carry the rule that these rows are under")
+	if !v.needsNoScan() || r.Keys != nil || v.restricted && v.tx.user.Role == nil {
+		return "", errcode.New(errcode.Forbidden, "a URL can carry no conditions but its request's and a role's")
 	}
 	if _, err := v.Export(ctx, r); err != nil {
 		return "", err
@@ -81,8 +81,12 @@ func (v *View) ExportURL(ctx context.Context, r ExportRequest, signer *signing.S
 	if err != nil {
 		return "", errcode.New(errcode.BadInput, "exportUrl: filter has an operand that JSON cannot hold: %w", err)
 	}
-	expires := signer.Expiry(v.tx.config.Limits.DefaultURLLifetime())
-	return signer.ExportURL(baseURL, signing.ExportClaim{Snapshot: v.Snapshot, Query: encoded, Expires: expires})
+	claim := signing.ExportClaim{Snapshot: v.Snapshot, Query: encoded, Expires: signer.Expiry(v.tx.config.Limits.DefaultURLLifetime())}
+	if user := v.tx.user; user.Role != nil { // its holder can read a URL, so it names the rule and does not spell it out
+		claim.Role = user.Role.Name
+		claim.Claims, _ = json.Marshal(user.Role.Grant(v.Table).Needed(user.Claims)) // they came from JSON
+	}
+	return signer.ExportURL(baseURL, claim)
 }
 
 // Export checks r, and reads no rows.
@@ -179,14 +183,14 @@ func (e *Export) takeKeys(ctx context.Context, taker scan.Taker, visit func(arro
 	if !e.view.isWholeTable() {
 		resolve = e.view.visibleKeys
 	}
-	offsets, err := resolve(ctx, *e.keys)
+	offsets, err := resolve(ctx, e.view.FromUser(*e.keys))
 	if err != nil {
 		return err
 	}
 	rest, rows := offsets.Values, e.view.table.RowCount()
 	if i := slices.IndexFunc(rest, func(offset uint64) bool { return offset >= uint64(rows) }); i >= 0 {
 		return errcode.New(errcode.NotFound, "version %d of table %q has %d rows, and none whose %s is %d",
-			e.view.Version, e.view.Table, rows, e.keys.Kind.Column().Name, e.keys.Values[i])
+			e.view.Version, e.view.Table, e.view.RowCount(), e.keys.Kind.Column().Name, e.keys.Values[i])
 	}
 	taker.FirstRows = firstKeyedRows
 	for len(rest) > 0 {

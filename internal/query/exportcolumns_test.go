@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lanceql/lanceql/internal/limits"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -25,7 +26,7 @@ func (m smallMeter) Reserve(bytes int64) error {
 
 func TestComputedValuesThatAreTooLargeTogetherComeInSmallerBatches(t *testing.T) {
 	table := testtables.OpenAt(t, testtables.Path(t, "items"))
-	view := &View{table: table, tx: Begin(Config{Limits: limits.Default()})}
+	view := &View{table: table, tx: Begin(Config{Limits: limits.Default()}, role.User{})}
 	export := must(view.Export(t.Context(), ExportRequest{Columns: []string{"id"}, Computed: []ComputedColumn{{"twice", "id * 2"}}}))
 	var rows int64
 	err := export.Each(lance.WithMeter(t.Context(), smallMeter(400)), BatchSize{}, func(record arrow.RecordBatch) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query/columnar"
 	"github.com/lanceql/lanceql/internal/query/index"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
@@ -29,8 +30,8 @@ func indexedTable(t testing.TB, name string, at lance.At) *lance.Table {
 // viewWith is a view that knows only these segments.
 func viewWith(t testing.TB, table *lance.Table, segments []*lance.IndexSegment, sql string) *View {
 	t.Helper()
-	tx := Begin(Config{Limits: limits.Default()})
-	v, err := must(tx.OpenWith("table", lance.At{}, func() (*lance.Table, error) { return table, nil })).Where(t.Context(), sql, nil)
+	tx := Begin(Config{Limits: limits.Default()}, role.User{})
+	v, err := must(tx.OpenWith(t.Context(), "table", lance.At{}, func() (*lance.Table, error) { return table, nil })).Where(t.Context(), sql, nil)
 	if err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}

@@ -35,7 +35,7 @@ func (v *View) hasRemoteIndex(ctx context.Context) bool {
 func (v *View) IndexedTextColumns(ctx context.Context) (paths []string) {
 	segments, _ := v.table.IndexSegments(ctx) // if the list cannot be read, there are none
 	for _, s := range segments {
-		if s.Type == inverted.Type && s.Column != nil && !slices.Contains(paths, s.Column.Path) {
+		if s.Type == inverted.Type && v.shows(s.Column) && !slices.Contains(paths, s.Column.Path) {
 			paths = append(paths, s.Column.Path)
 		}
 	}

@@ -138,7 +138,7 @@ func TestADamagedIndexMeansAScan(t *testing.T) {
 
 func TestARuleOnAnIndexedColumnHoldsForTakesAndExports(t *testing.T) {
 	table := indexedTable(t, "history", lance.At{Version: 10})
-	ruled := must(viewOf(table).Restrict(Rule{Filter: expr.Filter{"column": "label", "eq": "cat"}, Hides: func(c *lance.Column) bool { return c.Name == "label" }}))
+	ruled := must(viewOf(table).Restrict(t.Context(), Rule{Filter: expr.Filter{"column": "label", "eq": "cat"}, Hides: func(c *lance.Column) bool { return c.Name == "label" }}))
 	want := must(viewWith(t, table, nil, "label = 'cat' AND score > 0").Rows(t.Context(), nil, Range{First: 1000}, 0)).Offsets
 	var got []uint64
 	report := costOf(t, func(ctx context.Context) {

@@ -30,17 +30,13 @@ func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, erro
 	if column, err := v.table.Column(s.Column); err == nil && s.Approximate && !v.tx.config.NoIndices {
 		request.Segments, request.Candidates = v.segments(ctx, column), lancedb.Source()
 	}
-	defer nearest.Prefetch(ctx, v.table, request, len(v.terms) > 0)()
-	if s.LikeRowID != nil && v.restricted {
-		allowed := v
-		for allowed.wider != nil {
-			allowed = allowed.wider
-		}
-		keys, err := allowed.visibleKeys(ctx, Keys{ByRowID, []uint64{*s.LikeRowID}})
+	defer nearest.Prefetch(ctx, v.table, request, !v.isWholeTable())()
+	if s.LikeRowID != nil && v.allowed != nil {
+		like, err := v.Offsets(ctx, Keys{ByRowID, []uint64{*s.LikeRowID}})
 		if err != nil {
 			return Page{}, err
 		}
-		if keys.Values[0] == absentKey {
+		if !v.allows(like.Values[0]) {
 			return Page{}, nearest.NoSuchRow(v.table, *s.LikeRowID)
 		}
 	}

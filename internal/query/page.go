@@ -48,8 +48,8 @@ func (v *View) Rows(ctx context.Context, order []sort.Order, r Range, skip int64
 	case err != nil:
 	case len(order) > 0:
 		page.Page, err = asScan(ctx, v, func() (scan.Page, error) { return v.sortedPage(ctx, order, request) })
-	case v.isWholeTable():
-		page.Page, err = pageOf(ctx, scan.Selection{Table: v.table}, request)
+	case v.needsNoScan():
+		page.Page, err = pageOf(ctx, scan.Selection{Table: v.table, Mask: v.mask}, request)
 	default:
 		page.Page, err = asScan(ctx, v, func() (scan.Page, error) { return v.unsortedPage(ctx, request) })
 	}
@@ -69,7 +69,7 @@ func (v *View) pageRequest(r Range, skip int64) (scan.PageRequest, error) {
 	case skip > 0 && (r.After != nil || r.Backward):
 		return request, errcode.New(errcode.BadInput, "offset goes with neither a cursor nor last; drop one of the two")
 	case r.After == nil:
-	case r.After.Offset >= uint64(v.table.RowCount()):
+	case !v.allows(r.After.Offset): // a page after a hidden row would tell where its values sort
 		return request, errcode.New(errcode.BadInput, "this cursor names no row of the table")
 	default:
 		request.After = &r.After.Offset

@@ -49,11 +49,13 @@ type Pager struct {
 	Order []sort.Order
 	// Carried are the columns whose values a cursor holds, so that it outlives its version.
 	Carried []string
+
+	isRanking bool
 }
 
 // NewRanking opens a connection whose rows are ranked by a search.
 func (tx *Tx) NewRanking(ctx context.Context, c Connection) (*Pager, error) {
-	p := new(Pager)
+	p := &Pager{isRanking: true}
 	return p, p.open(ctx, tx, c)
 }
 
@@ -93,6 +95,9 @@ func (p *Pager) open(ctx context.Context, tx *Tx, c Connection) (err error) {
 	cursor, err := p.Scope.Parse(*text)
 	if err != nil {
 		return p.aboutCursor(err)
+	}
+	if tx.user.Role != nil {
+		return p.resumeInLatest(ctx, tx, c, cursor)
 	}
 	return p.resume(ctx, tx, c, cursor)
 }

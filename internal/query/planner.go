@@ -48,8 +48,8 @@ func (c conjunction) selection(ctx context.Context, everyRow bool) (scan.Selecti
 	for i, o := range c.operands {
 		m := matches[i]
 		if m.exact && m.unsure != nil && m.unsure.Intersects(mask) {
-			// A term must not see rows that an earlier one guards it from, unless it is a user's plain comparison.
-			if m.exact = everyRow && (firstOpen > slices.Max(o.places) || o.values != nil && !c.restricted); m.exact {
+			// A term must not see rows that an earlier one guards it from, unless it is a plain comparison.
+			if m.exact = everyRow && (firstOpen > slices.Max(o.places) || o.values != nil); m.exact {
 				if err := c.settle(ctx, mask, m.unsure, o); err != nil {
 					return rows, err
 				}

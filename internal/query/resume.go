@@ -4,12 +4,68 @@ import (
 	"context"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/expr"
 	"github.com/lanceql/lanceql/internal/query/sort"
+	"github.com/lanceql/lanceql/lance"
 )
 
-// carryOn finds where a cursor of a version that was cleaned up stands in the pager's own, from the values that it holds.
+// resumeInLatest is resume for a role, which may not read the cursor's own version once there is a later one.
+func (p *Pager) resumeInLatest(ctx context.Context, tx *Tx, c Connection, cursor Cursor) (err error) {
+	switch err = p.narrow(ctx, tx, c, c.At); {
+	case err != nil:
+		return err
+	case cursor.Version == p.View.Version:
+		p.After, err = &cursor.Position, cursor.Check(p.View.table)
+	case p.isRanking:
+		err = errcode.New(errcode.Gone, "table %q has changed since this cursor was issued, and with it the ranking; start again without it", c.Table)
+	case cursor.Values != "" && p.Carried != nil:
+		err = p.carryOn(ctx, cursor)
+	default:
+		p.After, err = p.View.follow(ctx, cursor)
+	}
+	return p.aboutCursor(err)
+}
+
+// follow finds a cursor's row in another version, if it has not moved and may be seen. Of the cursor's own version it
+// reads that row's address and nothing more.
+func (v *View) follow(ctx context.Context, cursor Cursor) (*Position, error) {
+	gone := errcode.New(errcode.Gone, "table %q has changed, and no longer has this cursor's row in its place; start again without it", v.Table)
+	old, err := v.tx.config.Catalog.Open(ctx, v.Table, lance.At{Version: cursor.Version})
+	if catalog.IsBroken(err) || err == nil && (cursor.Check(old) != nil || cursor.Offset >= uint64(old.RowCount())) {
+		return nil, gone
+	} else if err != nil {
+		return nil, err
+	}
+	row, err := old.Take(ctx, lance.Offsets(cursor.Offset), lance.RowAddress)
+	if err != nil {
+		return nil, err
+	}
+	address := row.Column(0).(*array.Uint64).Value(0)
+	now, err := v.Offsets(ctx, Keys{ByAddress, []uint64{address}})
+	if err != nil {
+		return nil, err
+	}
+	if !v.allows(now.Values[0]) || !sharesAFile(old, v.table, address>>32) {
+		return nil, gone
+	}
+	return &Position{Offset: now.Values[0]}, nil
+}
+
+// sharesAFile tells one fragment in two versions from two that have the same id, as they do after an overwrite.
+func sharesAFile(a, b *lance.Table, id uint64) bool {
+	filesIn := func(t *lance.Table) []lance.DataFile {
+		fragments := t.Fragments()
+		return fragments[slices.IndexFunc(fragments, func(f lance.Fragment) bool { return f.ID == id })].Files
+	}
+	later := filesIn(b)
+	return slices.ContainsFunc(filesIn(a), func(file lance.DataFile) bool { return slices.Contains(later, file) })
+}
+
+// carryOn finds where a cursor of a version that cannot be read stands in the pager's own, from the values that it holds.
 func (p *Pager) carryOn(ctx context.Context, cursor Cursor) (err error) {
 	values, ok := cursor.Values.operands(len(p.Carried))
 	if !ok {

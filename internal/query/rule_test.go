@@ -18,7 +18,7 @@ import (
 // Only the rows labelled cat may be seen, and neither the label nor the text.
 func restrictedItems(t *testing.T) (view *View, whole *View, visible []uint64) {
 	table := testtables.OpenAt(t, testtables.Path(t, "items"))
-	view = must(viewOf(table).Restrict(Rule{
+	view = must(viewOf(table).Restrict(t.Context(), Rule{
 		Filter: expr.Filter{"column": "label", "eq": "cat"},
 		Hides:  func(c *lance.Column) bool { return c.Path == "label" },
 	}))
@@ -104,7 +104,7 @@ func TestStatisticsAreNotSharedAcrossRules(t *testing.T) {
 	whole := viewOf(testtables.OpenAt(t, testtables.Path(t, "items")))
 	id := must(whole.Lance().Column("id"))
 	for _, below := range []int64{10, 20} {
-		view := must(whole.Restrict(Rule{Filter: expr.Filter{"column": "id", "lt": below}}))
+		view := must(whole.Restrict(t.Context(), Rule{Filter: expr.Filter{"column": "id", "lt": below}}))
 		if got := must(view.Statistics(t.Context(), id)).Count; got != below {
 			t.Errorf("described %d rows, want %d", got, below)
 		}

@@ -23,9 +23,9 @@ func (v *View) Sample(ctx context.Context, first int, seed *int) (Keys, error) {
 		if err != nil {
 			return nil, err
 		}
-		return rows.Sample(ctx, first, uint64(*seed))
+		return rows.Sample(ctx, first, uint64(*seed), v.allowed)
 	}
-	if v.isWholeTable() {
+	if v.needsNoScan() {
 		offsets, err := draw()
 		return Keys{ByOffset, offsets}, err
 	}

@@ -85,7 +85,7 @@ func (v *View) newWalk(ctx context.Context, order []sort.Order, r scan.PageReque
 	var others []expr.Term
 	var sets []index.Values
 	for _, term := range v.terms {
-		if own, values := index.ValuesOf(term, true); own != nil && own.Path == column.Path && !v.restricted {
+		if own, values := index.ValuesOf(term, true); own != nil && own.Path == column.Path {
 			w.columnTerms, sets = append(w.columnTerms, term), append(sets, values)
 		} else {
 			others = append(others, term)

@@ -26,8 +26,10 @@ type View struct {
 	mask  *scan.Mask
 	terms []expr.Term
 	// key is equal only for views of one version that hold the same rows.
-	key        string
-	restricted bool
+	key string
+	// restricted is true under a rule, and allowed has the rule's rows unless it allows all.
+	restricted, hidesColumns bool
+	allowed                  *scan.Mask
 	// wider is the view that Where was called on, or nil.
 	wider *View
 
@@ -35,30 +37,9 @@ type View struct {
 	indexSegments   []*lance.IndexSegment
 }
 
-// Lance is the table, with the columns that may be seen. It is for metadata and for the bytes of blobs: the
+// Lance is the table, with the columns that may be seen. It is for the schema and for the bytes of blobs: the
 // linter refuses its Take and Scan outside this package.
 func (v *View) Lance() *lance.Table { return v.table }
-
-// Rule is what one user may see of a table.
-type Rule struct {
-	// Filter is what a row must meet. It may name any column.
-	Filter expr.Filter
-	// Hides picks the columns that are as if they did not exist. It may be nil.
-	Hides func(*lance.Column) bool
-}
-
-// Restrict returns the view under a rule. No condition of the user's is ever evaluated for a row that the rule hides.
-func (v *View) Restrict(rule Rule) (*View, error) {
-	condition, err := expr.Compile(v.table, "", rule.Filter, v.tx.config.Limits.MaxDepth)
-	if err != nil {
-		return nil, err
-	}
-	narrow := v.narrowed(condition)
-	if narrow.restricted = true; rule.Hides != nil {
-		narrow.table = v.table.Without(rule.Hides)
-	}
-	return narrow, nil
-}
 
 // Where returns the view of the rows that also meet where and filter. Whatever is asked of the result counts as one scan.
 func (v *View) Where(ctx context.Context, where string, filter expr.Filter) (*View, error) {
@@ -85,7 +66,10 @@ func (v *View) Where(ctx context.Context, where string, filter expr.Filter) (*Vi
 }
 
 func (v *View) narrowed(condition *expr.Condition) *View {
-	narrow := &View{Snapshot: v.Snapshot, table: v.table, tx: v.tx, mask: v.mask, key: v.key, restricted: v.restricted}
+	narrow := &View{
+		Snapshot: v.Snapshot, table: v.table, tx: v.tx, mask: v.mask, key: v.key,
+		restricted: v.restricted, hidesColumns: v.hidesColumns, allowed: v.allowed,
+	}
 	narrow.terms = append(append(narrow.terms, v.terms...), condition.Conjuncts()...)
 	if condition != nil {
 		narrow.key += fmt.Sprintf("%q", condition.Key())
@@ -94,6 +78,9 @@ func (v *View) narrowed(condition *expr.Condition) *View {
 }
 
 func (v *View) isWholeTable() bool { return v.mask == nil && len(v.terms) == 0 }
+
+// needsNoScan is true of a view that Where has added nothing to.
+func (v *View) needsNoScan() bool { return v.mask == v.allowed && len(v.terms) == 0 }
 
 // scanning counts a scan of the view, plans it, and runs job on the rows that are left to look at.
 func scanning[T any](ctx context.Context, v *View, job func(scan.Selection) (T, error)) (T, error) {
@@ -121,8 +108,8 @@ func asScan[T any](ctx context.Context, v *View, job func() (T, error)) (result 
 
 // Count is the number of rows.
 func (v *View) Count(ctx context.Context) (int64, error) {
-	if v.isWholeTable() {
-		return v.table.RowCount(), nil
+	if v.needsNoScan() {
+		return v.RowCount(), nil
 	}
 	return scanning(ctx, v, func(rows scan.Selection) (int64, error) { return rows.Count(ctx) })
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query/aggregate"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/query/sort"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
@@ -22,8 +23,8 @@ import (
 
 // viewOf is a view of t in a transaction of its own.
 func viewOf(t *lance.Table) *View {
-	tx := Begin(Config{Limits: limits.Default(), Statistics: aggregate.NewCache()})
-	return must(tx.OpenWith("table", lance.At{}, func() (*lance.Table, error) { return t, nil }))
+	tx := Begin(Config{Limits: limits.Default(), Statistics: aggregate.NewCache()}, role.User{})
+	return must(tx.OpenWith(context.Background(), "table", lance.At{}, func() (*lance.Table, error) { return t, nil }))
 }
 
 func where(t testing.TB, table *lance.Table, sql string) *View {

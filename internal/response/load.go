@@ -31,7 +31,8 @@ func (q *Request) load(ctx context.Context) {
 func (q *Request) loadRows(ctx context.Context, wave []*rowSet) (loaded []*rowSet, err error) {
 	rows, lookups := newLoader(q.fetchColumns), newLoader(fetchLookups)
 	for len(wave) > 0 {
-		if err := cmp.Or(findRows(ctx, lookups, wave), q.Tx.Err()); err != nil {
+		q.finding(func() { err = findRows(ctx, lookups, wave) })
+		if err := cmp.Or(err, q.Tx.Err()); err != nil {
 			return nil, err
 		}
 		for _, set := range wave {

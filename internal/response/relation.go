@@ -23,7 +23,7 @@ func (s *rowSet) compileRelation(ctx context.Context, f selected, relation *type
 	connection := query.Connection{Table: relation.Table, Field: s.view.Table + "." + relation.Name}
 	isOwn := relation.Table == s.view.Table
 	arguments := newArguments(f, s.request.Typed.Table(relation.Table))
-	if connection.Paging.DefaultSize = 1; relation.Many {
+	if connection.DefaultSize = 1; relation.Many {
 		arguments.FillConnection(&connection)
 	}
 	if isOwn {

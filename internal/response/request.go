@@ -24,6 +24,7 @@ import (
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/internal/typed"
 )
@@ -43,6 +44,7 @@ type Client struct {
 	BaseURL string
 	// ReplyCopies is how many copies of a reply the transport makes in order to send it.
 	ReplyCopies int
+	User        role.User
 }
 
 // Request is the state of one response: to a query, or to one event of a subscription.
@@ -68,7 +70,9 @@ type Request struct {
 	fields    []*Field // in the order of their marks
 	externals map[blobKey]sizedBlob
 	inlined   int64
-	errors    gqlerror.List
+	// privateReads and privateBytes are left out of the cost.
+	privateReads, privateBytes int64
+	errors                     gqlerror.List
 }
 
 type requestKey struct{}
@@ -82,7 +86,7 @@ func RequestOf(ctx context.Context) *Request {
 // Run answers one query, of which compile is the first step. The response's memory stays reserved until
 // the caller has sent it, and calls done.
 func Run(ctx context.Context, config *Config, client Client, compile graphql.ResponseHandler) (_ *graphql.Response, done func()) {
-	q := &Request{Tx: query.Begin(config.Config), Config: config, client: client, deadline: time.Now().Add(config.Limits.QueryTimeout)}
+	q := &Request{Tx: query.Begin(config.Config, client.User), Config: config, client: client, deadline: time.Now().Add(config.Limits.QueryTimeout)}
 	ctx, q.cancel = context.WithCancel(ctx)
 	defer q.cancel()
 	// Waiting for a turn, or for memory, ends at the deadline too.
@@ -103,7 +107,9 @@ func Run(ctx context.Context, config *Config, client Client, compile graphql.Res
 		pool.Put(pooled)
 		response, pooled, replyBytes = Refusal(present(q, &gqlerror.Error{Err: *failure})), nil, 0
 	}
-	response.Extensions = map[string]any{"cost": meter.Report()}
+	report := meter.Report()
+	report.Reads, report.BytesRead = report.Reads-q.privateReads, report.BytesRead-q.privateBytes
+	response.Extensions = map[string]any{"cost": report}
 	meter.Retain(replyBytes)
 	return response, func() {
 		pool.Put(pooled)
@@ -125,7 +131,7 @@ func (q *Request) answer(ctx context.Context, compile graphql.ResponseHandler) (
 	}()
 	compileCtx, cancel := context.WithDeadline(ctx, q.deadline)
 	defer cancel()
-	if response = compile(compileCtx); response == nil { // gqlgen does not start once the time is up
+	if q.finding(func() { response = compile(compileCtx) }); response == nil { // gqlgen does not start once the time is up
 		q.Fail(compileCtx.Err())
 		return new(graphql.Response), nil
 	}
@@ -141,6 +147,19 @@ func (q *Request) answer(ctx context.Context, compile graphql.ResponseHandler) (
 		q.failOn(q.meter.Reserve(int64(copies * len(response.Data))))
 	}
 	return response, pooled
+}
+
+// finding runs a step that looks for rows. A role is not told what it read, since the size of an index's entry would
+// show which values the hidden rows have.
+func (q *Request) finding(step func()) {
+	if q.client.User.Role == nil {
+		step()
+		return
+	}
+	before := q.meter.Report()
+	step()
+	after := q.meter.Report()
+	q.privateReads, q.privateBytes = q.privateReads+after.Reads-before.Reads, q.privateBytes+after.BytesRead-before.BytesRead
 }
 
 // Refusal is the response to a query that did not run.

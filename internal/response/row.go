@@ -46,7 +46,7 @@ func (s *rowSet) compileRowField(ctx context.Context, f selected) (writer[int], 
 	case "address":
 		return s.compileSystemValue(query.ByAddress, (*output).uint64), nil
 	case "offset":
-		return s.compileSystemValue(query.ByOffset, func(o *output, offset uint64) error { return o.int(int64(offset)) }), nil
+		return s.compileSystemValue(query.ByOffset, func(o *output, offset uint64) error { return o.int(int64(s.view.UserOffset(offset))) }), nil
 	case "values":
 		return s.compileValues(ctx, f.arguments()["columns"]), nil
 	}

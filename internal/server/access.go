@@ -1,8 +1,6 @@
 package server
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,24 +12,22 @@ import (
 	"github.com/rs/cors"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query/role"
+	"github.com/lanceql/lanceql/internal/server/auth"
 	"github.com/lanceql/lanceql/internal/server/httperror"
 )
 
 // access decides who is answered.
 type access struct {
-	tokenDigest []byte // nil without a token
-	hosts       []string
-	anyHost     bool
-	anyAddress  bool
-	origins     []string
+	users      *auth.Authenticator
+	hosts      []string
+	anyHost    bool
+	anyAddress bool
+	origins    []string
 }
 
-func newAccess(s *Settings, public *url.URL, loopback bool) (*access, error) {
-	a := &access{anyAddress: !loopback, anyHost: !loopback && len(s.AllowHost) == 0}
-	if s.Token != "" {
-		digest := sha256.Sum256([]byte(strings.TrimSpace(s.Token)))
-		a.tokenDigest = digest[:]
-	}
+func newAccess(s *Settings, users *auth.Authenticator, public *url.URL, loopback bool) (*access, error) {
+	a := &access{users: users, anyAddress: !loopback, anyHost: !loopback && len(s.AllowHost) == 0}
 	for _, host := range s.AllowHost {
 		a.hosts = append(a.hosts, hostName(strings.TrimSpace(host)))
 	}
@@ -50,31 +46,41 @@ func newAccess(s *Settings, public *url.URL, loopback bool) (*access, error) {
 	return a, nil
 }
 
-// authorize checks the value of an Authorization header. Digests are compared, so that timing shows not even a length.
-func (a *access) authorize(header string) error {
-	if a.tokenDigest == nil {
-		return nil
+// requireUser puts the request's user in its context.
+func (a *access) requireUser(next http.Handler) http.Handler {
+	if a.users.IsOpen() {
+		return next
 	}
-	scheme, token, _ := strings.Cut(header, " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return errcode.New(errcode.Unauthenticated, "this server needs a token: send the header `Authorization: Bearer TOKEN`")
-	}
-	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	if subtle.ConstantTimeCompare(digest[:], a.tokenDigest) != 1 {
-		return errcode.New(errcode.Unauthenticated, "the token is not this server's")
-	}
-	return nil
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, err := a.users.User(r.Context(), r.Header.Get("Authorization"))
+		if err != nil {
+			refuseUser(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r.WithContext(role.WithUser(r.Context(), user)))
+	})
 }
 
+// requireToken admits no role.
 func (a *access) requireToken(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := a.authorize(r.Header.Get("Authorization")); err != nil {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="lanceql"`)
-			httperror.Write(w, r, err)
+	return a.requireUser(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		code := errcode.Forbidden
+		if r.Header.Get("Authorization") == "" {
+			code = errcode.Unauthenticated
+		}
+		if role.UserOf(r.Context()).Role != nil {
+			refuseUser(w, r, errcode.New(code, "this is not for a role; send the server's --token"))
 			return
 		}
 		next.ServeHTTP(w, r)
-	})
+	}))
+}
+
+func refuseUser(w http.ResponseWriter, r *http.Request, err error) {
+	if errcode.Of(err) == errcode.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="lanceql"`)
+	}
+	httperror.Write(w, r, err)
 }
 
 // checkHost stops DNS rebinding, by which a web page reads a server on its visitor's own machine.

@@ -10,6 +10,7 @@ import (
 	"github.com/lanceql/lanceql/explorer"
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/server/admission"
 	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/server/blobs"
@@ -55,12 +56,13 @@ func (s *Server) mount(signer *signing.Signer) {
 	newAPIRoutes := func(handler *api.Handler) apiRoutes {
 		graphql := s.reserveBody(handler)
 		return apiRoutes{
-			newRoute("graphql", s.access.requireToken(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
+			newRoute("graphql", s.access.requireUser(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
 			newRoute("subscription", s.subscribe(graphql)),
 		}
 	}
 
-	generic := s.newAPI(signer)
+	rules := query.NewRuleCache()
+	generic := s.newAPI(signer, rules)
 	values := blobs.Config{Catalog: c.Catalog, Signer: signer, Thumbnailer: picture.NewThumbnailer(c.Thumbnails)}
 	if c.Settings.RedirectBlobs {
 		values.Presigner = c.Presigner
@@ -68,14 +70,14 @@ func (s *Server) mount(signer *signing.Signer) {
 	s.blobs = blobs.NewHandler(values)
 	exports := &export.Handler{
 		Catalog: c.Catalog, Signer: signer, BaseURL: s.baseURL, NoIndices: c.NoIndices,
-		Limits: c.Limits, MaxExports: c.Settings.MaxConcurrentExports,
+		Roles: c.Roles, Rules: rules, Limits: c.Limits, MaxExports: c.Settings.MaxConcurrentExports,
 	}
 	s.routes = routes{
 		generic:       newAPIRoutes(generic),
 		typed:         newAPIRoutes(generic.Typed()),
 		blobs:         streamRoute("blobs", s.account.Download, s.blobs),
 		exports:       streamRoute("exports", s.account.Export, exports),
-		postedExports: streamRoute("exports", s.account.Export, s.access.requireToken(http.HandlerFunc(exports.ServePost))),
+		postedExports: streamRoute("exports", s.account.Export, s.access.requireUser(http.HandlerFunc(exports.ServePost))),
 		health:        newRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:       newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:    newRoute("playground", explorer.Playground()),
@@ -109,14 +111,15 @@ func (rs *routes) find(r *http.Request, path string) *route {
 	return nil
 }
 
-func (s *Server) newAPI(signer *signing.Signer) *api.Handler {
+func (s *Server) newAPI(signer *signing.Signer, rules *query.RuleCache) *api.Handler {
 	c := &s.config
 	series := s.metrics.Route("graphql")
 	return api.New(api.Config{
 		Catalog: c.Catalog, Typed: c.Typed, Signer: signer, Limits: c.Limits, NoIndices: c.NoIndices, Health: c.Health, Version: c.Version,
 		Pictures:    c.Thumbnails,
+		Rules:       rules,
 		BaseURL:     s.baseURL,
-		Authorize:   s.access.authorize,
+		Authorize:   s.access.users.User,
 		CheckOrigin: s.access.allowsWebSocket,
 		Hooks: cost.Hooks{
 			Admit: func(ctx context.Context) (cost.Lease, error) { return s.account.Query(ctx) },
@@ -139,7 +142,7 @@ func (s *Server) limitReplyTime(next http.Handler) http.Handler {
 // subscribe ends a stream when shutdown begins. A browser cannot give a WebSocket a header, so one that comes
 // without is let through to the API, which asks its first message for the token.
 func (s *Server) subscribe(next http.Handler) http.Handler {
-	guarded := s.access.requireToken(next)
+	guarded := s.access.requireUser(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.hijacked.Add(1)
 		defer s.hijacked.Done()

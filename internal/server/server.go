@@ -17,8 +17,10 @@ import (
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/admission"
 	"github.com/lanceql/lanceql/internal/server/api"
+	"github.com/lanceql/lanceql/internal/server/auth"
 	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/server/metrics"
 	"github.com/lanceql/lanceql/internal/signing"
@@ -42,6 +44,8 @@ type Config struct {
 	NoIndices  bool
 
 	Catalog *catalog.Catalog
+	// Roles are those that Typed was configured with.
+	Roles role.Set
 	// Typed and Health may be nil, for the defaults.
 	Typed  *typed.Registry
 	Health *health.Inspector
@@ -83,11 +87,15 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: c}
-	if s.listener, err = listen(ctx, &c.Settings); err != nil {
+	users, err := auth.New(ctx, c.Settings.Token, c.Settings.JWT, c.Roles)
+	if err != nil {
 		return nil, err
 	}
-	if s.access, err = newAccess(&c.Settings, public, s.address().IP.IsLoopback()); err != nil {
+	s := &Server{config: c}
+	if s.listener, err = listen(ctx, &c.Settings, users.IsOpen()); err != nil {
+		return nil, err
+	}
+	if s.access, err = newAccess(&c.Settings, users, public, s.address().IP.IsLoopback()); err != nil {
 		return nil, errors.Join(err, s.listener.Close())
 	}
 	if public != nil {
@@ -107,7 +115,7 @@ func Listen(ctx context.Context, c Config) (*Server, error) {
 	return s, nil
 }
 
-func listen(ctx context.Context, s *Settings) (*net.TCPListener, error) {
+func listen(ctx context.Context, s *Settings, isOpen bool) (*net.TCPListener, error) {
 	address, err := s.listenAddress()
 	if err != nil {
 		return nil, err
@@ -116,7 +124,7 @@ func listen(ctx context.Context, s *Settings) (*net.TCPListener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s (%w); give --listen an address of this machine", address, err)
 	}
-	if !resolved.IP.IsLoopback() && s.Token == "" && !s.AllowUnauthenticated {
+	if !resolved.IP.IsLoopback() && isOpen && !s.AllowUnauthenticated {
 		return nil, fmt.Errorf("listening on %s would let anyone who reaches this machine read every table; "+
 			"pass --token, or --allow-unauthenticated if that is what you want", address)
 	}

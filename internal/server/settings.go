@@ -10,15 +10,17 @@ import (
 	"time"
 
 	"github.com/lanceql/lanceql/internal/server/admission"
+	"github.com/lanceql/lanceql/internal/server/auth"
 )
 
 // Settings are the flags of `lanceql serve` that concern HTTP.
 type Settings struct {
-	Listen               string   `group:"Access" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to listen (default: ${default}). Port 0 picks a free one."`
-	Token                string   `group:"Access" placeholder:"SECRET" help:"Require 'Authorization: Bearer SECRET' for the API and the metrics."`
-	AllowUnauthenticated bool     `group:"Access" help:"Listen beyond loopback without a token."`
-	AllowHost            []string `group:"Access" placeholder:"NAME" help:"A host name to answer to, besides localhost and that of --public-url. Repeatable."`
-	CORSOrigin           []string `group:"Access" name:"cors-origin" placeholder:"ORIGIN" help:"A web origin that may call the API, besides localhost: https://app.example.com, https://*.example.com or *. Repeatable."`
+	Listen               string        `group:"Access" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to listen (default: ${default}). Port 0 picks a free one."`
+	Token                string        `group:"Access" placeholder:"SECRET" help:"Require 'Authorization: Bearer SECRET' for the API and the metrics."`
+	AllowUnauthenticated bool          `group:"Access" help:"Listen beyond loopback without a token."`
+	AllowHost            []string      `group:"Access" placeholder:"NAME" help:"A host name to answer to, besides localhost and that of --public-url. Repeatable."`
+	CORSOrigin           []string      `group:"Access" name:"cors-origin" placeholder:"ORIGIN" help:"A web origin that may call the API, besides localhost: https://app.example.com, https://*.example.com or *. Repeatable."`
+	JWT                  auth.Settings `embed:"" group:"Access"`
 
 	RedirectBlobs bool `group:"Signed URLs" help:"Answer for a blob that is a whole object in a bucket with a redirect to the store."`
 
@@ -56,7 +58,7 @@ func (s *Settings) Validate() error {
 	case s.QueueTimeout < 0 || s.ShutdownTimeout < 0:
 		return errors.New("--queue-timeout and --shutdown-timeout may not be negative")
 	}
-	return nil
+	return s.JWT.Validate()
 }
 
 // listenAddress also takes a bare port, which means loopback.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/flate"
@@ -19,6 +20,9 @@ import (
 //	export  the query, DEFLATE-compressed, to the end
 //
 // Blob URLs of this format are still read, and no longer issued.
+//
+// An export for a role has format v2, with two more strings before its query: the role, and the user's claims as JSON.
+// A server that knows nothing of roles then refuses it.
 
 const (
 	// maxExportURLBytes leaves room for other headers in the 1 MiB of them that a server reads.
@@ -32,6 +36,9 @@ type ExportClaim struct {
 	catalog.Snapshot
 	Query   []byte
 	Expires time.Time
+	// Role is empty for an export that is under no rule. Claims is a JSON object.
+	Role   string
+	Claims []byte
 }
 
 func (r *claimReader) blobV1() (c BlobClaim) {
@@ -51,8 +58,12 @@ func (s *Signer) ExportURL(base string, c ExportClaim) (string, error) {
 	packer, _ := flate.NewWriter(&packed, flate.DefaultCompression) // fails only for an unknown level
 	_, _ = packer.Write(c.Query)                                    // a bytes.Buffer takes everything
 	_ = packer.Close()
-	url := s.appendSigned([]byte(base), ExportRoute, formatV1, func(b []byte, _ *nameEncoder) []byte {
-		return append(appendHeader(b, c.Snapshot, c.Expires), packed.Bytes()...)
+	format, user := formatV1, []byte(nil)
+	if c.Role != "" {
+		format, user = formatV2, appendText(appendText(nil, c.Role), string(c.Claims))
+	}
+	url := s.appendSigned([]byte(base), ExportRoute, format, func(b []byte, _ *nameEncoder) []byte {
+		return append(append(appendHeader(b, c.Snapshot, c.Expires), user...), packed.Bytes()...)
 	})
 	if len(url) > maxExportURLBytes {
 		return "", errExportTooLong("URL", len(url), maxExportURLBytes)
@@ -68,13 +79,19 @@ func errExportTooLong(what string, size, limit int) error {
 
 // ParseExport verifies a request's path ("/exports/v1.…"). A changed or expired URL is errcode.Forbidden.
 func (s *Signer) ParseExport(path string) (ExportClaim, error) {
-	claim, err := s.verify(ExportRoute, formatV1, path)
+	format := formatV1
+	if strings.HasPrefix(path, ExportRoute+formatV2) {
+		format = formatV2
+	}
+	claim, err := s.verify(ExportRoute, format, path)
 	if err != nil {
 		return ExportClaim{}, err
 	}
 	r := claimReader{rest: claim}
 	var c ExportClaim
-	c.Snapshot, c.Expires = r.header()
+	if c.Snapshot, c.Expires = r.header(); format == formatV2 {
+		c.Role, c.Claims = r.text(), []byte(r.text())
+	}
 	c.Query, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(r.rest)), maxExportQueryBytes+1))
 	if r.short || err != nil || len(c.Query) > maxExportQueryBytes {
 		return ExportClaim{}, errChanged()

@@ -6,18 +6,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/config"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/columnar"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/lance"
 )
 
 // Configure checks a configuration against the tables that it names, and applies it. It must come before any other use.
-func (r *Registry) Configure(ctx context.Context, c *config.Config) error {
+func (r *Registry) Configure(ctx context.Context, c *config.Config, roles role.Set) error {
 	for _, settings := range c.Tables {
 		if err := r.configureTable(ctx, settings); err != nil {
 			return fmt.Errorf("%s: %w", c.File, err)
 		}
+	}
+	for _, own := range roles {
+		r.addRole(ctx, own)
 	}
 	return nil
 }
@@ -58,7 +63,7 @@ func (r *Registry) open(ctx context.Context, typed config.Name) (string, *lance.
 		return "", nil, typed.Errorf("%w", err)
 	}
 	source, err := r.catalog.Open(ctx, name, lance.At{})
-	if isBroken(err) {
+	if catalog.IsBroken(err) {
 		r.warn("a table of --config cannot be opened, so its columns are not checked", name, err)
 	} else if err != nil {
 		return "", nil, typed.Errorf("%w", err)

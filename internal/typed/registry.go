@@ -22,7 +22,7 @@ import (
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/config"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/lance"
+	"github.com/lanceql/lanceql/internal/query/role"
 )
 
 const (
@@ -41,7 +41,11 @@ type Registry struct {
 	// tableOfType has the types that the configuration names.
 	tableOfType map[string]string
 
-	serial  atomic.Uint64
+	// role is nil in the registry of all tables, which has one of its own for each role.
+	role   *role.Role
+	ofRole map[*role.Role]*Registry
+
+	serial  *atomic.Uint64
 	tables  *cache.Cache[string, checkedTable]
 	schemas *cache.Cache[string, *Schema]
 	listing atomic.Pointer[listing]
@@ -63,8 +67,12 @@ type listing struct {
 
 // NewRegistry opens no table. generic is the schema of /graphql.
 func NewRegistry(tables *catalog.Catalog, generic *ast.Schema) *Registry {
+	return newRegistry(tables, sync.OnceValue(func() *sharedTypes { return newSharedTypes(generic) }), new(atomic.Uint64))
+}
+
+func newRegistry(tables *catalog.Catalog, shared func() *sharedTypes, serial *atomic.Uint64) *Registry {
 	r := &Registry{
-		catalog: tables, shared: sync.OnceValue(func() *sharedTypes { return newSharedTypes(generic) }),
+		catalog: tables, shared: shared, serial: serial, ofRole: map[*role.Role]*Registry{},
 		settings: map[string]config.Table{}, tableOfType: map[string]string{},
 		tables:   cache.New(cache.Options[string, checkedTable]{Capacity: cacheBytes, Size: func(_ string, t checkedTable) int { return t.size }}),
 		schemas:  cache.New(cache.Options[string, *Schema]{Capacity: cacheBytes, Size: func(_ string, s *Schema) int { return s.size }}),
@@ -113,16 +121,12 @@ func (r *Registry) all(ctx context.Context, _ *References) ([]*Table, error) {
 func (r *Registry) usable(ctx context.Context, names []string) ([]*Table, error) {
 	tables := make([]*Table, len(names))
 	err := parallel.Each(ctx, len(names), concurrentOpens, func(ctx context.Context, i int) (err error) {
-		if tables[i], err = r.Table(ctx, names[i]); isBroken(err) {
+		if tables[i], err = r.Table(ctx, names[i]); catalog.IsBroken(err) {
 			return nil
 		}
 		return err
 	})
 	return slices.DeleteFunc(tables, func(t *Table) bool { return t == nil }), err
-}
-
-func isBroken(err error) bool {
-	return err != nil && slices.Contains([]errcode.Code{errcode.Corrupt, errcode.Unsupported, errcode.Forbidden, errcode.NotFound, errcode.Gone}, errcode.Of(err))
 }
 
 // referred finds the tables that are fields of a document, those of its fragments, and those that its relations lead to.
@@ -218,7 +222,7 @@ func (r *Registry) noSuchField(root *ast.Field) error {
 }
 
 func (r *Registry) list(ctx context.Context) (*listing, error) {
-	names, err := r.catalog.Names(ctx)
+	names, err := r.role.Names(ctx, r.catalog)
 	if last := r.listing.Load(); err != nil || slices.Equal(names, last.names) {
 		return last, err
 	}
@@ -255,18 +259,18 @@ func (r *Registry) Table(ctx context.Context, name string) (*Table, error) {
 		return last.Table, nil
 	}
 	now := time.Now()
-	source, err := r.catalog.Open(ctx, name, lance.At{})
+	source, whole, err := r.openLatest(ctx, name)
 	if err != nil {
-		if isBroken(err) && errcode.Of(err) != errcode.NotFound {
+		if catalog.IsBroken(err) && errcode.Of(err) != errcode.NotFound {
 			r.warn("a table is left out of the typed schema", name, err)
 		}
 		return nil, err
 	}
 	t := last.Table
-	if !isKnown || source.Fingerprint() != last.fingerprint && signatureOf(source) != t.signature {
+	if !isKnown || source.Fingerprint() != last.fingerprint && signatureOf(whole) != t.signature {
 		var misfits []error
-		t, misfits = r.shared().newTable(name, field, source, r.settings[name])
-		t.serial, t.signature = r.serial.Add(1), signatureOf(source)
+		t, misfits = r.shared().newTable(name, field, source, whole, r.settings[name])
+		t.serial, t.signature = r.serial.Add(1), signatureOf(whole)
 		for _, err := range misfits {
 			r.warn("a key or a relation of --config no longer fits its table, and is left out", name, err)
 		}

@@ -15,7 +15,7 @@ import (
 // Schema is the typed schema, as far as some tables go. It never changes.
 type Schema struct {
 	AST *ast.Schema
-	// Serial is shared by no other schema of its Registry.
+	// Serial is shared by no other schema of its Registry, for any role.
 	Serial uint64
 
 	registry        *Registry

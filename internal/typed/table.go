@@ -89,12 +89,16 @@ func signatureOf(t *lance.Table) string {
 }
 
 // newTable leaves out the parts of the configuration that do not fit the table's columns, and says what they are.
-func (s *sharedTypes) newTable(name, field string, source *lance.Table, settings config.Table) (t *Table, misfits []error) {
+// source is whole less the columns that a role may not see.
+func (s *sharedTypes) newTable(name, field string, source, whole *lance.Table, settings config.Table) (t *Table, misfits []error) {
 	t = &Table{Name: name, Field: field, stem: s.stemOf(field), Relations: map[string]*Relation{}, columns: map[string]*Field{}}
 	t.Row = &Object{Name: cmp.Or(settings.Type.Text, t.stem+"Row"), Table: t}
-	key, err := keyOf(source, settings)
+	key, err := keyOf(whole, settings)
 	if err != nil {
 		misfits = append(misfits, err)
+	}
+	if _, err := source.Select(pathsOf(key)...); err != nil { // a part of a key is no key
+		key = rowIDKey(source)
 	}
 	t.Key = pathsOf(key)
 	for _, r := range settings.Relations {
@@ -125,10 +129,14 @@ func keyOf(t *lance.Table, settings config.Table) ([]*lance.Column, error) {
 	if key, err := matchColumns(t, names); err == nil && key != nil {
 		return key, nil
 	}
+	return rowIDKey(t), nil
+}
+
+func rowIDKey(t *lance.Table) []*lance.Column {
 	if t.HasStableRowIDs() {
-		return []*lance.Column{lance.RowID}, nil
+		return []*lance.Column{lance.RowID}
 	}
-	return nil, nil
+	return nil
 }
 
 // matchColumns finds the columns of a key, or of one side of a relation.

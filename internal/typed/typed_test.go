@@ -94,7 +94,7 @@ func TestAConfigurationMustFitTheTables(t *testing.T) {
 		}
 		settings, err := config.Load(file)
 		if err == nil {
-			err = NewRegistry(tables, genericSchema(t)).Configure(t.Context(), settings)
+			err = NewRegistry(tables, genericSchema(t)).Configure(t.Context(), settings, nil)
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

@@ -12,15 +12,19 @@ import (
 const scannedPerTaken = 256
 
 // Sample returns the first n selected rows of the table as seed shuffles it. So the result does not depend on whether
-// a mask or a condition selects them.
+// a mask or a condition selects them. If among is not nil, the shuffle is that of a table with only those rows.
 //
 // It tries rows in that order for as long as that costs less than a scan, which is enough where matches are common.
 // If they are rare it finds them all, and keeps those that come first.
-func (s Selection) Sample(ctx context.Context, n int, seed uint64) ([]uint64, error) {
+func (s Selection) Sample(ctx context.Context, n int, seed uint64, among *Mask) ([]uint64, error) {
 	rowCount := uint64(s.Table.RowCount())
+	if among != nil {
+		rowCount = among.GetCardinality()
+	}
 	order := newShuffle(rowCount, seed)
+	order.among = among
 	n = int(min(int64(n), s.candidateCount()))
-	if s.IsWholeTable() {
+	if s.Condition == nil && s.Mask == among {
 		return order.offsets(0, uint64(n)), nil
 	}
 	affordable := min(rowCount/scannedPerTaken, uint64(s.candidateCount()))
@@ -72,6 +76,8 @@ type shuffle struct {
 	size     uint64
 	halfBits int
 	keys     [8]uint64
+	// among, if not nil, has the offsets that the numbers stand for.
+	among *Mask
 }
 
 // minHalfBits keeps the network of a small table wide enough to make all its orders equally likely.
@@ -95,10 +101,21 @@ func (s *shuffle) offsets(start, end uint64) []uint64 {
 }
 
 // offset is the number at a place.
-func (s *shuffle) offset(place uint64) uint64 { return s.permute(place, 0) }
+func (s *shuffle) offset(place uint64) uint64 {
+	number := s.permute(place, 0)
+	if s.among != nil {
+		number, _ = s.among.Select(number) // it has size of them
+	}
+	return number
+}
 
 // place undoes offset.
-func (s *shuffle) place(offset uint64) uint64 { return s.permute(offset, len(s.keys)-1) }
+func (s *shuffle) place(offset uint64) uint64 {
+	if s.among != nil {
+		offset = s.among.Rank(offset) - 1
+	}
+	return s.permute(offset, len(s.keys)-1)
+}
 
 // permute uses the keys in order if reverse is 0, and backwards if it is the last of their indexes.
 func (s *shuffle) permute(x uint64, reverse int) uint64 {

@@ -67,7 +67,7 @@ func TestASampleIsTheSameHoweverItsRowsAreFound(t *testing.T) {
 		for _, n := range []int{0, 1, 20, 1000} {
 			for _, rows := range []Selection{byCondition, {Table: table, Mask: mask}} {
 				ctx, meter, _ := cost.Start(t.Context(), cost.Hooks{})
-				got, err := rows.Sample(ctx, n, 5)
+				got, err := rows.Sample(ctx, n, 5, nil)
 				if err != nil || !slices.Equal(got, want[:min(n, len(want))]) {
 					t.Errorf("%d where %s: got %d other rows, and %v", n, where, len(got), err)
 				}

@@ -21,6 +21,7 @@ import (
 	"github.com/lanceql/lanceql/internal/media/picture"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/aggregate"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/response"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/internal/typed"
@@ -40,8 +41,10 @@ type Config struct {
 	Limits  Limits
 	// Pictures says what the server that answers the URLs can render.
 	Pictures picture.Settings
-	// Typed gives the schemas of /graphql/typed. nil gives one without a configuration.
+	// Typed gives the schemas of /graphql/typed. nil gives one without a configuration, and so without roles.
 	Typed *typed.Registry
+	// Rules keeps the rows that roles may see. It may be nil.
+	Rules *query.RuleCache
 	// NoIndices answers every query by scanning.
 	NoIndices bool
 	// Health answers for storage and findings. nil gives one with the default options.
@@ -52,8 +55,8 @@ type Config struct {
 	// BaseURL says where the client of an HTTP request reaches this server. Signed URLs start with it.
 	BaseURL func(*http.Request) string
 	// Authorize checks the Authorization that a WebSocket gives in its upgrade request, or else in
-	// connection_init. nil admits everyone. Other requests are the caller's to check.
-	Authorize func(header string) error
+	// connection_init. nil admits everyone. Other requests are the caller's to check, and to give role.WithUser.
+	Authorize func(ctx context.Context, header string) (role.User, error)
 	// CheckOrigin says whether a page may open a WebSocket. nil admits only our own.
 	CheckOrigin func(*http.Request) bool
 }
@@ -77,7 +80,7 @@ func New(config Config) *Handler {
 	}
 	root := resolvers.New(resolvers.Config{
 		Config: response.Config{
-			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, NoIndices: config.NoIndices, Statistics: aggregate.NewCache()},
+			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, NoIndices: config.NoIndices, Statistics: aggregate.NewCache(), Rules: config.Rules},
 			Signer: config.Signer, Pictures: config.Pictures, Hooks: config.Hooks,
 		},
 		Health: config.Health, Version: config.Version,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query/role"
 )
 
 const (
@@ -23,6 +25,8 @@ const (
 	keepAliveInterval = 15 * time.Second
 	// stallTimeout is how long a client may take to accept one event, or to send connection_init.
 	stallTimeout = 30 * time.Second
+	// expiredSocketGrace lets a socket's subscriptions say why they ended, before it is closed.
+	expiredSocketGrace = time.Second
 	// socketReplyCopies is how many copies of a reply gqlgen's WebSocket transport holds while it sends it.
 	socketReplyCopies = 3
 	// closeForbidden is graphql-transport-ws's close code for a refused connection_init.
@@ -32,7 +36,7 @@ const (
 // serveEvents follows the "distinct connections" mode of graphql-sse, in which even a refusal is an event.
 // gqlgen's own SSE transport takes no GET, which is all that a browser's EventSource sends.
 func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, operation *graphql.OperationContext, refusal *graphql.Response) {
-	ctx, cancel := context.WithCancel(r.Context())
+	ctx, cancel := role.UserOf(r.Context()).UntilExpiry(r.Context())
 	var keepingAlive sync.WaitGroup
 	defer keepingAlive.Wait()
 	defer cancel()
@@ -68,14 +72,22 @@ func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, operation 
 		}
 	})
 
-	for reply := next(ctx); reply != nil; reply = next(ctx) {
+	writeEvent := func(reply *graphql.Response) {
 		blankLineBreaks(reply.Data)
 		write(slices.Concat([][]byte{[]byte("event: next\ndata: ")}, encode(reply), [][]byte{[]byte("\n\n")})...)
+	}
+	for reply := next(ctx); reply != nil; reply = next(ctx) {
+		writeEvent(reply)
+	}
+	if hasExpired(ctx) {
+		writeEvent(refuse(ctx, role.ErrExpired))
 	}
 	if ctx.Err() == nil { // on shutdown the client should reconnect, not take the stream for finished
 		write([]byte("event: complete\ndata:\n\n"))
 	}
 }
+
+func hasExpired(ctx context.Context) bool { return errors.Is(context.Cause(ctx), role.ErrExpired) }
 
 // blankLineBreaks removes those of a JSON cell, which would end an event. In JSON they can only be white space.
 func blankLineBreaks(data []byte) {
@@ -97,6 +109,8 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		send(w, http.StatusForbidden, plainJSON, refuse(r.Context(), errcode.New(errcode.Forbidden, "this origin may not open a WebSocket; see --cors-origin")))
 		return
 	}
+	release := func() {}
+	defer func() { release() }()
 	transport.Websocket{
 		Implementation:        transport.CoderWebsocketImplementation{AcceptOptions: websocket.AcceptOptions{InsecureSkipVerify: checkOrigin != nil}},
 		InitTimeout:           stallTimeout,
@@ -108,11 +122,14 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 				return ctx, nil, nil
 			}
 			headers, _ := payload["headers"].(map[string]any) // where GraphiQL and Hasura's clients put it
-			err := h.config.Authorize(cmp.Or(r.Header.Get("Authorization"), payload.Authorization(), transport.InitPayload(headers).Authorization()))
+			user, err := h.config.Authorize(ctx, cmp.Or(r.Header.Get("Authorization"), payload.Authorization(), transport.InitPayload(headers).Authorization()))
 			if err != nil {
-				ctx = transport.WithWebsocketCloseCode(transport.AppendCloseReason(ctx, string(errcode.Unauthenticated)), closeForbidden)
+				return transport.WithWebsocketCloseCode(transport.AppendCloseReason(ctx, string(errcode.Of(err))), closeForbidden), nil, err
 			}
-			return ctx, nil, err
+			if ctx = role.WithUser(ctx, user); !user.Expires.IsZero() {
+				ctx, release = context.WithDeadline(ctx, user.Expires.Add(expiredSocketGrace))
+			}
+			return ctx, nil, nil
 		},
 	}.Do(w, r, socketExecutor{h.executor, h})
 }
@@ -124,9 +141,27 @@ type socketExecutor struct {
 }
 
 func (e socketExecutor) CreateOperationContext(ctx context.Context, params *graphql.RawParams) (*graphql.OperationContext, gqlerror.List) {
+	if expires := role.UserOf(ctx).Expires; !expires.IsZero() && !time.Now().Before(expires) {
+		return new(graphql.OperationContext), gqlerror.List{presented(ctx, role.ErrExpired)}
+	}
 	operation, refusal := e.handler.prepare(ctx, params)
 	if refusal != nil {
 		return new(graphql.OperationContext), refusal.Errors
 	}
 	return operation, nil
+}
+
+// DispatchOperation ends a subscription with an error when its token expires.
+func (e socketExecutor) DispatchOperation(ctx context.Context, operation *graphql.OperationContext) (graphql.ResponseHandler, context.Context) {
+	ctx, cancel := role.UserOf(ctx).UntilExpiry(ctx)
+	next, ctx := e.GraphExecutor.DispatchOperation(ctx, operation)
+	return func(ctx context.Context) *graphql.Response {
+		reply := next(ctx)
+		if reply == nil {
+			if cancel(); hasExpired(ctx) {
+				transport.AddSubscriptionError(ctx, presented(ctx, role.ErrExpired))
+			}
+		}
+		return reply
+	}, ctx
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/config"
 	"github.com/lanceql/lanceql/internal/errcode"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/typed"
 )
 
 // NewRegistry gives the typed schemas of a catalog, after it has checked the configuration against the tables.
-func NewRegistry(ctx context.Context, tables *catalog.Catalog, c *config.Config) (*typed.Registry, error) {
+func NewRegistry(ctx context.Context, tables *catalog.Catalog, c *config.Config, roles role.Set) (*typed.Registry, error) {
 	registry := typed.NewRegistry(tables, genericSchema())
-	return registry, registry.Configure(ctx, c)
+	return registry, registry.Configure(ctx, c, roles)
 }
 
 // Typed returns the handler of /graphql/typed. It shares this one's limits and persisted queries.
@@ -77,7 +78,7 @@ func (e typedExecutor) schemaOf(ctx context.Context, query string) (*typed.Schem
 	}
 	ctx, cancel := context.WithTimeout(ctx, limits.QueryTimeout)
 	defer cancel()
-	schema, err := e.handler.config.Typed.Schema(ctx, references)
+	schema, err := e.handler.config.Typed.For(role.UserOf(ctx).Role).Schema(ctx, references)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errcode.New(errcode.Timeout, "opening the query's tables took more than %s (limit --query-timeout)", limits.QueryTimeout).With("limit", "query-timeout")
 	}

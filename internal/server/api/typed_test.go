@@ -38,7 +38,7 @@ func configured(t testing.TB, text string) func(*api.Config) {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c.Typed = must(api.NewRegistry(t.Context(), c.Catalog, must(config.Load(file))))
+		c.Typed = must(api.NewRegistry(t.Context(), c.Catalog, must(config.Load(file)), nil))
 	}
 }
 
@@ -53,7 +53,7 @@ func printedSchema(t *testing.T, database string) *ast.Schema {
 	tables := must(catalog.New(database, catalog.Options{}))
 	defer tables.Close()
 	var text bytes.Buffer
-	must(must(api.NewRegistry(t.Context(), tables, new(config.Config))).Schema(t.Context(), typed.Everything)).Print(&text)
+	must(must(api.NewRegistry(t.Context(), tables, new(config.Config), nil)).Schema(t.Context(), typed.Everything)).Print(&text)
 	schema, err := gqlparser.LoadSchema(&ast.Source{Input: text.String()})
 	if err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -96,7 +97,7 @@ func explainGone(c *signing.BlobClaim, err error) error {
 
 func (h *Handler) findInVersion(ctx context.Context, v *value) error {
 	c := v.claim
-	view, err := query.Begin(query.Config{Catalog: h.catalog}).OpenSnapshot(ctx, c.Snapshot)
+	view, err := query.Begin(query.Config{Catalog: h.catalog}, role.User{}).OpenSnapshot(ctx, c.Snapshot)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,8 @@ type exporter struct {
 	*query.Export
 	snapshot catalog.Snapshot
 	// table is where blobs are read from.
-	table *lance.Table
+	table    *lance.Table
+	metadata map[string]string
 	// fields says how each of the columns is written.
 	fields []*field
 	limits batchLimits

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -20,6 +21,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/httperror"
 	"github.com/lanceql/lanceql/internal/signing"
 )
@@ -38,6 +40,8 @@ const (
 type Handler struct {
 	Catalog *catalog.Catalog
 	Signer  *signing.Signer
+	Roles   role.Set
+	Rules   *query.RuleCache
 	// BaseURL says where the client of a request reaches this server.
 	BaseURL func(*http.Request) string
 	// NoIndices answers every condition by scanning.
@@ -71,16 +75,33 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if err := json.Unmarshal(claim.Query, &request); err != nil {
 			return nil, request, fmt.Errorf("decoding a signed export: %w", err)
 		}
-		view, err = h.begin(signedDepth).OpenSnapshot(ctx, claim.Snapshot)
+		user, err := h.userOf(claim)
+		if err == nil {
+			view, err = h.begin(user, signedDepth).OpenSnapshot(ctx, claim.Snapshot)
+		}
 		return view, request, err
 	})
+}
+
+// userOf is whom a URL was signed for, with that role's rules as they are now.
+func (h *Handler) userOf(claim signing.ExportClaim) (user role.User, _ error) {
+	if claim.Role == "" {
+		return user, nil
+	}
+	if user.Role = h.Roles.Find(claim.Role); user.Role == nil {
+		return user, errcode.New(errcode.Forbidden, "this URL is for the role %q, which this server does not have", claim.Role)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(claim.Claims))
+	decoder.UseNumber()
+	err := decoder.Decode(&user.Claims)
+	return user, err
 }
 
 // parser decodes a request, and opens the version that it names.
 type parser func(context.Context) (*query.View, query.ExportRequest, error)
 
-func (h *Handler) begin(maxDepth int) *query.Tx {
-	return query.Begin(query.Config{Catalog: h.Catalog, NoIndices: h.NoIndices, Limits: limits.Limits{MaxDepth: maxDepth}})
+func (h *Handler) begin(user role.User, maxDepth int) *query.Tx {
+	return query.Begin(query.Config{Catalog: h.Catalog, NoIndices: h.NoIndices, Limits: limits.Limits{MaxDepth: maxDepth}, Rules: h.Rules}, user)
 }
 
 // serve parses a request only once it has a slot, so that those which wait hold little memory.
@@ -134,7 +155,7 @@ func (h *Handler) open(r *http.Request, requestBytes int, parse parser) (*export
 		return nil, err
 	}
 	return &exporter{
-		Export: export, snapshot: view.Snapshot, table: view.Lance(), fields: describe(export),
+		Export: export, snapshot: view.Snapshot, table: view.Lance(), metadata: view.Metadata(), fields: describe(export),
 		limits: cmp.Or(h.limits, defaultLimits), links: newLinker(h.Signer, h.BaseURL(r), view, h.Limits.DefaultURLLifetime()),
 	}, nil
 }

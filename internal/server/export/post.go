@@ -14,6 +14,7 @@ import (
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/httperror"
 	"github.com/lanceql/lanceql/lance"
 )
@@ -35,7 +36,7 @@ type posted struct {
 	Offsets   []json.Number `json:"offsets"`
 }
 
-// ServePost serves PostRoute. The caller has checked the token.
+// ServePost serves PostRoute. The caller has checked the token, and put its user in the context.
 func (h *Handler) ServePost(w http.ResponseWriter, r *http.Request) {
 	body, status, err := h.readBody(w, r)
 	if err != nil {
@@ -47,7 +48,7 @@ func (h *Handler) ServePost(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			return nil, query.ExportRequest{}, err
 		}
-		view, err := h.begin(h.Limits.MaxDepth).Open(ctx, p.Table, lance.At{Branch: p.Branch, Version: p.Version, Tag: p.Tag})
+		view, err := h.begin(role.UserOf(ctx), h.Limits.MaxDepth).Open(ctx, p.Table, lance.At{Branch: p.Branch, Version: p.Version, Tag: p.Tag})
 		return view, p.ExportRequest, err
 	})
 }

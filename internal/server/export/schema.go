@@ -145,6 +145,6 @@ func (e *exporter) schema() *arrow.Schema {
 	for i, f := range e.fields {
 		fields[i] = f.Field
 	}
-	metadata := arrow.MetadataFrom(e.table.Metadata())
+	metadata := arrow.MetadataFrom(e.metadata)
 	return arrow.NewSchema(fields, &metadata)
 }

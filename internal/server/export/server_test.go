@@ -19,6 +19,7 @@ import (
 	"github.com/lanceql/lanceql/internal/catalog"
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/blobs"
 	"github.com/lanceql/lanceql/internal/signing"
 	"github.com/lanceql/lanceql/lance"
@@ -85,7 +86,7 @@ func (s *server) table(t testing.TB, name string) *lance.Table {
 
 func (s *server) sign(t testing.TB, name string, r query.ExportRequest, expires time.Time) (string, error) {
 	t.Helper()
-	view, err := query.Begin(query.Config{Catalog: s.Catalog, Limits: limits.Default()}).Open(t.Context(), name, lance.At{})
+	view, err := query.Begin(query.Config{Catalog: s.Catalog, Limits: limits.Default()}, role.User{}).Open(t.Context(), name, lance.At{})
 	must(t, err)
 	if _, err := view.Export(t.Context(), r); err != nil {
 		return "", err

@@ -16,6 +16,7 @@ import (
 	"github.com/lanceql/lanceql/internal/limits"
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/expr"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -129,7 +130,7 @@ func (s source) ask(t *testing.T, q question) (a answer, err error) {
 		return a, err
 	}
 	defer meter.Finish()
-	view, err := query.Begin(s.config).Open(ctx, s.table, s.at)
+	view, err := query.Begin(s.config, role.User{}).Open(ctx, s.table, s.at)
 	if err == nil {
 		view, err = view.Where(ctx, q.where, expr.Filter{})
 	}
@@ -144,7 +145,7 @@ func (s source) ask(t *testing.T, q question) (a answer, err error) {
 }
 
 func (s source) view(t *testing.T) *query.View {
-	return must(query.Begin(s.config).Open(t.Context(), s.table, s.at))(t)
+	return must(query.Begin(s.config, role.User{}).Open(t.Context(), s.table, s.at))(t)
 }
 
 // ids returns the column id, by which pylance's answers name rows.
