@@ -254,6 +254,8 @@ interface Node {
 "What a client needs to know of this server's settings."
 type Server {
   version: String!
+  "The role whose rules this request is under. Null for one that sees everything."
+  role: String
   inlineMaxBytes: Long!
   "The most that ` + "`" + `Row.blob(inlineMaxBytes:)` + "`" + ` may ask."
   inlineCeilingBytes: Long!
@@ -1058,6 +1060,8 @@ func (ec *executionContext) childFields_Server(ctx context.Context, field graphq
 	switch field.Name {
 	case "version":
 		return ec.fieldContext_Server_version(ctx, field)
+	case "role":
+		return ec.fieldContext_Server_role(ctx, field)
 	case "inlineMaxBytes":
 		return ec.fieldContext_Server_inlineMaxBytes(ctx, field)
 	case "inlineCeilingBytes":
@@ -3956,6 +3960,29 @@ func (ec *executionContext) _Server_version(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext_Server_version(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Server", field, false, false, "String")
+}
+
+func (ec *executionContext) _Server_role(ctx context.Context, field graphql.CollectedField, obj *Server) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Server_role(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Role, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Server_role(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Server", field, false, false, "String")
 }
 
@@ -7394,6 +7421,11 @@ func (ec *executionContext) _Server(ctx context.Context, sel ast.SelectionSet, o
 		case "version":
 			out.Values[i] = ec._Server_version(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "role":
+			out.Values[i] = ec._Server_role(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		case "inlineMaxBytes":

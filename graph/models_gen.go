@@ -26,8 +26,10 @@ type Finding struct {
 
 // What a client needs to know of this server's settings.
 type Server struct {
-	Version        string `json:"version"`
-	InlineMaxBytes int64  `json:"inlineMaxBytes"`
+	Version string `json:"version"`
+	// The role whose rules this request is under. Null for one that sees everything.
+	Role           *string `json:"role,omitempty"`
+	InlineMaxBytes int64   `json:"inlineMaxBytes"`
 	// The most that `Row.blob(inlineMaxBytes:)` may ask.
 	InlineCeilingBytes int64 `json:"inlineCeilingBytes"`
 	MaxPageSize        int   `json:"maxPageSize"`

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"os"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/api"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
@@ -139,11 +139,11 @@ func TestWebSocket(t *testing.T) {
 	database, commit := withheld(t)
 	s := serve(t, database, func(c *api.Config) {
 		c.CheckOrigin = func(r *http.Request) bool { return r.Header.Get("Origin") == "" }
-		c.Authorize = func(header string) error {
+		c.Authorize = func(_ context.Context, header string) (role.User, error) {
 			if header != "Bearer secret" {
-				return errors.New("wrong token")
+				return role.User{}, errcode.New(errcode.Unauthenticated, "wrong token")
 			}
-			return nil
+			return role.User{}, nil
 		}
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
