@@ -138,10 +138,11 @@ func TestADamagedIndexMeansAScan(t *testing.T) {
 
 func TestARuleOnAnIndexedColumnHoldsForTakesAndExports(t *testing.T) {
 	table := indexedTable(t, "history", lance.At{Version: 10})
-	ruled := must(viewOf(table).Restrict(t.Context(), Rule{Filter: expr.Filter{"column": "label", "eq": "cat"}, Hides: func(c *lance.Column) bool { return c.Name == "label" }}))
+	var ruled *View
 	want := must(viewWith(t, table, nil, "label = 'cat' AND score > 0").Rows(t.Context(), nil, Range{First: 1000}, 0)).Offsets
 	var got []uint64
 	report := costOf(t, func(ctx context.Context) {
+		ruled = must(viewOf(table).Restrict(ctx, Rule{Filter: expr.Filter{"column": "label", "eq": "cat"}}))
 		export := must(ruled.Export(ctx, ExportRequest{Columns: []string{"_rowoffset"}, Where: "score > 0"}))
 		err := export.Each(ctx, BatchSize{}, func(batch arrow.RecordBatch) error {
 			got = append(got, arrow.GetValues[uint64](batch.Column(0).Data(), 1)...)

@@ -84,7 +84,7 @@ func TestDescriptorsAndSearchesReadNoPayload(t *testing.T) {
 func TestNeighbouringPayloadsAreOneRead(t *testing.T) {
 	s, store := serveBucket(t, testtables.Dir(t), nil)
 	r := s.on("videos", `rows { nodes { blob(column: "video") { ... on InlineMedia { size mimeType width base64 } } } }`).succeeds().
-		has("rows.nodes.5.blob.mimeType", `"video/mp4"`).has("rows.nodes.5.blob.width", "null")
+		has("rows.nodes.5.blob.mimeType", `"video/mp4"`).has("rows.nodes.5.blob.width", "64")
 	var total int64
 	for _, size := range get[[]int64](r, "rows.nodes.*.blob.size") {
 		total += size
