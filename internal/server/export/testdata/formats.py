@@ -59,6 +59,8 @@ assert export("texts", format="CSV", columns=["=name", "day"], offsets=[2, 3]).s
 assert len(records("texts", columns=["n"])[3]) == 1  # a null alone on its line is still a row
 
 computed = {"twice": "n % 100 * 2", "x": "x > 0", "said": "upper(`=name`)", "list": "words", "one": "1"}
+# pylance's md5 is a string view, which is exported as plain text.
+computed |= {"sum": "CAST(md5(`=name`) AS string)", "backwards": "array_reverse(words)", "steps": "range(n % 3)"}
 asked = [{"name": name, "expression": expression} for name, expression in computed.items()]
 expected = lance.dataset(f"{database}/texts.lance").to_table(computed)
 for chosen, kept in (({}, range(6)), ({"where": "n >= 0"}, [1, 3, 4]), ({"offsets": [5, 0]}, [5, 0])):
