@@ -143,6 +143,33 @@ func TestTypedSchemaAndQuery(t *testing.T) {
 	}
 }
 
+func TestRolesFromTheCommandLine(t *testing.T) {
+	database, file := testtables.Dir(t), filepath.Join(t.TempDir(), "roles.yaml")
+	write := func(grant string) { must(t, os.WriteFile(file, []byte("roles:\n  user:\n    "+grant), 0o600)) }
+	write("items: {columns: [id], filter: {column: label, eq: {claim: sub}}}")
+	wantOutput(t, `"rowCount":90`, "", "query", database, "--config", file, "--role", "user", "--claims", `{"sub": "cat"}`, `{ table(name: "items") { rowCount } }`)
+	if schema := wantOutput(t, "type ItemsRow", "", "schema", database, "--config", file, "--role", "user"); strings.Contains(schema, "label:") || strings.Contains(schema, "VideosRow") {
+		t.Error("the role's schema has a hidden column or table")
+	}
+	refused := func(want string, args ...string) {
+		t.Helper()
+		if _, stderr, status := lanceql(t, "", args...); status == 0 || !strings.Contains(stderr, want) {
+			t.Errorf("%q: status %d, want %s in %s", args, status, want, stderr)
+		}
+	}
+	refused(`no role "admin"`, "schema", database, "--config", file, "--role", "admin")
+	refused("pass --jwks-url or --jwt-secret", "serve", database, "--config", file, "--listen", "0")
+	refused("add `roles`", "serve", database, "--jwt-secret", "s", "--listen", "0")
+	refused("--jwks-url must be a URL", "serve", database, "--jwks-url", "keys.json")
+	for grant, want := range map[string]string{
+		"itms: {}": `line 3: there is no table "itms"`, "items: {columns: [lable]}": `no column "lable"`, "items: {filter: {column: lable, eq: cat}}": `no column "lable"`,
+		"items: {filter: {column: id, eq: cat}}": "line 3: filter.eq", "types_22: {columns: [map.value]}": "a map is shown whole",
+	} {
+		write(grant)
+		refused(want, "schema", database, "--config", file)
+	}
+}
+
 func TestMistakesGetOneLine(t *testing.T) {
 	database := testtables.Dir(t)
 	busy, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

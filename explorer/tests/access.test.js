@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
@@ -39,6 +40,43 @@ pageTest(
     assert.ok(!page.url().includes("sesame"));
   },
 );
+
+const SECRET = "a secret of thirty-two bytes or more";
+const ruled = database("tables/items", "tables/png_v2");
+fs.writeFileSync(
+  path.join(ruled, "roles.yaml"),
+  `roles:
+    anonymous: {png_v2: {}}
+    user: {items: {columns: [id, label, text], filter: {column: id, ge: {claim: from}}}}`,
+);
+const withRoles = await serve(ruled, `--config=${path.join(ruled, "roles.yaml")}`, `--jwt-secret=${SECRET}`);
+
+pageTest("a role gets its own rows, and no view that it may not use", { base: withRoles }, async ({ page, visit }) => {
+  const parts = [{ alg: "HS256" }, { from: 200, exp: Math.floor(Date.now() / 1000) + 3600 }];
+  const unsigned = parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+  const replies = [];
+  page.on("response", (response) => response.url().endsWith("/graphql") && replies.push(response.text().catch(() => "")));
+
+  await visit();
+  await decoded(page.locator(".table-cover img").first());
+  await page.getByRole("button", { name: "Role: anonymous" }).click();
+  await submit(page, "Token", `${unsigned}.${createHmac("sha256", SECRET).update(unsigned).digest("base64url")}`);
+  await page.getByRole("button", { name: "Role: user" }).waitFor();
+  assert.deepEqual(await page.locator(".table-name").allTextContents(), ["items"]);
+
+  await visit({ table: "items", view: "storage" });
+  await expectColumn(page, "id", [200, 201]);
+  await expectText(page.locator(".about"), /100 rows\s+3 columns/);
+  assert.deepEqual(await page.locator(".tabs a").allTextContents(), ["Rows", "Schema", "Query"]);
+
+  deleteRows(ruled, "items", "id = 250");
+  await expectText(page.locator(".notices"), /has changed/);
+  await page.getByRole("link", { name: "Next page" }).click();
+  await expectColumn(page, "id", [251, 252]);
+  await page.getByRole("link", { name: "Schema" }).click();
+  await page.getByRole("heading", { name: "Columns" }).waitFor();
+  assert.ok(!(await Promise.all(replies)).join().includes('"errors"'));
+});
 
 pageTest("a server that cannot be reached is an error to retry", { base, tolerate: /ERR_FAILED/ }, async ({ page, visit }) => {
   await page.route("**/graphql", (route) => route.abort());

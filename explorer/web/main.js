@@ -4,10 +4,10 @@
 /** @import { Report, Table, View } from "./lib/types.js" */
 import { button, iconButton } from "./components/controls.js";
 import { createCostBar, editRoute } from "./components/cost-bar.js";
-import { createPageHeader } from "./components/page-header.js";
+import { createPageHeader, isOffered } from "./components/page-header.js";
 import { createSidebar } from "./components/sidebar.js";
 import { errorState, loadingState, notice } from "./components/states.js";
-import { forgetCatalog } from "./lib/catalog.js";
+import { catalog, forgetCatalog } from "./lib/catalog.js";
 import { fill, h, isEditing, Latest } from "./lib/dom.js";
 import { openTable } from "./lib/queries.js";
 import { currentRoute, href, navigate, tableRoute } from "./lib/route.js";
@@ -90,7 +90,7 @@ async function render() {
  */
 async function open(route, signal) {
   if (!route.table) return undefined;
-  const { table } = await openTable(route, signal);
+  const { table } = await openTable(route, (await catalog()).server.role, signal);
   if (!route.version && !route.branch) sidebar.refresh(table);
   watchLatestVersion(table, signal, (latest, isChange) => {
     if (isChange || latest !== table.version) fill(notices, versionNotice(table, latest, Boolean(route.version)));
@@ -104,6 +104,7 @@ async function open(route, signal) {
  * @param {Map<string | undefined, Route>} tabs
  */
 async function showView(route, table, tabs) {
+  if (table && !isOffered(route.view, table)) route = { ...route, view: undefined };
   if (shownKey === href(route)) return;
   shownKey = href(route);
   const signal = viewLoads.next();
@@ -170,7 +171,8 @@ function versionNotice(table, latest, isPinned) {
     }
   }
   let text = `Version ${latest} has been committed. You are seeing version ${table.version}.`;
-  if (latest <= table.version) text = "This table has been replaced by a new one of the same name.";
+  if (table.role) text = "This table has changed since it was opened.";
+  else if (latest <= table.version) text = "This table has been replaced by a new one of the same name.";
   else if (isPinned) text = `You are browsing version ${table.version}. The latest is version ${latest}.`;
   return notice(isPinned ? "warning" : "accent", "history", text, button(undefined, "Show the latest", { onclick }));
 }

@@ -26,19 +26,10 @@ type VectorSearch struct {
 // Nearest ranks the rows by their distance. The row that they are to be like need not meet the condition of Where.
 func (v *View) Nearest(ctx context.Context, s VectorSearch, r Range) (Page, error) {
 	request := nearest.Request{Column: s.Column, Vector: s.Vector, LikeRowID: s.LikeRowID, Metric: s.Metric, First: r.First, After: r.afterMatch()}
-	request.Probes, request.Refine = s.Probes, s.Refine
+	request.Probes, request.Refine, request.Visible = s.Probes, s.Refine, v.allowed
 	if column, err := v.table.Column(s.Column); err == nil && s.Approximate && !v.tx.config.NoIndices {
 		request.Segments, request.Candidates = v.segments(ctx, column), lancedb.Source()
 	}
 	defer nearest.Prefetch(ctx, v.table, request, !v.isWholeTable())()
-	if s.LikeRowID != nil && v.allowed != nil {
-		like, err := v.Offsets(ctx, Keys{ByRowID, []uint64{*s.LikeRowID}})
-		if err != nil {
-			return Page{}, err
-		}
-		if !v.allows(like.Values[0]) {
-			return Page{}, nearest.NoSuchRow(v.table, *s.LikeRowID)
-		}
-	}
 	return v.ranked(ctx, r, func(rows scan.Selection) (rank.Page, error) { return nearest.Find(ctx, rows, request) })
 }

@@ -38,10 +38,10 @@ func TestForeignHostsAreRefused(t *testing.T) {
 }
 
 func TestHostsBeyondLoopback(t *testing.T) {
-	open, err := newAccess(&Settings{}, nil, false)
+	open, err := newAccess(&Settings{}, nil, nil, false)
 	must(t, err)
 	must(t, open.checkHost("lanceql.internal:8080"))
-	named, err := newAccess(&Settings{AllowHost: []string{"a.example"}}, nil, false)
+	named, err := newAccess(&Settings{AllowHost: []string{"a.example"}}, nil, nil, false)
 	must(t, err)
 	must(t, named.checkHost("192.0.2.1:8080"))
 	if named.checkHost("b.example") == nil {
@@ -51,7 +51,7 @@ func TestHostsBeyondLoopback(t *testing.T) {
 
 func TestListeningBeyondLoopbackNeedsAWord(t *testing.T) {
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
-		if _, err := listen(t.Context(), &Settings{Listen: address}); err == nil || !strings.Contains(err.Error(), "--allow-unauthenticated") {
+		if _, err := listen(t.Context(), &Settings{Listen: address}, true); err == nil || !strings.Contains(err.Error(), "--allow-unauthenticated") {
 			t.Errorf("%s: %v", address, err)
 		}
 	}

@@ -20,7 +20,9 @@ import (
 
 	"github.com/lanceql/lanceql/internal/bucket"
 	"github.com/lanceql/lanceql/internal/catalog"
+	"github.com/lanceql/lanceql/internal/config"
 	"github.com/lanceql/lanceql/internal/media/picture"
+	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/api"
 )
 
@@ -39,7 +41,8 @@ func must(t testing.TB, err error) {
 // setup is what a test may change before its server starts.
 type setup struct {
 	Config
-	catalog catalog.Options
+	catalog    catalog.Options
+	configFile string
 }
 
 func withKeys(keys ...string) func(*setup) { return func(s *setup) { s.URLs.SigningKey = keys } }
@@ -74,6 +77,14 @@ func start(t testing.TB, path string, changes ...func(*setup)) *running {
 	must(t, err)
 	_, err = s.Catalog.Names(t.Context()) // as `lanceql serve` does
 	must(t, err)
+	if s.configFile != "" {
+		settings, err := config.Load(s.configFile)
+		must(t, err)
+		s.Roles, err = role.Load(t.Context(), s.Catalog, settings)
+		must(t, err)
+		s.Typed, err = api.NewRegistry(t.Context(), s.Catalog, settings, s.Roles)
+		must(t, err)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	server, err := Listen(ctx, s.Config)
 	must(t, err)

@@ -16,10 +16,18 @@ const TABS = [
 ];
 
 /**
+ * @param {string | undefined} view
+ * @param {{ role: string | null }} [viewer] Until that is known, only what every role has is offered.
+ */
+export const isOffered = (view, viewer) => viewer?.role === null || (view !== "storage" && view !== "versions");
+
+/**
  * The title, a table's main facts, and its tabs.
  * @param {HTMLElement} menuButton
  */
 export function createPageHeader(menuButton) {
+  /** @type {{ role: string | null } | undefined} */
+  let viewer;
   const title = h("h1");
   const about = h("div", { class: "about" });
   const tabs = h("nav", { class: "tabs", "aria-label": "Views" });
@@ -33,6 +41,7 @@ export function createPageHeader(menuButton) {
      * @param {Map<string | undefined, Route>} [remembered] Where each tab should lead, if not to its start.
      */
     update(route, table, remembered) {
+      viewer = table ?? viewer;
       const name = route.table ?? (route.view === "query" ? "Query" : "Overview");
       const tab = TABS.find(([view]) => view === route.view) ?? TABS[0];
       document.title = [name, route.table && tab[0] && tab[1], "LanceQL"].filter(Boolean).join(" · ");
@@ -43,15 +52,16 @@ export function createPageHeader(menuButton) {
           h("span", {}, plural(table.rowCount, "row")),
           h("span", {}, plural(table.columns.length, "column")),
           h("span", {}, `format ${table.formatVersion}`),
-          h(
-            "a",
-            { class: "badge", href: href({ ...tableRoute(route), view: "versions" }) },
-            icon(table.branch ? "branch" : "history"),
-            `${table.branch ? `${table.branch} · ` : ""}version ${table.version}`,
-          ),
+          !table.role &&
+            h(
+              "a",
+              { class: "badge", href: href({ ...tableRoute(route), view: "versions" }) },
+              icon(table.branch ? "branch" : "history"),
+              `${table.branch ? `${table.branch} · ` : ""}version ${table.version}`,
+            ),
         ],
       );
-      const links = TABS.map(([view, label, name]) =>
+      const links = TABS.filter(([view]) => isOffered(view, viewer)).map(([view, label, name]) =>
         h(
           "a",
           {

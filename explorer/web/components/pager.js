@@ -21,7 +21,9 @@ export function pager({ entries, size, skipped, hasNext, endCursor, scoreName },
   const trail = route.after ?? [];
   const previous = scoreName ? { ...route, after: trail.slice(0, -1) } : toPage(number - 1);
   // A cursor belongs to one version, so a link that holds one names that version.
-  const next = scoreName ? { ...route, version: String(table.version), after: [...trail, endCursor ?? ""] } : toPage(number + 1);
+  const next = scoreName
+    ? { ...route, version: table.role ? undefined : String(table.version), after: [...trail, endCursor ?? ""] }
+    : toPage(number + 1);
 
   const input = h("input", {
     inputmode: "numeric",

@@ -1,12 +1,12 @@
 /** @import { Route } from "../lib/route.js" */
 /** @import { Table } from "../lib/types.js" */
-import { errorAt, request } from "../lib/api.js";
+import { changeToken, errorAt, request } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { fill, h, Latest, whenVisible } from "../lib/dom.js";
 import { formatCompact, formatCount } from "../lib/format.js";
 import { block, call } from "../lib/queries.js";
 import { href } from "../lib/route.js";
-import { iconButton } from "./controls.js";
+import { button, iconButton } from "./controls.js";
 import { icon } from "./icons.js";
 import { loadingState, messageOf } from "./states.js";
 
@@ -24,6 +24,7 @@ export function createSidebar() {
   const list = h("div", { class: "table-list" }, loadingState(4));
   const count = h("span", { class: "count" });
   const version = h("span", { class: "muted" });
+  const user = h("div", { class: "viewer" });
   const filter = h("input", {
     type: "search",
     placeholder: "Find a table",
@@ -64,6 +65,11 @@ export function createSidebar() {
       );
       fill(count, formatCount(names.length));
       fill(version, `LanceQL ${server.version}`);
+      fill(
+        user,
+        server.role &&
+          button("key", `Role: ${server.role}`, { class: "button quiet", title: "Use another token", onclick: changeToken }),
+      );
       mark(route);
     } catch (error) {
       fill(list, h("p", { class: "error-text" }, messageOf(error)));
@@ -96,6 +102,7 @@ export function createSidebar() {
     h("h2", {}, "Tables", count),
     filter,
     list,
+    user,
     h("footer", {}, version, iconButton("theme", "Switch between light and dark", { onclick: switchTheme })),
   );
 

@@ -2,15 +2,15 @@ import { h } from "../lib/dom.js";
 import { icon } from "./icons.js";
 
 /**
- * @param {{ refused: boolean }} options
+ * @param {{ refused: boolean, optional?: boolean }} options An optional token may be empty, and Escape then settles nothing.
  * @returns {Promise<string>}
  */
-export function askForToken({ refused }) {
+export function askForToken({ refused, optional }) {
   return new Promise((resolve) => {
     const input = h("input", {
       type: "password",
       id: "token",
-      required: true,
+      required: !optional && !refused,
       autocomplete: "off",
       // A header can hold nothing else.
       pattern: "[ -~]*[!-~][ -~]*",
@@ -27,17 +27,21 @@ export function askForToken({ refused }) {
         },
       },
       h("div", { class: "state-icon" }, icon("key")),
-      h("h2", { id: "token-title" }, "This server needs a token"),
-      h("p", {}, "Enter the value that it was given as ", h("code", {}, "--token"), ". It is kept until you close this tab."),
+      h("h2", { id: "token-title" }, optional ? "Use another token" : "This server needs a token"),
+      h("p", {}, "Enter a JWT, or the server's ", h("code", {}, "--token"), ". It is kept until you close this tab."),
       h("label", { for: "token" }, "Token"),
       input,
       refused && h("p", { class: "error-text", role: "alert" }, "The server refused that token."),
       h("button", { class: "button primary" }, "Continue"),
     );
-    /** @type {HTMLDialogElement} Nothing works without the token, so Escape does not dismiss it. */
+    /** @type {HTMLDialogElement} Where nothing works without the token, Escape does not dismiss it. */
     const dialog = h(
       "dialog",
-      { class: "token-dialog", "aria-labelledby": "token-title", onclose: () => dialog.isConnected && dialog.showModal() },
+      {
+        class: "token-dialog",
+        "aria-labelledby": "token-title",
+        onclose: () => (optional ? dialog.remove() : dialog.isConnected && dialog.showModal()),
+      },
       form,
     );
     document.body.append(dialog);

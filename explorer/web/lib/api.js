@@ -19,19 +19,39 @@ export const authorization = () => (token ? { Authorization: `Bearer ${token}` }
 /** @type {Promise<void> | undefined} */
 let asking;
 
+/**
+ * @param {string} entered
+ * @returns {boolean} Whether it will outlast a reload.
+ */
+function keepToken(entered) {
+  token = entered;
+  try {
+    sessionStorage.setItem(TOKEN_KEY, token);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Whether the page may be showing what an earlier token, or none, was allowed to see. */
+let hasAnswers = false;
+
+/** @param {string} entered */
+function useToken(entered) {
+  if (keepToken(entered) && hasAnswers) location.reload();
+}
+
 /** Requests that are refused together share one prompt. */
 function replaceToken() {
   asking ??= askForToken({ refused: token !== "" }).then((entered) => {
-    token = entered;
     asking = undefined;
-    try {
-      sessionStorage.setItem(TOKEN_KEY, token);
-    } catch {
-      // See above.
-    }
+    useToken(entered);
   });
   return asking;
 }
+
+/** Lets a role's user give another token, or none. */
+export const changeToken = () => askForToken({ refused: false, optional: true }).then(useToken);
 
 /** A failure with one of the API's codes. */
 export class RequestError extends Error {
@@ -62,7 +82,8 @@ export async function request(query, signal, variables) {
     }).catch(() => undefined);
     const body = await response?.json().catch(() => undefined);
     signal?.throwIfAborted();
-    if (response?.status === 401) {
+    // A token whose role the server does not have is 403.
+    if (response?.status === 401 || (response?.status === 403 && sentToken)) {
       if (token === sentToken) await replaceToken();
       continue;
     }
@@ -72,6 +93,7 @@ export async function request(query, signal, variables) {
         : "The server cannot be reached.";
       throw new RequestError({ message, extensions: { code: "UNAVAILABLE" } });
     }
+    hasAnswers = true;
     const milliseconds = performance.now() - started;
     return { query, variables, data: body.data, errors: body.errors ?? [], cost: body.extensions?.cost, milliseconds };
   }

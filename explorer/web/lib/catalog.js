@@ -5,11 +5,11 @@ import { block } from "./queries.js";
 /**
  * @typedef {object} Catalog
  * @property {string[]} names
- * @property {{ version: string, maxPageSize: number, urlLifetimeSeconds: number }} server
+ * @property {{ version: string, role: string | null, maxPageSize: number, urlLifetimeSeconds: number }} server
  * @property {Reply} reply
  */
 
-const QUERY = block("query Tables", "tables { name }", "server { version maxPageSize urlLifetimeSeconds }");
+const QUERY = block("query Tables", "tables { name }", "server { version role maxPageSize urlLifetimeSeconds }");
 
 /** @type {Promise<Catalog> | undefined} */
 let loading;

@@ -49,13 +49,13 @@ function pairs(args) {
 export const call = (name, args) => (pairs(args) ? `${name}(${pairs(args)})` : name);
 
 /**
- * A query on one version of a table, so that the parts of a view agree while a writer commits.
+ * A query on one version of a table, so that the parts of a view agree while a writer commits. A role can ask only for the latest.
  * @param {string} operation
- * @param {{ name: string, branch?: string | null, version?: number }} table
+ * @param {{ name: string, branch?: string | null, version?: number, role?: string | null }} table
  * @param {(Line | Line[])[]} lines
  */
-export function tableQuery(operation, { name, branch, version }, ...lines) {
-  return block(`query ${operation}`, block(call("table", { name, branch, version }), ...lines));
+export function tableQuery(operation, { name, branch, version, role }, ...lines) {
+  return block(`query ${operation}`, block(call("table", { name, branch, version: role ? undefined : version }), ...lines));
 }
 
 const COLUMN_DEPTH = 8;
@@ -72,18 +72,19 @@ export function columnTree(selection, depth = COLUMN_DEPTH) {
 
 /**
  * @param {Route} route
+ * @param {string | null} role
  * @param {AbortSignal} [signal]
  * @returns {Promise<{ table: Table, reply: Reply }>}
  */
-export async function openTable(route, signal) {
+export async function openTable(route, role, signal) {
   const at = { name: route.table ?? "", branch: route.branch, version: positiveInteger(route.version) };
   const columns = block("columns", columnTree("name path type kind nullable blobEncoding"));
   const reply = await request(
-    tableQuery("Table", at, "name branch version formatVersion rowCount", "storage { trackedBytes }", columns),
+    tableQuery("Table", at, "name branch version formatVersion rowCount", !role && "storage { trackedBytes }", columns),
     signal,
   );
   need(reply, "table", "columns");
-  return { table: reply.data.table, reply };
+  return { table: { ...reply.data.table, role }, reply };
 }
 
 const SPARKLINE_COMPONENTS = 48;

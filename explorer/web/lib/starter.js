@@ -32,9 +32,12 @@ export function starterFor(table) {
  * @param {AbortSignal} [signal]
  */
 export async function starterQuery(signal) {
+  const reply = await request("{ tables { name } server { role } }", signal);
   /** @type {{ name: string }[]} */
-  const listed = need(await request("{ tables { name } }", signal), "tables");
-  const opened = await Promise.allSettled(listed.slice(0, TABLES_TO_TRY).map(({ name }) => openTable({ table: name }, signal)));
+  const listed = need(reply, "tables");
+  const opened = await Promise.allSettled(
+    listed.slice(0, TABLES_TO_TRY).map(({ name }) => openTable({ table: name }, reply.data.server.role, signal)),
+  );
   signal?.throwIfAborted();
   const tables = opened.flatMap((result) =>
     result.status === "fulfilled" && result.value.table.rowCount > 0 ? [result.value.table] : [],

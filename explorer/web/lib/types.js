@@ -19,7 +19,8 @@
  * @property {string} formatVersion
  * @property {number} rowCount
  * @property {Column[]} columns
- * @property {{ trackedBytes: number } | null} storage
+ * @property {{ trackedBytes: number } | null} [storage]
+ * @property {string | null} role A role reads only the latest version, and no history or storage.
  */
 
 /**

@@ -30,7 +30,7 @@ export function createHomeView(report) {
 
   /** @type {View["show"]} */
   async function show(_route, signal) {
-    const { names, reply } = await catalog();
+    const { names, server, reply } = await catalog();
     signal.throwIfAborted();
     const replies = [reply];
     const described = { bytes: 0, what: "of data files" };
@@ -56,7 +56,7 @@ export function createHomeView(report) {
         h(
           "ul",
           { class: "table-cards" },
-          names.map((name) => tableCard(name, account, signal)),
+          names.map((name) => tableCard(name, server.role, account, signal)),
         ),
       );
   }
@@ -66,10 +66,11 @@ export function createHomeView(report) {
 
 /**
  * @param {string} name
+ * @param {string | null} role
  * @param {(reply: Reply, bytes?: number) => void} account
  * @param {AbortSignal} signal
  */
-function tableCard(name, account, signal) {
+function tableCard(name, role, account, signal) {
   const cover = h("div", { class: "table-cover" });
   const line = h("p", { class: "muted" }, "\u00a0");
   const kinds = h("div", { class: "table-kinds" });
@@ -83,7 +84,7 @@ function tableCard(name, account, signal) {
   whenVisible(card, signal, async () => {
     cover.classList.add("skeleton");
     try {
-      const { table, reply } = await openTable({ table: name }, signal);
+      const { table, reply } = await openTable({ table: name }, role, signal);
       account(reply, table.storage?.trackedBytes);
       const fields = fieldsOf(table.columns);
       fill(

@@ -22,7 +22,8 @@ export function createSchemaView(table, report) {
 
   /** @type {View["show"]} */
   async function show(_route, signal) {
-    const selection = columnTree("name path type kind nullable blobEncoding metadata storedBytes", depthOf(table.columns));
+    const facts = `name path type kind nullable blobEncoding metadata${table.role ? "" : " storedBytes"}`;
+    const selection = columnTree(facts, depthOf(table.columns));
     const reply = await request(
       tableQuery(
         "Schema",
@@ -60,9 +61,9 @@ export function createSchemaView(table, report) {
       partialErrors(reply.errors),
       panel(
         plural(columns.length, "column"),
-        `Stored size counts a column's pages in the data files, without blob payloads. ${rowIdNote}`,
+        table.role ? rowIdNote : `Stored size counts a column's pages in the data files, without blob payloads. ${rowIdNote}`,
         dataTable(
-          ["Column", "Kind", "Type", "Stored size", ""],
+          ["Column", "Kind", "Type", table.role ? "" : "Stored size", ""],
           columns.flatMap((column) => rowsOf(column, 0)),
           "schema-table",
         ),

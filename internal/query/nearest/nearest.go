@@ -31,9 +31,11 @@ type Request struct {
 	Vector []float64
 	// LikeRowID takes the query from a row, which is left out of the results.
 	LikeRowID *uint64
-	Metric    Metric
-	First     int
-	After     *rank.Match
+	// Visible, if not nil, has the only rows that LikeRowID may name. Any other is as if absent.
+	Visible *scan.Mask
+	Metric  Metric
+	First   int
+	After   *rank.Match
 
 	// Segments are of the column's indices. If some were built for Metric, they choose the rows that are measured.
 	Segments []*lance.IndexSegment

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/nearest/kernel"
+	"github.com/lanceql/lanceql/internal/query/scan"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -27,7 +28,7 @@ func findTarget(ctx context.Context, t *lance.Table, column vectorColumn, r Requ
 		return target{}, errcode.New(errcode.BadInput, "nearest: give either vector or likeRowId, and not both")
 	}
 	if r.LikeRowID != nil {
-		found, err := readTarget(ctx, t, column, *r.LikeRowID)
+		found, err := readTarget(ctx, t, column, *r.LikeRowID, r.Visible)
 		if err != nil {
 			return target{}, err
 		}
@@ -43,19 +44,14 @@ func findTarget(ctx context.Context, t *lance.Table, column vectorColumn, r Requ
 	return target{query, -1}, checkQuery(column, r.Metric, query, "vector")
 }
 
-// NoSuchRow is the error for a LikeRowID that t does not have.
-func NoSuchRow(t *lance.Table, rowID uint64) error {
-	return errcode.New(errcode.NotFound, "nearest: version %d has no row with the id %d given as likeRowId", t.Version(), rowID)
-}
-
-func readTarget(ctx context.Context, t *lance.Table, column vectorColumn, rowID uint64) (target, error) {
+func readTarget(ctx context.Context, t *lance.Table, column vectorColumn, rowID uint64, visible *scan.Mask) (target, error) {
 	row, err := t.Take(ctx, lance.RowIDs(rowID), lance.RowOffset, column.Column)
 	if err != nil {
 		return target{}, err
 	}
 	offsets := row.Column(0).(*array.Uint64)
-	if offsets.IsNull(0) {
-		return target{}, NoSuchRow(t, rowID)
+	if offsets.IsNull(0) || visible != nil && !visible.Contains(offsets.Value(0)) {
+		return target{}, errcode.New(errcode.NotFound, "nearest: version %d has no row with the id %d given as likeRowId", t.Version(), rowID)
 	}
 	var cell cells
 	cell.load(column, row.Column(1))
