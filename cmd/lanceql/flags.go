@@ -22,7 +22,7 @@ import (
 
 // source is PATH and how to read it, which every command needs.
 type source struct {
-	Path    string          `arg:"" env:"LANCEQL_PATH" help:"A database, a table, folders of tables, or a bucket URL (s3://, gs://, az://)."`
+	Path    string          `arg:"" env:"LANCEQL_PATH" help:"A database, a table, folders of tables, or a bucket URL (s3://, gs://, az://, abfss://, hf://)."`
 	Catalog catalog.Options `embed:"" group:"Storage"`
 	Bucket  bucket.Options  `embed:"" group:"Storage"`
 }
@@ -65,14 +65,23 @@ func (f roleFlag) find(roles role.Set) (*role.Role, error) {
 }
 
 // open returns the catalog, the store behind its bucket URLs, and what closes both.
-func (s *source) open() (*catalog.Catalog, *bucket.Store, func(), error) {
+func (s *source) open(ctx context.Context) (*catalog.Catalog, *bucket.Store, func(), error) {
 	store, err := bucket.New(s.Bucket)
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	options := s.Catalog
 	options.Remote = store
-	tables, err := catalog.New(s.Path, options)
+	options.AllowExternal = nil
+	for _, typed := range s.Catalog.AllowExternal {
+		prefix, _ := store.Locate(ctx, typed) // One that cannot be listed stays as it was typed.
+		options.AllowExternal = append(options.AllowExternal, prefix)
+	}
+	path, err := store.Locate(ctx, s.Path)
+	if err != nil {
+		return nil, nil, nil, errors.Join(fmt.Errorf("cannot list the tables in %s: %w", s.Path, err), store.Close())
+	}
+	tables, err := catalog.New(path, options)
 	if err != nil {
 		return nil, nil, nil, errors.Join(err, store.Close())
 	}

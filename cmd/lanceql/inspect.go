@@ -29,7 +29,7 @@ type inspectCommand struct {
 }
 
 func (i *inspectCommand) Run(ctx context.Context, c console) error {
-	tables, _, closeTables, err := i.Source.open()
+	tables, _, closeTables, err := i.Source.open(ctx)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (q *queryCommand) Validate() error {
 }
 
 func (q *queryCommand) Run(ctx context.Context, c console) error {
-	tables, _, closeTables, err := q.Source.open()
+	tables, _, closeTables, err := q.Source.open(ctx)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ type schemaCommand struct {
 }
 
 func (s *schemaCommand) Run(ctx context.Context, c console) error {
-	tables, _, closeTables, err := s.Source.open()
+	tables, _, closeTables, err := s.Source.open(ctx)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 	if err := s.Thumbnails.CheckFFmpeg(ctx); err != nil {
 		return err
 	}
-	tables, store, closeTables, err := s.Source.open()
+	tables, store, closeTables, err := s.Source.open(ctx)
 	if err != nil {
 		return err
 	}

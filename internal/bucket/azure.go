@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -54,7 +55,12 @@ type azureTarget struct {
 	container, account, endpoint, key, sas string
 }
 
-// findAzureTarget takes "container" or "container@account".
+// otherAzureCloud matches the hosts of OneLake and of the national clouds. No other host is taken from a URL, which a
+// table may have supplied, since the credentials would go to it.
+var otherAzureCloud = regexp.MustCompile(
+	`^[a-z0-9-]+(\.[a-z0-9]+)?\.(dfs|blob)\.(fabric\.microsoft\.com|core\.chinacloudapi\.cn|core\.usgovcloudapi\.net)$`)
+
+// findAzureTarget takes "container", "container@account" or "container@account.dfs.core.windows.net".
 func findAzureTarget(name string, s *settings) azureTarget {
 	connection := map[string]string{}
 	for part := range strings.SplitSeq(s.text(azureConnection), ";") {
@@ -78,7 +84,9 @@ func findAzureTarget(name string, s *settings) azureTarget {
 			t.key = cmp.Or(t.key, EmulatorKey)
 		}
 	case t.account == "" && (t.endpoint == "" || t.key != ""):
-		s.refuse(azureAccount, "set for az:// URLs")
+		s.refuse(azureAccount, "set, unless the URL has the form container@account")
+	case otherAzureCloud.MatchString(host):
+		t.endpoint = cmp.Or(t.endpoint, "https://"+strings.Replace(host, ".dfs.", ".blob.", 1))
 	case s.flag(azureFabric):
 		t.endpoint = cmp.Or(t.endpoint, "https://"+t.account+".blob.fabric.microsoft.com")
 	default:
@@ -126,7 +134,11 @@ func openAzure(_ context.Context, name string, s *settings, c *client) (driver, 
 
 func (d *azureDriver) send(ctx context.Context, r request) (*http.Response, error) {
 	target := d.target.containerURL()
-	if r.key != "" {
+	switch {
+	case r.key == "":
+	case strings.HasSuffix(d.target.endpoint, ".fabric.microsoft.com"): // OneLake finds the item by the path's first segment.
+		target += "/" + escapePath(r.key)
+	default:
 		target += "/" + escapeSegment(r.key)
 	}
 	if d.sas != nil {
@@ -171,6 +183,7 @@ func (d *azureDriver) list(ctx context.Context, q listQuery) (page []entry, next
 			Size     int64  `xml:"Properties>Content-Length"`
 			Modified string `xml:"Properties>Last-Modified"`
 			ETag     string `xml:"Properties>Etag"`
+			Kind     string `xml:"Properties>ResourceType"`
 		} `xml:"Blobs>Blob"`
 		Prefixes   []azureName `xml:"Blobs>BlobPrefix>Name"`
 		NextMarker string
@@ -181,6 +194,9 @@ func (d *azureDriver) list(ctx context.Context, q listQuery) (page []entry, next
 		return nil, "", err
 	}
 	for _, blob := range reply.Blobs {
+		if blob.Kind == "directory" { // An account with a hierarchical namespace lists its folders as empty blobs.
+			continue
+		}
 		key, nameErr := blob.Name.decode()
 		modified, timeErr := parseTime(blob.Modified)
 		if nameErr != nil || timeErr != nil {

@@ -1,4 +1,4 @@
-// Package bucket reads s3://, gs:// and az:// locations. It is the [lance.Store] for everything
+// Package bucket reads s3://, gs://, az://, abfss:// and hf:// locations. It is the [lance.Store] for everything
 // that is not a local file.
 //
 // The makers' libraries find credentials, and sign for S3. The few requests that follow are made here,
@@ -8,9 +8,9 @@ package bucket
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,9 +40,12 @@ func New(o Options) (*Store, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	given, err := parseOptions(o.StorageOptions)
+	given, warnings, err := parseOptions(o.StorageOptions)
 	if err != nil {
 		return nil, err
+	}
+	for _, warning := range warnings {
+		slog.Warn(warning)
 	}
 	if o.StoreConcurrency == 0 {
 		o.StoreConcurrency = defaultConcurrency
@@ -57,7 +60,7 @@ func New(o Options) (*Store, error) {
 		pageSize: 1000,
 		buckets:  cache.New(cache.Options[string, driver]{Capacity: maxOpenBuckets}),
 	}
-	s.client = sync.OnceValues(func() (*client, error) { return newClient(s.settings(), o.StoreConcurrency) })
+	s.client = sync.OnceValues(func() (*client, error) { return newClient(s.settings(), o) })
 	return s, nil
 }
 
@@ -83,14 +86,9 @@ type object struct {
 const maxOpenBuckets = 10_000
 
 func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
-	scheme, rest, _ := strings.Cut(location, "://")
-	p := providers[scheme]
-	if p == nil {
-		return nil, &publicError{kind: lance.ErrUnsupported, message: "only s3://, gs:// and az:// URLs can be read"}
-	}
-	name, key, _ := strings.Cut(rest, "/")
-	if !validBucketName(name, p) {
-		return nil, invalid("a %s:// URL must start with a bucket's name; other settings go in --storage-option", scheme)
+	p, root, key, err := parseLocation(location)
+	if err != nil {
+		return nil, err
 	}
 	if !utf8.ValidString(key) {
 		return nil, invalid("an object's name must be UTF-8")
@@ -102,8 +100,7 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	root := scheme + "://" + name
-
+	_, name, _ := strings.Cut(root, "://")
 	opened, err := s.buckets.LoadDetached(ctx, root, func() (driver, error) {
 		// Credentials keep this context to refresh themselves, long after the first request.
 		opened, err := p.open(context.Background(), name, s.settings(), c)
@@ -116,20 +113,6 @@ func (s *Store) resolve(ctx context.Context, location string) (*object, error) {
 		return nil, err
 	}
 	return &object{driver: opened, provider: p, client: c, root: root, key: key}, nil
-}
-
-// validBucketName keeps a name that a table supplied from changing the host or query of a request.
-func validBucketName(name string, p *provider) bool {
-	return name != "" && strings.Trim(name, ".") != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-		return !alphanumeric && !strings.ContainsRune("-._"+p.nameSymbols, r)
-	})
-}
-
-// hasParentSegment finds the names that a store or a proxy might resolve to outside the folder, or the
-// bucket, that they begin with. Azure takes a backslash for a slash.
-func hasParentSegment(key string) bool {
-	return strings.Contains(key, "..") && slices.Contains(strings.FieldsFunc(key, func(r rune) bool { return r == '/' || r == '\\' }), "..")
 }
 
 // Stat describes one object. A prefix is not an object, so it is not found.
@@ -174,7 +157,7 @@ type PresignOptions struct {
 const maxPresignLifetime = 7 * 24 * time.Hour
 
 // Presign returns a URL at which the store itself answers GET for the whole object, with no
-// request to the store. The error wraps [lance.ErrUnsupported] if the location is local or the
+// request to any store but the Hub. The error wraps [lance.ErrUnsupported] if the location is local or the
 // credentials cannot sign; the caller should then serve the bytes itself.
 func (s *Store) Presign(ctx context.Context, location string, options PresignOptions) (string, error) {
 	o, err := s.resolve(ctx, location)

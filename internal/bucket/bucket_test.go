@@ -75,13 +75,13 @@ func TestRangesTakeOneRequest(t *testing.T) {
 }
 
 func TestStatAndListAgreeOnOddNames(t *testing.T) {
-	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachAndHub(t, func(t *testing.T, b *buckettest.Bucket) {
 		s := b.Store()
 		for i, name := range []string{"a%2Fb.json", "sp ace+plus", "naïve 表", "q?x#y&z=1", `quo"te`, "__0x25__", "a..", "$&'(*,;:@~"} {
 			data := noise(byte(i), 10+i)
 			location := b.Put(name+"/"+name, data)
 			info, err := s.Stat(t.Context(), location)
-			if err != nil || info.Size != int64(len(data)) || info.ETag == "" || info.Modified.IsZero() {
+			if err != nil || info.Size != int64(len(data)) || info.ETag == "" || info.Modified.IsZero() != strings.HasPrefix(b.URL, "hf:") {
 				t.Fatalf("%s: %+v, %v", name, info, err)
 			}
 			var listed []lance.FileInfo

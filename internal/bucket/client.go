@@ -7,10 +7,12 @@ import (
 	"crypto/x509"
 	"encoding/xml"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -27,6 +29,8 @@ type client struct {
 	readTimeout  time.Duration
 	maxRetries   int
 	retryTimeout time.Duration
+	// maxThrottledRetries is unlimited unless client_max_retries is set, so that only retryTimeout ends the wait.
+	maxThrottledRetries int
 
 	// tokens is for the libraries that fetch credentials. Their errors do not tell an outage from a
 	// refusal, so it counts the outages.
@@ -34,7 +38,7 @@ type client struct {
 	tokenOutages atomic.Int64
 }
 
-func newClient(s *settings, concurrency int) (*client, error) {
+func newClient(s *settings, o Options) (*client, error) {
 	connect := s.duration(connectTimeout, 5*time.Second)
 	stall := s.duration(readTimeout, 10*time.Second)
 	transport := &http.Transport{
@@ -44,7 +48,7 @@ func newClient(s *settings, concurrency int) (*client, error) {
 		TLSClientConfig:     tlsConfig(s),
 		// Every connection of a full burst is kept for the next. HTTP/2 stays off: it would put
 		// all the reads on one TCP stream.
-		MaxIdleConnsPerHost:   2 * concurrency,
+		MaxIdleConnsPerHost:   2 * o.StoreConcurrency,
 		IdleConnTimeout:       time.Minute,
 		ResponseHeaderTimeout: stall,
 		DisableCompression:    true,
@@ -52,11 +56,13 @@ func newClient(s *settings, concurrency int) (*client, error) {
 	}
 	c := &client{
 		transport:    transport,
-		stores:       &http.Client{Transport: transport, CheckRedirect: noRedirect},
+		stores:       &http.Client{Transport: cmp.Or[http.RoundTripper](o.Transport, transport), CheckRedirect: noRedirect},
 		userAgent:    cmp.Or(s.text(userAgent), "lanceql"),
 		readTimeout:  stall,
 		maxRetries:   s.count(maxRetries, 7),
 		retryTimeout: s.duration(retryTimeout, 15*time.Second),
+
+		maxThrottledRetries: s.count(maxRetries, math.MaxInt),
 	}
 	c.tokens = &http.Client{Transport: outageCounter{transport, &c.tokenOutages}, Timeout: connect + stall}
 	return c, s.err
@@ -148,15 +154,35 @@ func requireSuccess(response *http.Response, err error) (*http.Response, error) 
 // codeForm keeps anything but an error's name, such as a key that a store echoes, out of messages.
 var codeForm = regexp.MustCompile(`^([A-Z][a-z]+|[A-Z]{2,3}){1,8}$`)
 
-// newStatusError closes the response. All three stores send <Error><Code>…</Code></Error>, and Azure a header too.
+// newStatusError closes the response. The three clouds send <Error><Code>…</Code></Error>, and Azure a header too.
 func newStatusError(response *http.Response) *statusError {
 	defer response.Body.Close()
 	var reply struct{ Code string }
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	_ = xml.Unmarshal(body, &reply)
-	e := &statusError{status: response.StatusCode, header: response.Header}
+	e := &statusError{status: response.StatusCode, header: response.Header, retryAfter: retryAfter(response.Header)}
 	if code := cmp.Or(response.Header.Get("X-Ms-Error-Code"), reply.Code); codeForm.MatchString(code) {
 		e.code = code
 	}
 	return e
+}
+
+// retryAfter reads a Retry-After header, which holds seconds or a date. It is 0 if there is none.
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := parseTime(text); err == nil {
+		return max(untilByStoreClock(date, header), 0)
+	}
+	return 0
+}
+
+// untilByStoreClock measures from an answer's Date, since this machine's clock may differ from the store's.
+func untilByStoreClock(t time.Time, header http.Header) time.Duration {
+	if now, err := parseTime(header.Get("Date")); err == nil {
+		return t.Sub(now)
+	}
+	return time.Until(t)
 }

@@ -13,7 +13,9 @@ import (
 )
 
 // providers gives the store for each URL scheme. s3+ddb differs from s3 only in how writers commit.
-var providers = map[string]*provider{"s3": s3Provider, "s3+ddb": s3Provider, "gs": gcsProvider, "az": azureProvider}
+var providers = map[string]*provider{
+	"s3": s3Provider, "s3+ddb": s3Provider, "gs": gcsProvider, "az": azureProvider, "abfss": azureProvider, "hf": hubProvider,
+}
 
 // A provider is one kind of store. To add one, write a file with its options, its provider and its
 // driver, and give it a scheme in providers.
@@ -23,7 +25,9 @@ type provider struct {
 	credentialsHint string
 	// nameSymbols are what a bucket's name may hold besides letters, digits and "-._".
 	nameSymbols string
-	open        func(ctx context.Context, bucket string, s *settings, c *client) (driver, error)
+	// split, if set, parts a location less its scheme into a bucket and a key. Otherwise the first slash does.
+	split func(rest string) (bucket, key string, err error)
+	open  func(ctx context.Context, bucket string, s *settings, c *client) (driver, error)
 }
 
 // A driver speaks one store's protocol, for one bucket. Each call is a single attempt, which Store.retry
@@ -37,6 +41,9 @@ type driver interface {
 	// presign returns errCannotSign if the credentials are not of a kind that signs URLs.
 	presign(ctx context.Context, key string, o PresignOptions) (string, error)
 }
+
+// An unorderedDriver may be for a bucket whose pages do not follow each other in the order of the keys.
+type unorderedDriver interface{ listsInNoOrder() bool }
 
 // A request is for an object or, without a key, for the bucket.
 type request struct {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"syscall"
+	"time"
 
 	"github.com/lanceql/lanceql/lance"
 )
@@ -45,6 +46,8 @@ var (
 	errCannotSign     = errors.New("the credentials cannot sign URLs")
 )
 
+var errNoSuchObject = &publicError{kind: lance.ErrNotFound, message: "no such object"}
+
 // A networkError is a request that got no answer.
 type networkError struct{ cause error }
 
@@ -58,6 +61,15 @@ type statusError struct {
 	header http.Header
 	// corrected is set by a driver that learnt from the refusal what to send instead.
 	corrected bool
+	// retryAfter is how long the store asked to be left alone, or 0.
+	retryAfter time.Duration
+	// advice is a driver's remedy for throttling.
+	advice string
+}
+
+// throttled includes every 503, because that is how S3 and Azure throttle, and the answer to a HEAD has no code.
+func (e *statusError) throttled() bool {
+	return e.status == http.StatusTooManyRequests || e.status == http.StatusServiceUnavailable
 }
 
 func (e *statusError) Error() string {
@@ -94,12 +106,21 @@ func (p *provider) classify(cause error, tokenOutage bool) (retryable bool, err 
 func (p *provider) classifyStatus(e *statusError) (retryable bool, err error) {
 	switch {
 	case e.status == http.StatusNotFound:
-		return false, &publicError{kind: lance.ErrNotFound, message: "no such object"}
+		return false, errNoSuchObject
 	case e.status == http.StatusRequestedRangeNotSatisfiable:
 		return false, errPastEnd
 	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden, credentialCodes[e.code]:
 		return false, forbidden("%s refused access (%v): check the credentials, and that they may both read and list", p.name, e)
-	case e.status == http.StatusRequestTimeout, e.status == http.StatusTooManyRequests, e.code == "RequestTimeout",
+	case e.status == http.StatusTooManyRequests, e.code == "SlowDown", e.code == "ServerBusy":
+		message := "is limiting the rate of requests (" + e.Error() + ")"
+		if e.retryAfter > 0 {
+			message += fmt.Sprintf("; try again in %v", max(e.retryAfter.Round(time.Second), time.Second))
+		}
+		if e.advice != "" {
+			message += "; " + e.advice
+		}
+		return true, p.unavailable(message)
+	case e.status == http.StatusRequestTimeout, e.code == "RequestTimeout",
 		e.status >= http.StatusInternalServerError && e.status != http.StatusNotImplemented:
 		return true, p.unavailable("is failing (" + e.Error() + ")")
 	}

@@ -37,7 +37,7 @@ func expectFailure(t *testing.T, s *bucket.Store, dir string, want error, secret
 }
 
 func TestTransientFaultsAreRetried(t *testing.T) {
-	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachAndHub(t, func(t *testing.T, b *buckettest.Bucket) {
 		data := noise(1, 50_000)
 		location, s := b.Put("t/data", data), b.Store()
 		for _, fault := range []buckettest.Fault{
@@ -118,7 +118,7 @@ func TestAnIgnoredRangeIsNotBelieved(t *testing.T) {
 }
 
 func TestOneRequestInTenFailing(t *testing.T) {
-	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachAndHub(t, func(t *testing.T, b *buckettest.Bucket) {
 		data := noise(1, 1<<18)
 		location, s := b.Put("data", data), b.Store()
 		b.Proxy.Inject(buckettest.Flaky(10))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"path"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 // List yields what is under dir in key order, asking for each page when it is reached. A missing
 // prefix yields nothing; a missing bucket is an error.
+//
+// A directory bucket (S3 Express) lists in no order. There, only a table's _versions is read in full and sorted,
+// since its first manifest is taken for the latest. Any other folder may be huge, and is sorted a page at a time.
 func (s *Store) List(ctx context.Context, dir string, recursive bool) iter.Seq2[lance.FileInfo, error] {
 	return func(yield func(lance.FileInfo, error) bool) {
 		o, err := s.resolve(ctx, dir)
@@ -26,17 +30,25 @@ func (s *Store) List(ctx context.Context, dir string, recursive bool) iter.Seq2[
 		if !recursive {
 			q.delimiter = "/"
 		}
+		unordered, ok := o.driver.(unorderedDriver)
+		inFull := ok && unordered.listsInNoOrder() && path.Base(o.key) == "_versions"
+		var entries []entry
 		for more := true; more; more = q.token != "" {
 			var page []entry
 			if page, q.token, err = s.listPage(ctx, o, q); err != nil {
 				yield(lance.FileInfo{}, err)
 				return
 			}
-			for _, e := range page {
+			if entries = append(entries, page...); inFull && q.token != "" {
+				continue
+			}
+			slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
+			for _, e := range entries {
 				if info, ok := o.describe(e, q.prefix); ok && !yield(info, nil) {
 					return
 				}
 			}
+			entries = entries[:0]
 		}
 	}
 }
@@ -46,10 +58,9 @@ func (s *Store) listPage(ctx context.Context, o *object, q listQuery) (page []en
 		page, next, err = o.driver.list(ctx, q)
 		return err
 	})
-	if errors.Is(err, lance.ErrNotFound) {
+	if errors.Is(err, errNoSuchObject) {
 		err = &publicError{kind: lance.ErrNotFound, message: o.provider.name + " has no such bucket"}
 	}
-	slices.SortFunc(page, func(a, b entry) int { return strings.Compare(a.key, b.key) })
 	return page, next, err
 }
 

@@ -2,9 +2,12 @@ package bucket
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +25,8 @@ type Options struct {
 
 	// Getenv replaces os.Getenv, so that a test is not steered by its machine.
 	Getenv func(string) string `kong:"-"`
+	// Transport replaces the network, so that a test can see a request without sending it.
+	Transport http.RoundTripper `kong:"-"`
 }
 
 // Validate checks the options' form. It looks at neither the environment nor the network.
@@ -29,7 +34,7 @@ func (o Options) Validate() error {
 	if o.StoreConcurrency < 0 {
 		return errors.New("--store-concurrency must not be negative")
 	}
-	_, err := parseOptions(o.StorageOptions)
+	_, _, err := parseOptions(o.StorageOptions)
 	return err
 }
 
@@ -72,27 +77,33 @@ var (
 	_ = clientOption(
 		"server_side_encryption", "sse_kms_key_id", "sse_bucket_key_enabled", "checksum_algorithm",
 		"unsigned_payload", "conditional_put", "copy_if_not_exists", "disable_tagging", "disable_bulk_delete",
-		"s3_express", "imdsv1_fallback", "default_content_type", "http1_only", "http2_only", "pool_idle_timeout",
+		"imdsv1_fallback", "default_content_type", "http1_only", "http2_only", "pool_idle_timeout",
 		"pool_max_idle_per_host", "randomize_addresses", "download_retry_count", "use_opendal",
 		"new_table_data_storage_version", "new_table_enable_v2_manifest_paths", "new_table_enable_stable_row_ids",
+		"block_size", "local_fsync", "storage_options_refresh_offset_millis", "expires_at_millis",
 	)
 )
 
-// parseOptions never quotes a value, or an entry that might be one.
-func parseOptions(entries []string) (map[string]string, error) {
-	given := map[string]string{}
+// parseOptions never quotes a value, or an entry that might be one. There is a warning for each option that it leaves out.
+func parseOptions(entries []string) (given map[string]string, warnings []string, err error) {
+	given = map[string]string{}
 	for _, entry := range splitLines(entries) {
 		key, value, ok := strings.Cut(entry, "=")
 		key = strings.ToLower(strings.TrimSpace(key))
 		if !ok {
-			return nil, invalid("--storage-option takes KEY=VALUE, and one has no '='")
+			return nil, nil, invalid("--storage-option takes KEY=VALUE, and one has no '='")
 		}
-		if !knownNames[key] {
-			return nil, unknownOption(key)
+		if knownNames[key] {
+			given[key] = value
+			continue
 		}
-		given[key] = value
+		warning, err := unknownOption(key)
+		if err != nil {
+			return nil, nil, err
+		}
+		warnings = append(warnings, warning)
 	}
-	return given, nil
+	return given, warnings, nil
 }
 
 // splitLines makes one entry of each line that starts with an option's name. Other lines continue
@@ -102,8 +113,9 @@ func splitLines(entries []string) []string {
 	for _, entry := range entries {
 		first := true
 		for line := range strings.SplitSeq(strings.TrimSpace(entry), "\n") {
-			key, _, _ := strings.Cut(line, "=")
-			if first || knownNames[strings.ToLower(strings.TrimSpace(key))] {
+			key, _, assigns := strings.Cut(line, "=")
+			key = strings.ToLower(strings.TrimSpace(key))
+			if first || knownNames[key] || assigns && looksLikeName(key) && strings.Contains(key, "_") {
 				split = append(split, line)
 			} else {
 				split[len(split)-1] += "\n" + line
@@ -114,14 +126,32 @@ func splitLines(entries []string) []string {
 	return slices.DeleteFunc(split, func(entry string) bool { return entry == "" })
 }
 
-func unknownOption(key string) error {
-	if len(key) > 48 || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || !strings.ContainsAny(key, "_-") && len(key) > 16 {
-		return invalid("a --storage-option does not start with an option's name; docs/command-line.md lists them")
+func looksLikeName(key string) bool {
+	foreign := func(r rune) bool { return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789_-.", r) }
+	return key != "" && len(key) <= 48 && !strings.ContainsFunc(key, foreign) && (strings.ContainsAny(key, "_-") || len(key) <= 16)
+}
+
+var (
+	// baseOption is Lance's form for an option of one of a table's base paths.
+	baseOption = regexp.MustCompile(`^base_\d+\.`)
+	// otherStoreOption is for a store that has no driver here. Some are a letter or two from the names of S3's.
+	otherStoreOption = regexp.MustCompile(`^(oss|cos|tos|goosefs)_`)
+)
+
+// unknownOption goes on without an option, as Lance does. A slip in a known name is an error, though, because to ignore
+// it would be to use another endpoint or other credentials than were meant.
+func unknownOption(key string) (warning string, err error) {
+	switch {
+	case !looksLikeName(key):
+		return "", invalid("a --storage-option does not start with an option's name; docs/command-line.md lists them")
+	case baseOption.MatchString(key):
+		return fmt.Sprintf("the storage option %s is ignored: every base path is read with the options that have no base_N prefix", key), nil
+	case !otherStoreOption.MatchString(key):
+		if nearest, ok := suggest.Correction(key, slices.Sorted(maps.Keys(knownNames)), 2); ok {
+			return "", invalid("unknown storage option %q; did you mean %q?", key, nearest)
+		}
 	}
-	if nearest, ok := suggest.Correction(key, slices.Sorted(maps.Keys(knownNames)), 3); ok {
-		return invalid("unknown storage option %q; did you mean %q?", key, nearest)
-	}
-	return invalid("unknown storage option %q; docs/command-line.md lists them", key)
+	return fmt.Sprintf("the storage option %s is unknown, and is ignored; docs/command-line.md lists the options", key), nil
 }
 
 // settings reads options, falling back on the environment. It keeps the first bad value's error,
@@ -132,6 +162,10 @@ type settings struct {
 	err    error
 }
 
+// optionsOnly are never read from the environment, where they are as likely to be meant for something else. TOKEN may
+// be some other service's secret, which must not be sent to a store.
+var optionsOnly = map[string]bool{"token": true, "revision": true, "root": true}
+
 func (s *settings) text(o optionAliases) string {
 	for _, name := range o {
 		if value := s.given[name]; value != "" {
@@ -139,8 +173,7 @@ func (s *settings) text(o optionAliases) string {
 		}
 	}
 	for _, name := range o {
-		// TOKEN is as likely to be some other service's secret, which must not be sent to a store.
-		if value := s.getenv(strings.ToUpper(name)); value != "" && name != "token" {
+		if value := s.getenv(strings.ToUpper(name)); value != "" && !optionsOnly[name] {
 			return value
 		}
 	}

@@ -166,7 +166,7 @@ func (r *rangeReader) Read(p []byte) (int, error) {
 func (r *rangeReader) resume() error {
 	_ = r.body.Close()
 	r.body = nil
-	if err := r.budget.wait(r.ctx, r.object.client, r.object.provider.unavailable("kept breaking off a transfer")); err != nil {
+	if err := r.budget.wait(r.ctx, r.object.client, nil, r.object.provider.unavailable("kept breaking off a transfer")); err != nil {
 		return err
 	}
 	return r.requestRest()

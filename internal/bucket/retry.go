@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 )
@@ -17,11 +18,12 @@ func (s *Store) retry(ctx context.Context, o *object, budget *retryBudget, attem
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		refusal, _ := errors.AsType[*statusError](err)
 		retryable, err := o.provider.classify(err, o.client.tokenOutages.Load() > outages)
 		if !retryable {
 			return err
 		}
-		if err := budget.wait(ctx, o.client, err); err != nil {
+		if err := budget.wait(ctx, o.client, refusal, err); err != nil {
 			return err
 		}
 	}
@@ -46,18 +48,30 @@ type retryBudget struct {
 	since   time.Time
 }
 
-// wait pauses before a retry, or returns last if none is left.
-func (b *retryBudget) wait(ctx context.Context, c *client, last error) error {
+// wait pauses before a retry, or returns last if none is left. refusal is the store's answer, if it gave one.
+func (b *retryBudget) wait(ctx context.Context, c *client, refusal *statusError, last error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if b.retries >= c.maxRetries || !b.since.IsZero() && time.Since(b.since) > c.retryTimeout {
+	left := c.retryTimeout
+	if !b.since.IsZero() {
+		left -= time.Since(b.since)
+	}
+	mostRetries, asked := c.maxRetries, time.Duration(0)
+	if refusal != nil {
+		if asked = refusal.retryAfter; refusal.throttled() {
+			mostRetries = c.maxThrottledRetries
+		}
+	}
+	// A wait that cannot end in time is not begun, so that the caller learns the cause and not just of a timeout.
+	deadline, limited := ctx.Deadline()
+	if b.retries >= mostRetries || left <= asked || limited && asked > time.Until(deadline) {
 		return last
 	}
 	ceiling := min(20*time.Millisecond<<min(b.retries, 8), 2*time.Second)
 	b.retries++
 	select {
-	case <-time.After(ceiling/2 + rand.N(ceiling/2)):
+	case <-time.After(min(asked+ceiling/2+rand.N(ceiling/2), left)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,20 +19,24 @@ import (
 var s3Provider = &provider{name: "S3", credentialsHint: "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", open: openS3}
 
 var (
-	awsAccessKey     = defineOption("aws_access_key_id", "access_key_id")
-	awsSecretKey     = defineOption("aws_secret_access_key", "secret_access_key")
-	awsSessionToken  = defineOption("aws_session_token", "aws_token", "session_token", "token")
-	awsRegion        = defineOption("aws_region", "aws_default_region", "region", "default_region")
-	awsEndpoint      = defineOption("aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint", "endpoint_url", "endpoint")
-	awsVirtualHosted = defineOption("aws_virtual_hosted_style_request", "virtual_hosted_style_request")
-	awsAnonymous     = defineOption("aws_skip_signature", "skip_signature")
-	awsRequestPayer  = defineOption("aws_request_payer", "request_payer")
+	awsAccessKey      = defineOption("aws_access_key_id", "access_key_id")
+	awsSecretKey      = defineOption("aws_secret_access_key", "secret_access_key")
+	awsSessionToken   = defineOption("aws_session_token", "aws_token", "session_token", "token")
+	awsRegion         = defineOption("aws_region", "aws_default_region", "region", "default_region")
+	awsEndpoint       = defineOption("aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint", "endpoint_url", "endpoint")
+	awsVirtualHosted  = defineOption("aws_virtual_hosted_style_request", "virtual_hosted_style_request")
+	awsAnonymous      = defineOption("aws_skip_signature", "skip_signature")
+	awsRequestPayer   = defineOption("aws_request_payer", "request_payer")
+	awsExpress        = clientOption("s3_express")
+	awsProviderScheme = defineOption("aws_provider_scheme")
 )
 
 type s3Driver struct {
 	client        *client
 	address       s3Address
 	requesterPays bool
+	// express is set for a directory bucket, whose name may not show it.
+	express bool
 
 	signer      *v4.Signer
 	credentials aws.CredentialsProvider // nil for a public bucket
@@ -47,6 +52,7 @@ func openS3(ctx context.Context, name string, s *settings, c *client) (driver, e
 	virtualHosted := s.flag(awsVirtualHosted) && endpointOption != ""
 	anonymous := s.flag(awsAnonymous)
 	requesterPays := s.text(awsRequestPayer) == "requester" || s.flag(awsRequestPayer)
+	express := s.flag(awsExpress)
 	if s.err != nil {
 		return nil, s.err
 	}
@@ -69,6 +75,7 @@ func openS3(ctx context.Context, name string, s *settings, c *client) (driver, e
 		return nil, err
 	}
 	d.endpoint.Store(endpoint)
+	d.express = express || endpoint.service == expressService || strings.HasSuffix(name, "--x-s3")
 	if !anonymous {
 		d.credentials = cfg.Credentials
 		if endpoint.service == expressService && !shared.noExpressSessions {
@@ -123,6 +130,8 @@ func (d *s3Driver) correctRegion(ctx context.Context, refusal *statusError, used
 func (d *s3Driver) stat(ctx context.Context, key string) (entry, error) {
 	return statByHead(ctx, d, key)
 }
+
+func (d *s3Driver) listsInNoOrder() bool { return d.express }
 
 // list calls ListObjectsV2.
 func (d *s3Driver) list(ctx context.Context, q listQuery) (page []entry, next string, err error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
@@ -27,10 +31,17 @@ func awsConfig(ctx context.Context, s *settings, anonymous bool) (aws.Config, er
 		keys = &settings{given: s.given, getenv: func(string) string { return "" }}
 	}
 	id, secret := s.text(awsAccessKey), s.text(awsSecretKey)
+	scheme := strings.ToLower(s.text(awsProviderScheme))
 	var provider aws.CredentialsProvider
 	switch {
 	case anonymous:
 		provider = aws.AnonymousCredentials{}
+	case scheme == "ecs" || scheme == "irsa":
+		return awsConfigOfScheme(ctx, scheme, region, s.getenv)
+	case scheme != "" && scheme != "token":
+		return aws.Config{}, invalid("the storage option aws_provider_scheme must be token, ecs or irsa")
+	case scheme == "token" && id == "":
+		return aws.Config{}, invalid("aws_provider_scheme=token needs aws_access_key_id and aws_secret_access_key")
 	case id != "" && secret != "":
 		provider = credentials.NewStaticCredentialsProvider(id, secret, keys.text(awsSessionToken))
 	case id != "" || secret != "":
@@ -43,6 +54,47 @@ func awsConfig(ctx context.Context, s *settings, anonymous bool) (aws.Config, er
 	cfg.Region = cmp.Or(region, cfg.Region, "us-east-1")
 	return cfg, err
 }
+
+// awsConfigOfScheme takes credentials from a container's endpoint (ecs) or for a web identity (irsa), and never from
+// whatever comes before those in the SDK's chain.
+func awsConfigOfScheme(ctx context.Context, scheme, region string, getenv func(string) string) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithCredentialsProvider(aws.AnonymousCredentials{}), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Region = cmp.Or(region, cfg.Region, "us-east-1")
+	var provider aws.CredentialsProvider
+	if scheme == "irsa" {
+		role, file := getenv("AWS_ROLE_ARN"), getenv("AWS_WEB_IDENTITY_TOKEN_FILE")
+		if role == "" || file == "" {
+			return cfg, invalid("aws_provider_scheme=irsa needs AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE")
+		}
+		provider = stscreds.NewWebIdentityRoleProvider(sts.NewFromConfig(cfg), role, stscreds.IdentityTokenFile(file),
+			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = getenv("AWS_ROLE_SESSION_NAME") })
+	} else {
+		endpoint := getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+		if relative := getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"); relative != "" {
+			endpoint = ecsAgent + relative
+		}
+		if endpoint == "" {
+			return cfg, invalid("aws_provider_scheme=ecs needs AWS_CONTAINER_CREDENTIALS_FULL_URI or AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
+		}
+		provider = endpointcreds.New(endpoint, func(o *endpointcreds.Options) {
+			o.AuthorizationToken = getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN")
+			if file := getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); file != "" {
+				o.AuthorizationTokenProvider = endpointcreds.TokenProviderFunc(func() (string, error) {
+					token, err := os.ReadFile(file)
+					return string(token), err
+				})
+			}
+		})
+	}
+	cfg.Credentials = aws.NewCredentialsCache(provider, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 5 * time.Minute })
+	return cfg, nil
+}
+
+// ecsAgent is where ECS gives a task its credentials.
+const ecsAgent = "http://169.254.170.2"
 
 // emptyPayloadHash is the SHA-256 of no bytes.
 const emptyPayloadHash = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"

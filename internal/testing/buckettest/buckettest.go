@@ -1,7 +1,7 @@
 // Package buckettest gives tests a bucket on this machine, behind a proxy that counts, delays and
 // breaks requests.
 //
-// [Memory] needs nothing. [S3], [Azure] and [GCS] need the servers that with-servers.sh starts, and
+// [Memory] and [NewHub] need nothing. [S3], [Azure] and [GCS] need the servers that with-servers.sh starts, and
 // skip the test without them. Every bucket has explicit credentials, region and endpoint, and its
 // [Bucket.Options] ignore the environment, so no SDK looks for a metadata service.
 package buckettest
@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"io/fs"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path"
@@ -38,9 +39,10 @@ type Bucket struct {
 	// Proxy sees every request made with StorageOptions, and none of Put, Upload or Delete.
 	Proxy *Proxy
 
-	t      testing.TB
-	put    func(ctx context.Context, key string, data []byte) error
-	remove func(ctx context.Context, key string) error
+	t         testing.TB
+	transport http.RoundTripper
+	put       func(ctx context.Context, key string, data []byte) error
+	remove    func(ctx context.Context, key string) error
 }
 
 // Each runs test once for every kind of bucket.
@@ -54,11 +56,19 @@ func Each(t *testing.T, test func(*testing.T, *Bucket)) {
 	}
 }
 
+// EachAndHub also runs test on the Hub, for which one operation is not one request.
+func EachAndHub(t *testing.T, test func(*testing.T, *Bucket)) {
+	t.Helper()
+	Each(t, test)
+	t.Run("hub", func(t *testing.T) { test(t, hubBucket(t)) })
+}
+
 // Options reach the bucket. Later storage options replace earlier ones.
 func (b *Bucket) Options(more ...string) bucket.Options {
 	return bucket.Options{
 		StorageOptions: append(append([]string{}, b.StorageOptions...), more...),
 		Getenv:         func(string) string { return "" },
+		Transport:      b.transport,
 	}
 }
 

@@ -70,6 +70,13 @@ func NewProxy(t testing.TB, origin string) *Proxy {
 	target, err := url.Parse(origin)
 	check(t, err)
 	p := &Proxy{origin: target, transport: &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 2 * time.Second, DisableCompression: true}}
+	t.Cleanup(p.transport.CloseIdleConnections)
+	p.URL = p.listen(t)
+	return p
+}
+
+// listen gives the proxy one more origin.
+func (p *Proxy) listen(t testing.TB) string {
 	front := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
 	front.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -80,10 +87,8 @@ func NewProxy(t testing.TB, origin string) *Proxy {
 	t.Cleanup(func() {
 		front.CloseClientConnections()
 		front.Close()
-		p.transport.CloseIdleConnections()
 	})
-	p.URL = front.URL
-	return p
+	return front.URL
 }
 
 func (p *Proxy) locked(f func()) {

@@ -191,6 +191,9 @@ func (f Finder) StillExists(ctx context.Context, file File) bool {
 	if err != nil {
 		return !errors.Is(err, fault.ErrNotFound)
 	}
+	if info.Modified.IsZero() { // The store keeps no times.
+		return info.Size == file.Size && info.ETag == file.ETag
+	}
 	// A listing and a stat of one object may differ in the precision of their times.
 	return info.Size == file.Size && info.Modified.Sub(file.Modified).Abs() < tolerance(file.Location)
 }

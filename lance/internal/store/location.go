@@ -35,6 +35,10 @@ func Clean(typed string) (string, error) {
 	case name == "file" || name == "file+uring" || name == "file-object-store":
 		typed = filePath(typed[len(name)+len("://"):])
 	case name != "":
+		// The query names the DynamoDB table through which writers commit, and is no part of the key.
+		if before, query, _ := strings.Cut(typed, "?"); name == "s3+ddb" && strings.Contains(query, "ddbTableName=") {
+			typed = before
+		}
 		bucket, key, _ := strings.Cut(typed[len(name)+len("://"):], "/")
 		if bucket == "" {
 			return "", fault.New(fault.ErrInvalid, "a %s:// location needs a bucket", name)
