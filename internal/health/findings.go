@@ -38,6 +38,7 @@ const (
 	UnevenFragments         = "UNEVEN_FRAGMENTS"
 	UnindexedVectorColumn   = "UNINDEXED_VECTOR_COLUMN"
 	StaleIndex              = "STALE_INDEX"
+	WriteAheadLog           = "WRITE_AHEAD_LOG"
 )
 
 // Finding is something that a table's owner would want to know.
@@ -155,6 +156,7 @@ func (in *Inspector) Findings(ctx context.Context, t *lance.Table) ([]Finding, e
 	e.measureFragments()
 
 	e.missingDataFiles()
+	e.writeAheadLog()
 	e.smallFiles()
 	e.understatedSize()
 	e.deletedRows()
@@ -183,6 +185,14 @@ func (e *examination) measureFragments() {
 		}
 		e.fragments = append(e.fragments, size)
 		e.total.add(size)
+	}
+}
+
+func (e *examination) writeAheadLog() {
+	if e.table.HasWriteAheadLog() {
+		e.report(WriteAheadLog, Warning, Evidence{"mergedRows": e.table.RowCount()},
+			"The table has a write-ahead log (MemWAL), which is not read. Rows that were added or changed through it are missing or "+
+				"out of date in every answer until a writer merges them into the table.")
 	}
 }
 

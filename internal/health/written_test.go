@@ -32,6 +32,7 @@ func TestTablesOfRealisticSizes(t *testing.T) {
 		"three_appends": "INFO SMALL_FILES",
 		"vectors":       "INFO UNINDEXED_VECTOR_COLUMN",
 		"stale":         "WARNING STALE_INDEX",
+		"logged":        "WARNING WRITE_AHEAD_LOG",
 		"branched":      "INFO MANIFEST_UNDERSTATES_SIZE, INFO UNREFERENCED_FILES",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -5,6 +5,7 @@ Usage: tables.py DATABASE. Prints, as JSON, the data files that each table's man
 
 import json
 import sys
+import uuid
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,12 @@ for name in ("stale", "refreshed"):
     write(name, numbers(2000)).create_scalar_index("id", "BTREE")
     appended = write(name, numbers(1500), mode="append")
 appended.optimize.optimize_indices(num_indices_to_merge=0)
+
+logged = write("logged", numbers(10))
+logged.initialize_mem_wal()
+shard = logged.mem_wal_writer(str(uuid.uuid4()))
+shard.put(numbers(5))
+shard.close()
 
 managed = write("managed", blobs(8, 200_000, {"lance.blob.managed": "true"}), max_rows_per_file=2)
 managed.delete("id = 0")
