@@ -1,15 +1,12 @@
 package server
 
 import (
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/rs/cors"
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/query/role"
@@ -95,33 +92,6 @@ func (a *access) checkHost(header string) error {
 	return errcode.New(errcode.Forbidden, "this server does not answer to the host %q; start it with --public-url or --allow-host", host)
 }
 
-func (a *access) allowsOrigin(origin string) bool {
-	origin = strings.ToLower(origin)
-	if matchesAny(a.origins, origin) {
-		return true
-	}
-	u, err := url.Parse(origin)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && origin == u.Scheme+"://"+u.Host && isLocalhost(u.Hostname())
-}
-
-// allowsWebSocket stands in for CORS, which browsers do not apply to WebSockets.
-func (a *access) allowsWebSocket(r *http.Request) bool {
-	origin := r.Header.Get("Origin")
-	_, host, _ := strings.Cut(origin, "://")
-	return origin == "" || strings.EqualFold(host, r.Host) || a.allowsOrigin(origin)
-}
-
-func (a *access) cors() *cors.Cors {
-	return cors.New(cors.Options{
-		AllowOriginFunc:     a.allowsOrigin,
-		AllowedMethods:      []string{http.MethodGet, http.MethodHead, http.MethodPost},
-		AllowedHeaders:      []string{"*"},
-		ExposedHeaders:      []string{"Accept-Ranges", "Content-Disposition", "Content-Length", "Content-Range", "ETag", "Retry-After"},
-		AllowPrivateNetwork: true,
-		MaxAge:              7200,
-	})
-}
-
 // hostName drops the port, an address's brackets and a name's final dot.
 func hostName(hostPort string) string {
 	if host, _, err := net.SplitHostPort(hostPort); err == nil {
@@ -148,20 +118,4 @@ func matchesAny(patterns []string, text string) bool {
 		rest, ok := strings.CutPrefix(text, before)
 		return ok && strings.HasSuffix(rest, after)
 	})
-}
-
-// parseOrigin spells an origin as browsers send it: in lower case, with no default port and no final slash.
-func parseOrigin(typed string) (string, error) {
-	origin := strings.ToLower(strings.TrimSuffix(strings.TrimSpace(typed), "/"))
-	if origin == "*" || origin == "null" {
-		return origin, nil
-	}
-	scheme, host, _ := strings.Cut(origin, "://")
-	if scheme == "" || host == "" || strings.ContainsAny(host, "/?#@ ") || strings.Count(origin, "*") > 1 {
-		return "", fmt.Errorf("--cors-origin %q is not an origin; give a scheme and a host with no path, such as https://app.example.com", typed)
-	}
-	if port, ok := map[string]string{"http": ":80", "https": ":443"}[scheme]; ok {
-		origin = strings.TrimSuffix(origin, port)
-	}
-	return origin, nil
 }

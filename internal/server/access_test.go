@@ -61,7 +61,6 @@ func TestCORS(t *testing.T) {
 	s := start(t, testtables.Dir(t), withToken, func(s *setup) {
 		s.Settings.CORSOrigin = []string{"HTTPS://App.example.com:443/", "https://*.preview.example"}
 	})
-	blob := s.blobURL("png_v2", 0, "image")
 	for origin, allowed := range map[string]bool{
 		"http://localhost:5173": true, "https://127.0.0.1": true, "http://[::1]:3000": true, "https://app.example.com": true, "https://a.preview.example": true,
 		"https://evil.example": false, "null": false, "http://localhost.evil.example": false, "http://app.example.com": false, "https://apreview.example": false,
@@ -70,10 +69,6 @@ func TestCORS(t *testing.T) {
 		send(t, http.MethodOptions, s.URL()+"/graphql", "Origin", origin, "Access-Control-Request-Method", "POST",
 			"Access-Control-Request-Headers", "authorization,content-type").want(t, http.StatusNoContent, "Access-Control-Allow-Origin", want)
 		s.post(listTables, "Origin", origin).want(t, http.StatusUnauthorized, "Access-Control-Allow-Origin", want)
-		r := get(t, blob, "Origin", origin).want(t, http.StatusOK, "Access-Control-Allow-Origin", want)
-		if strings.Contains(r.header.Get("Access-Control-Expose-Headers"), "Content-Range") != allowed {
-			t.Errorf("%s is shown %q", origin, r.header.Get("Access-Control-Expose-Headers"))
-		}
 		if status := upgrade(t, s, "Origin", origin); (status == http.StatusSwitchingProtocols) != allowed {
 			t.Errorf("a WebSocket from %s: %d", origin, status)
 		}

@@ -38,6 +38,9 @@ func (s *Server) ServeHTTP(raw http.ResponseWriter, r *http.Request) {
 			panic(http.ErrAbortHandler)
 		}
 	}()
+	if found.isSigned {
+		shareWithAnyOrigin(w.Header())
+	}
 	if err := s.access.checkHost(r.Host); err != nil {
 		httperror.Write(w, r, err)
 		return

@@ -26,6 +26,8 @@ type route struct {
 	name    string
 	handler http.Handler
 	series  *metrics.Route
+	// isSigned is true if its URLs are signed.
+	isSigned bool
 }
 
 type routes struct {
@@ -46,18 +48,21 @@ func (rs apiRoutes) find(r *http.Request) *route {
 // mount builds the routes. There is no http.ServeMux, which would redirect a changed URL to a cleaned one.
 func (s *Server) mount(signer *signing.Signer) {
 	c := &s.config
-	crossOrigin := s.access.cors()
 	newRoute := func(name string, handler http.Handler) *route {
-		return &route{name, crossOrigin.Handler(handler), s.metrics.Route(name)}
+		return &route{name: name, handler: s.access.withCORS(handler), series: s.metrics.Route(name)}
 	}
-	streamRoute := func(name string, newLease func() *admission.Lease, handler http.Handler) *route {
-		return newRoute(name, meterStream(newLease, s.metrics.Route(name), handler))
+	apiRoute := func(name string, handler http.Handler) *route {
+		return newRoute(name, s.access.refuseCrossSite(handler))
+	}
+	signedRoute := func(name string, newLease func() *admission.Lease, handler http.Handler) *route {
+		series := s.metrics.Route(name)
+		return &route{name: name, handler: withOpenPreflight(meterStream(newLease, series, handler)), series: series, isSigned: true}
 	}
 	newAPIRoutes := func(handler *api.Handler) apiRoutes {
 		graphql := s.reserveBody(handler)
 		return apiRoutes{
-			newRoute("graphql", s.access.requireUser(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
-			newRoute("subscription", s.subscribe(graphql)),
+			apiRoute("graphql", s.access.requireUser(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
+			apiRoute("subscription", s.subscribe(graphql)),
 		}
 	}
 
@@ -75,9 +80,9 @@ func (s *Server) mount(signer *signing.Signer) {
 	s.routes = routes{
 		generic:       newAPIRoutes(generic),
 		typed:         newAPIRoutes(generic.Typed()),
-		blobs:         streamRoute("blobs", s.account.Download, s.blobs),
-		exports:       streamRoute("exports", s.account.Export, exports),
-		postedExports: streamRoute("exports", s.account.Export, s.access.requireUser(http.HandlerFunc(exports.ServePost))),
+		blobs:         signedRoute("blobs", s.account.Download, s.blobs),
+		exports:       signedRoute("exports", s.account.Export, exports),
+		postedExports: apiRoute("exports", meterStream(s.account.Export, s.metrics.Route("exports"), s.access.requireUser(http.HandlerFunc(exports.ServePost)))),
 		health:        newRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:       newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:    newRoute("playground", explorer.Playground()),
