@@ -29,8 +29,6 @@ const (
 	expiredSocketGrace = time.Second
 	// socketReplyCopies is how many copies of a reply gqlgen's WebSocket transport holds while it sends it.
 	socketReplyCopies = 3
-	// closeForbidden is graphql-transport-ws's close code for a refused connection_init.
-	closeForbidden = 4403
 )
 
 // serveEvents follows the "distinct connections" mode of graphql-sse, in which even a refusal is an event.
@@ -112,7 +110,7 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	release := func() {}
 	defer func() { release() }()
 	transport.Websocket{
-		Implementation:        transport.CoderWebsocketImplementation{AcceptOptions: websocket.AcceptOptions{InsecureSkipVerify: checkOrigin != nil}},
+		Implementation:        checkedSockets{transport.CoderWebsocketImplementation{AcceptOptions: websocket.AcceptOptions{InsecureSkipVerify: checkOrigin != nil}}},
 		InitTimeout:           stallTimeout,
 		KeepAlivePingInterval: keepAliveInterval,
 		PingPongInterval:      keepAliveInterval,
