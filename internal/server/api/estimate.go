@@ -60,6 +60,9 @@ func (e *estimate) field(f *ast.Field, objects, pageSize int64) error {
 	if e.fields += objects; e.fields > e.MaxFields {
 		return e.TooManyFields()
 	}
+	if err := checkNulls(f, e.variables); err != nil {
+		return err
+	}
 	arguments := f.ArgumentMap(e.variables)
 	// Each field decodes its own copy of a variable, so aliases multiply a large one.
 	if e.values += sizeOf(arguments); e.values > e.MaxFields {
