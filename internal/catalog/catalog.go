@@ -1,7 +1,7 @@
 // Package catalog finds the tables under PATH, and decides which other files they may reach.
 //
 // A table is a folder whose name ends in ".lance" or that holds "_versions". Its name is its path below PATH,
-// less ".lance": "photos", "2024/train".
+// less ".lance": "photos", "2024/train". A table in a LanceDB namespace is named by its database's manifest: "a/inner".
 package catalog
 
 import (
@@ -47,6 +47,9 @@ type Catalog struct {
 	// ownNames are what PATH is called when it is itself a table; the first is the one listed.
 	ownNames []string
 
+	manifests manifests
+	looks     *bucketLooks
+
 	walks  singleflight.Group
 	latest atomic.Pointer[listing]
 	// resolved remembers a bucket's tables (typed name → entry), so that a query starts with no round trip.
@@ -87,6 +90,7 @@ func New(typedPath string, o Options) (*Catalog, error) {
 	c.reader = lance.NewReader(lance.Options{
 		Remote: o.Remote, Allow: c.allows, CacheBytes: o.CacheBytes, MaxOpenFiles: o.MaxOpenFiles, MaxStaleness: freshness,
 	})
+	c.manifests.root, c.manifests.reader, c.looks = root, c.reader, newBucketLooks(c.readAll)
 	if c.remote {
 		c.folders = bucketFolders{c.reader.Store()}
 	}
@@ -95,6 +99,7 @@ func New(typedPath string, o Options) (*Catalog, error) {
 
 // Close releases the open files.
 func (c *Catalog) Close() error {
+	c.looks.stop()
 	c.seenFiles.Close()
 	return c.reader.Close()
 }

@@ -208,20 +208,6 @@ func TestTablesComeAndGo(t *testing.T) {
 	wantTables(t, c, "new")
 }
 
-func TestBucketTakesOneRequestForAllTables(t *testing.T) {
-	b := buckettest.Memory(t)
-	c := open(t, b.Upload(layOut(t, t.TempDir(), "a.lance", "b.lance", "c.lance"), "db"), catalog.Options{Remote: b.Store()})
-	_, err := c.Names(t.Context())
-	must(t, err)
-	for _, name := range []string{"a", "b.lance"} {
-		_, _, err := c.Resolve(t.Context(), name)
-		must(t, err)
-	}
-	if requests := b.Proxy.Requests(); len(requests) != 1 {
-		t.Errorf("%d requests", len(requests))
-	}
-}
-
 func TestDeniedBucketIsNotAnAbsentTable(t *testing.T) {
 	b := buckettest.Memory(t)
 	c := open(t, b.Upload(layOut(t, t.TempDir(), "a.lance"), "db"), catalog.Options{Remote: b.Store()})

@@ -6,9 +6,17 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/lance"
+)
+
+// LanceDB puts the first of these files in a table's folder when it declares the table, and leaves it there. It writes the
+// second to deregister a table of a database that has no manifest.
+const (
+	reservedMarker     = ".lance-reserved"
+	deregisteredMarker = ".lance-deregistered"
 )
 
 // folders looks at directories in the way that is cheapest for their store.
@@ -25,7 +33,10 @@ func (localFolders) read(ctx context.Context, location string) (folderContent, e
 		return folderContent{}, err
 	}
 	if isDir(join(location, versionsFolder)) {
-		return folderContent{identity: location, subfolders: []string{versionsFolder}}, nil
+		return folderContent{
+			identity: location, subfolders: []string{versionsFolder}, deregistered: exists(join(location, deregisteredMarker)),
+			reserved: looksGenerated(location) && !strings.Contains(path.Base(location), "$") && exists(join(location, reservedMarker)),
+		}, nil
 	}
 	entries, err := os.ReadDir(location)
 	switch {
@@ -38,6 +49,7 @@ func (localFolders) read(ctx context.Context, location string) (folderContent, e
 	paths := spellings(location)
 	content := folderContent{identity: paths[len(paths)-1]}
 	for _, e := range entries {
+		content.noteMarker(e.Name())
 		if e.IsDir() || (e.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0 && isDir(join(location, e.Name()))) {
 			content.subfolders = append(content.subfolders, e.Name())
 		}
@@ -61,6 +73,11 @@ func isDir(location string) bool {
 	return err == nil && info.IsDir()
 }
 
+func exists(location string) bool {
+	_, err := os.Lstat(location)
+	return err == nil
+}
+
 // maxStrayObjects ends the listing of a prefix that holds files and not tables, after about five pages.
 const maxStrayObjects = 5_000
 
@@ -73,6 +90,7 @@ func (b bucketFolders) read(ctx context.Context, location string) (folderContent
 		if err != nil {
 			return folderContent{}, err
 		}
+		content.noteMarker(path.Base(info.Location))
 		if info.IsDir {
 			content.subfolders = append(content.subfolders, path.Base(info.Location))
 		} else if objects++; objects > maxStrayObjects {

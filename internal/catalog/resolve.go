@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -20,7 +21,11 @@ const (
 	maxNameBytes   = 1024 // the longest key that a bucket takes
 )
 
-type entry struct{ name, location string }
+type entry struct {
+	name, location string
+	// row is set for a table that a manifest names.
+	row *registration
+}
 
 // Resolve finds a table by its name, with or without ".lance", and opens nothing. name is the spelling that
 // Names lists. An unknown name is errcode.NotFound, with the closest ones.
@@ -33,17 +38,26 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 	if len(typed) > maxNameBytes {
 		return entry{}, NoSuchTable(typed, nil)
 	}
+	last := c.latest.Load()
+	if table := last.findRegistered(typed); table != nil {
+		if ok, err := c.isCurrent(ctx, table.row); ok || err != nil {
+			return *table, err
+		}
+		last.outdated.Store(true)
+	}
 	if known, ok := c.resolved.Load(typed); ok {
 		return known.(entry), nil
 	}
-	last := c.latest.Load()
 	wasSingle := last != nil && last.single
 	if wasSingle {
 		if c.isOwnName(typed) {
 			return last.tables[0], nil
 		}
 	} else if found, ok, err := c.probe(ctx, typed); ok || err != nil {
-		if ok && c.remote {
+		if ok {
+			found = c.withRegisteredName(ctx, found)
+		}
+		if ok && c.remote && found.row == nil {
 			c.resolved.Store(typed, found)
 		}
 		return found, err
@@ -52,6 +66,9 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 	current, err := c.list(ctx)
 	if err != nil {
 		return entry{}, err
+	}
+	if table := cmp.Or(current.findRegistered(typed), current.findRegistered(strings.TrimSuffix(typed, tableSuffix))); table != nil {
+		return *table, nil
 	}
 	if current.single && c.isOwnName(typed) {
 		return current.tables[0], nil
@@ -68,7 +85,7 @@ func (c *Catalog) resolve(ctx context.Context, typed string) (entry, error) {
 			}
 		}
 	}
-	return entry{}, NoSuchTable(typed, current.names())
+	return entry{}, current.noSuchTable(typed)
 }
 
 // probe looks for one table without listing the others. "x" is the folder x.lance, or else the folder x.
@@ -81,12 +98,12 @@ func (c *Catalog) probe(ctx context.Context, typed string) (entry, bool, error) 
 	location := join(c.root, folder)
 	suffixed, err := c.folders.isTable(ctx, location+tableSuffix)
 	if err != nil || (suffixed && !exact) {
-		return entry{folder, location + tableSuffix}, suffixed, err
+		return entry{name: folder, location: location + tableSuffix}, suffixed, err
 	}
 	if ok, err := c.folders.isTable(ctx, location); !ok {
 		return entry{}, false, err
 	}
-	return entry{tableName(folder, suffixed), location}, true, nil
+	return entry{name: tableName(folder, suffixed), location: location}, true, nil
 }
 
 // tableName names the table in folder, a path below PATH. shadowed says that folder + ".lance" is a table too.

@@ -87,12 +87,16 @@ func (p *Pager) open(ctx context.Context, tx *Tx, c Connection) (err error) {
 	if len(c.Filter) == 0 {
 		c.Filter = nil
 	}
-	p.Scope = NewScope(c.Table, c.Branch, c.Field, c.Where, c.Filter, c.Question)
+	scopeOf := func(table string) Scope { return NewScope(table, c.Branch, c.Field, c.Where, c.Filter, c.Question) }
+	p.Scope = scopeOf(c.Table)
 	text := cmp.Or(c.After, c.Before)
 	if text == nil {
 		return p.narrow(ctx, tx, c, c.At)
 	}
 	cursor, err := p.Scope.Parse(*text)
+	if folder := tx.config.Catalog.FolderName(c.Table); err != nil && folder != "" {
+		cursor, err = scopeOf(folder).Parse(*text)
+	}
 	if err != nil {
 		return p.aboutCursor(err)
 	}
