@@ -29,18 +29,7 @@ for target in "${targets[@]}"; do
   mkdir "$stage/$name"
   go build -trimpath -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/lanceql
   cp -R LICENSE README.md docs "$stage/$name/"
-
-  # The binary holds its dependencies, whose licences ask to travel with it.
-  go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/lanceql | sort -u |
-    cat - <(echo "go $(go env GOROOT)") |
-    while read -r module dir; do
-      for notice in "$dir"/LICEN[SC]E* "$dir"/NOTICE* "$dir"/COPYING*; do
-        if [[ -f $notice ]]; then
-          printf '\n======== %s: %s\n\n' "$module" "${notice##*/}"
-          cat "$notice"
-        fi
-      done
-    done >"$stage/$name/THIRD_PARTY_LICENSES"
+  scripts/licenses.sh >"$stage/$name/THIRD_PARTY_LICENSES"
 
   if [[ $GOOS == windows ]]; then
     archive=$name.zip
