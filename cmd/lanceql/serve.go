@@ -67,6 +67,7 @@ func (s *serveCommand) Run(ctx context.Context, c console, line *commandLine) er
 	if err != nil {
 		return err
 	}
+	defer registry.Close()
 	inspector := health.New(tables.Reader().Store(), s.Health)
 	defer inspector.Close()
 	web, err := server.Listen(ctx, server.Config{

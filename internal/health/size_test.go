@@ -207,7 +207,7 @@ func TestAFailedWalkIsNotKept(t *testing.T) {
 }
 
 func TestABucketGivesTheSameAnswersAndNoSideFileIsRead(t *testing.T) {
-	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachAndHub(t, func(t *testing.T, b *buckettest.Bucket) {
 		for _, name := range []string{"lifecycle_compacted", "blobs_nested", "history", "indexed"} {
 			local := open(t, testtables.Path(t, name))
 			remote := openWith(t, b.Upload(testtables.Path(t, name), name+".lance"), lance.At{}, lance.Options{Remote: b.Store()})

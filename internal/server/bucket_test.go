@@ -87,7 +87,7 @@ func TestRangeFromABucketIsOneRead(t *testing.T) {
 }
 
 func TestFailingStoreGivesNoWrongBytes(t *testing.T) {
-	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachAndHub(t, func(t *testing.T, b *buckettest.Bucket) {
 		// With no room to cache, every request meets the store.
 		s := start(t, b.Upload(testtables.Copy(t, "blobs_many", "blobs_v2"), "db"), withStore(b.Store()), func(s *setup) { s.catalog.CacheBytes = 1 })
 		url := s.blobURL("blobs_v2", largeRow, "blob")

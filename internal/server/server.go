@@ -179,6 +179,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
+	defer s.blobs.Close()
 	defer s.cutOff()
 	defer s.drain()
 	defer s.returned.close()
