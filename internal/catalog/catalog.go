@@ -90,7 +90,7 @@ func New(typedPath string, o Options) (*Catalog, error) {
 	c.reader = lance.NewReader(lance.Options{
 		Remote: o.Remote, Allow: c.allows, CacheBytes: o.CacheBytes, MaxOpenFiles: o.MaxOpenFiles, MaxStaleness: freshness,
 	})
-	c.manifests.root, c.manifests.reader, c.looks = root, c.reader, newBucketLooks(c.readAll)
+	c.manifests.root, c.manifests.reader, c.looks = root, c.reader, newBucketLooks(root, c.readAll)
 	if c.remote {
 		c.folders = bucketFolders{c.reader.Store()}
 	}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -16,11 +17,16 @@ const (
 	repeatLooks = 8
 	// lookLifetime is how long a table with data goes without another look.
 	lookLifetime = 30 * time.Second
+	// lookTimeout is how long a listing waits for its looks. It is whole without them.
+	lookTimeout = 5 * time.Second
+	// maxHubLooks is the most tables that are looked at on the Hugging Face Hub, which allows 500 calls in five minutes.
+	maxHubLooks = 16
 )
 
 // bucketLooks remembers what the folders of a bucket's tables hold.
 type bucketLooks struct {
-	read func(ctx context.Context, folders []string) ([]folderContent, error)
+	read  func(ctx context.Context, folders []string) ([]folderContent, error)
+	isHub bool
 	// life ends the looks in the background.
 	life context.Context
 	stop context.CancelFunc
@@ -35,13 +41,18 @@ type look struct {
 	at      time.Time
 }
 
-func newBucketLooks(read func(context.Context, []string) ([]folderContent, error)) *bucketLooks {
+func newBucketLooks(root string, read func(context.Context, []string) ([]folderContent, error)) *bucketLooks {
 	life, stop := context.WithCancel(context.Background())
-	return &bucketLooks{read: read, life: life, stop: stop}
+	return &bucketLooks{read: read, isHub: strings.HasPrefix(root, "hf://"), life: life, stop: stop}
 }
 
 // contents gives what is known of each folder, and forgets all others.
 func (b *bucketLooks) contents(ctx context.Context, folders []string) []folderContent {
+	if b.isHub && len(folders) > maxHubLooks {
+		return slices.Repeat([]folderContent{{unread: true}}, len(folders))
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
 	b.lookAt(ctx, b.due(folders))
 	b.mu.Lock()
 	defer b.mu.Unlock()

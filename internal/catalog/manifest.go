@@ -93,7 +93,7 @@ func readManifest(ctx context.Context, t *lance.Table, database string) (*manife
 	}
 	m := &manifest{t.Fingerprint(), map[string]string{}}
 	var outside []string
-	for batch, err := range t.Scan(ctx, lance.ScanOptions{Columns: columns}) {
+	for batch, err := range t.Scan(ctx, lance.ScanOptions{Columns: columns}) { //nolint:forbidigo // These rows are the catalog itself, and reach no client.
 		if err != nil {
 			return nil, err
 		}

@@ -196,3 +196,15 @@ func TestABucketLooksAtEachTableOnce(t *testing.T) {
 		t.Errorf("a later listing took %d requests", requests)
 	}
 }
+
+func TestManyTablesOnTheHubCostNoCallEach(t *testing.T) {
+	const tables = 40
+	h := buckettest.NewHub(t, buckettest.HubRules{})
+	for i := range tables * 80 { // too many files for one listing of them all
+		h.Put(fmt.Sprintf("t%d.lance/_versions/%d.manifest", i%tables, i), []byte("x"))
+	}
+	names, err := open(t, h.URL, catalog.Options{Remote: h.Store()}).Names(t.Context())
+	if calls := h.Counts().APICalls; len(names) != tables || calls > 10 {
+		t.Errorf("%d tables in %d calls, %v", len(names), calls, err)
+	}
+}

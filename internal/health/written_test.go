@@ -45,7 +45,7 @@ func TestTablesOfRealisticSizes(t *testing.T) {
 			for _, file := range listed[name] {
 				sum += must(os.Stat(dir(name) + "/data/" + file)).Size()
 			}
-			if tracked := must(s.TrackedBytes(t.Context(), s.table)); tracked != sum || s.usage().OtherBytes != 0 {
+			if tracked := must(s.TrackedBytes(t.Context(), s.table)); tracked != sum || (s.usage().OtherBytes != 0) != (name == "logged") {
 				t.Errorf("tracked %d, want %d; %+v", tracked, sum, s.usage())
 			}
 		})
