@@ -65,7 +65,7 @@ func TestOtherReadersGetTheTableBack(t *testing.T) {
 	testtables.Interpreter(t)
 	for _, l := range []batchLimits{defaultLimits, tinyLimits} {
 		database := t.TempDir()
-		testtables.Python(t, "testdata/formats.py", database, serve(t, database, l).base+PostRoute)
+		testtables.Python(t, "testdata/formats_test.py", database, serve(t, database, l).base+PostRoute)
 	}
 }
 

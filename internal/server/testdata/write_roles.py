@@ -118,7 +118,9 @@ def write(path: Path, rows: list[Row], schema: pa.Schema, indexed: list[str], *,
 
 def narrowed(schema: pa.Schema, columns: list[str]) -> pa.Schema:
     part = pa.field("meta", pa.struct([META.field("width")]))
-    return pa.schema(f if f.name in columns else part for f in schema if f.name in columns or f"{f.name}.width" in columns)
+    return pa.schema(
+        f if f.name in columns else part for f in schema if f.name in columns or f"{f.name}.width" in columns
+    )
 
 
 def typed_settings(*, related: bool) -> Row:

@@ -1,6 +1,6 @@
 """Writes a table of awkward values, and reads its exports back with Python's own readers.
 
-Usage: formats.py DATABASE POST_URL
+Usage: formats_test.py DATABASE POST_URL
 """
 
 import base64
