@@ -21,7 +21,7 @@ var benchFlag = flag.String("bench-data", "", "the --data folder of a full run o
 // benchmarkInputs writes the benchmark's indexed table if it is not there, and prints inputs for its workloads.
 const benchmarkInputs = `
 import json, pathlib, random, sys
-sys.path.insert(0, "../../../bench")
+sys.path[:0] = ["../../../bench", "../../../clients/python/src"]
 import tables, workloads
 size, source = tables.SIZES[sys.argv[2]], random.Random(0)
 database = pathlib.Path(sys.argv[1], sys.argv[2])
