@@ -127,6 +127,59 @@ func (x *ColumnMetadata) GetPages() []*ColumnMetadata_Page {
 	return nil
 }
 
+// What the encoding slot of a column holds. One field is set.
+type ColumnEncoding struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        *ColumnEncoding_Values `protobuf:"bytes,1,opt,name=values,proto3" json:"values,omitempty"`
+	Blob          *ColumnEncoding_Blob   `protobuf:"bytes,3,opt,name=blob,proto3" json:"blob,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnEncoding) Reset() {
+	*x = ColumnEncoding{}
+	mi := &file_file_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnEncoding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnEncoding) ProtoMessage() {}
+
+func (x *ColumnEncoding) ProtoReflect() protoreflect.Message {
+	mi := &file_file_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnEncoding.ProtoReflect.Descriptor instead.
+func (*ColumnEncoding) Descriptor() ([]byte, []int) {
+	return file_file_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ColumnEncoding) GetValues() *ColumnEncoding_Values {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *ColumnEncoding) GetBlob() *ColumnEncoding_Blob {
+	if x != nil {
+		return x.Blob
+	}
+	return nil
+}
+
 type EncodingSlot struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Direct        *EncodingSlot_Direct   `protobuf:"bytes,2,opt,name=direct,proto3" json:"direct,omitempty"`
@@ -136,7 +189,7 @@ type EncodingSlot struct {
 
 func (x *EncodingSlot) Reset() {
 	*x = EncodingSlot{}
-	mi := &file_file_proto_msgTypes[2]
+	mi := &file_file_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -148,7 +201,7 @@ func (x *EncodingSlot) String() string {
 func (*EncodingSlot) ProtoMessage() {}
 
 func (x *EncodingSlot) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[2]
+	mi := &file_file_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -161,7 +214,7 @@ func (x *EncodingSlot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodingSlot.ProtoReflect.Descriptor instead.
 func (*EncodingSlot) Descriptor() ([]byte, []int) {
-	return file_file_proto_rawDescGZIP(), []int{2}
+	return file_file_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EncodingSlot) GetDirect() *EncodingSlot_Direct {
@@ -184,7 +237,7 @@ type BatchMetadata struct {
 
 func (x *BatchMetadata) Reset() {
 	*x = BatchMetadata{}
-	mi := &file_file_proto_msgTypes[3]
+	mi := &file_file_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -196,7 +249,7 @@ func (x *BatchMetadata) String() string {
 func (*BatchMetadata) ProtoMessage() {}
 
 func (x *BatchMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[3]
+	mi := &file_file_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -209,7 +262,7 @@ func (x *BatchMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchMetadata.ProtoReflect.Descriptor instead.
 func (*BatchMetadata) Descriptor() ([]byte, []int) {
-	return file_file_proto_rawDescGZIP(), []int{3}
+	return file_file_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BatchMetadata) GetManifestPosition() uint64 {
@@ -243,7 +296,7 @@ type FileDescriptor_Schema struct {
 
 func (x *FileDescriptor_Schema) Reset() {
 	*x = FileDescriptor_Schema{}
-	mi := &file_file_proto_msgTypes[4]
+	mi := &file_file_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -255,7 +308,7 @@ func (x *FileDescriptor_Schema) String() string {
 func (*FileDescriptor_Schema) ProtoMessage() {}
 
 func (x *FileDescriptor_Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[4]
+	mi := &file_file_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,13 +344,15 @@ type ColumnMetadata_Page struct {
 	BufferSizes   []uint64               `protobuf:"varint,2,rep,packed,name=buffer_sizes,json=bufferSizes,proto3" json:"buffer_sizes,omitempty"`
 	Rows          uint64                 `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
 	Encoding      *EncodingSlot          `protobuf:"bytes,4,opt,name=encoding,proto3" json:"encoding,omitempty"`
+	// The first top-level row that has values in the page. Lance orders its reads by it.
+	FirstRow      uint64 `protobuf:"varint,5,opt,name=first_row,json=firstRow,proto3" json:"first_row,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ColumnMetadata_Page) Reset() {
 	*x = ColumnMetadata_Page{}
-	mi := &file_file_proto_msgTypes[6]
+	mi := &file_file_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +364,7 @@ func (x *ColumnMetadata_Page) String() string {
 func (*ColumnMetadata_Page) ProtoMessage() {}
 
 func (x *ColumnMetadata_Page) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[6]
+	mi := &file_file_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -353,6 +408,94 @@ func (x *ColumnMetadata_Page) GetEncoding() *EncodingSlot {
 	return nil
 }
 
+func (x *ColumnMetadata_Page) GetFirstRow() uint64 {
+	if x != nil {
+		return x.FirstRow
+	}
+	return 0
+}
+
+type ColumnEncoding_Values struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnEncoding_Values) Reset() {
+	*x = ColumnEncoding_Values{}
+	mi := &file_file_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnEncoding_Values) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnEncoding_Values) ProtoMessage() {}
+
+func (x *ColumnEncoding_Values) ProtoReflect() protoreflect.Message {
+	mi := &file_file_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnEncoding_Values.ProtoReflect.Descriptor instead.
+func (*ColumnEncoding_Values) Descriptor() ([]byte, []int) {
+	return file_file_proto_rawDescGZIP(), []int{2, 0}
+}
+
+// A legacy blob column of format 2.0.
+type ColumnEncoding_Blob struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Descriptors   *ColumnEncoding        `protobuf:"bytes,1,opt,name=descriptors,proto3" json:"descriptors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnEncoding_Blob) Reset() {
+	*x = ColumnEncoding_Blob{}
+	mi := &file_file_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnEncoding_Blob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnEncoding_Blob) ProtoMessage() {}
+
+func (x *ColumnEncoding_Blob) ProtoReflect() protoreflect.Message {
+	mi := &file_file_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnEncoding_Blob.ProtoReflect.Descriptor instead.
+func (*ColumnEncoding_Blob) Descriptor() ([]byte, []int) {
+	return file_file_proto_rawDescGZIP(), []int{2, 1}
+}
+
+func (x *ColumnEncoding_Blob) GetDescriptors() *ColumnEncoding {
+	if x != nil {
+		return x.Descriptors
+	}
+	return nil
+}
+
 type EncodingSlot_Direct struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Encoding      *Typed                 `protobuf:"bytes,1,opt,name=encoding,proto3" json:"encoding,omitempty"`
@@ -362,7 +505,7 @@ type EncodingSlot_Direct struct {
 
 func (x *EncodingSlot_Direct) Reset() {
 	*x = EncodingSlot_Direct{}
-	mi := &file_file_proto_msgTypes[7]
+	mi := &file_file_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +517,7 @@ func (x *EncodingSlot_Direct) String() string {
 func (*EncodingSlot_Direct) ProtoMessage() {}
 
 func (x *EncodingSlot_Direct) ProtoReflect() protoreflect.Message {
-	mi := &file_file_proto_msgTypes[7]
+	mi := &file_file_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +530,7 @@ func (x *EncodingSlot_Direct) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodingSlot_Direct.ProtoReflect.Descriptor instead.
 func (*EncodingSlot_Direct) Descriptor() ([]byte, []int) {
-	return file_file_proto_rawDescGZIP(), []int{2, 0}
+	return file_file_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *EncodingSlot_Direct) GetEncoding() *Typed {
@@ -411,15 +554,22 @@ const file_file_proto_rawDesc = "" +
 	"\bmetadata\x18\x05 \x03(\v23.lanceql.format.FileDescriptor.Schema.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xa6\x02\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xc3\x02\n" +
 	"\x0eColumnMetadata\x128\n" +
 	"\bencoding\x18\x01 \x01(\v2\x1c.lanceql.format.EncodingSlotR\bencoding\x129\n" +
-	"\x05pages\x18\x02 \x03(\v2#.lanceql.format.ColumnMetadata.PageR\x05pages\x1a\x9e\x01\n" +
+	"\x05pages\x18\x02 \x03(\v2#.lanceql.format.ColumnMetadata.PageR\x05pages\x1a\xbb\x01\n" +
 	"\x04Page\x12%\n" +
 	"\x0ebuffer_offsets\x18\x01 \x03(\x04R\rbufferOffsets\x12!\n" +
 	"\fbuffer_sizes\x18\x02 \x03(\x04R\vbufferSizes\x12\x12\n" +
 	"\x04rows\x18\x03 \x01(\x04R\x04rows\x128\n" +
-	"\bencoding\x18\x04 \x01(\v2\x1c.lanceql.format.EncodingSlotR\bencoding\"\x88\x01\n" +
+	"\bencoding\x18\x04 \x01(\v2\x1c.lanceql.format.EncodingSlotR\bencoding\x12\x1b\n" +
+	"\tfirst_row\x18\x05 \x01(\x04R\bfirstRow\"\xdc\x01\n" +
+	"\x0eColumnEncoding\x12=\n" +
+	"\x06values\x18\x01 \x01(\v2%.lanceql.format.ColumnEncoding.ValuesR\x06values\x127\n" +
+	"\x04blob\x18\x03 \x01(\v2#.lanceql.format.ColumnEncoding.BlobR\x04blob\x1a\b\n" +
+	"\x06Values\x1aH\n" +
+	"\x04Blob\x12@\n" +
+	"\vdescriptors\x18\x01 \x01(\v2\x1e.lanceql.format.ColumnEncodingR\vdescriptors\"\x88\x01\n" +
 	"\fEncodingSlot\x12;\n" +
 	"\x06direct\x18\x02 \x01(\v2#.lanceql.format.EncodingSlot.DirectR\x06direct\x1a;\n" +
 	"\x06Direct\x121\n" +
@@ -441,33 +591,39 @@ func file_file_proto_rawDescGZIP() []byte {
 	return file_file_proto_rawDescData
 }
 
-var file_file_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_file_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_file_proto_goTypes = []any{
 	(*FileDescriptor)(nil),        // 0: lanceql.format.FileDescriptor
 	(*ColumnMetadata)(nil),        // 1: lanceql.format.ColumnMetadata
-	(*EncodingSlot)(nil),          // 2: lanceql.format.EncodingSlot
-	(*BatchMetadata)(nil),         // 3: lanceql.format.BatchMetadata
-	(*FileDescriptor_Schema)(nil), // 4: lanceql.format.FileDescriptor.Schema
-	nil,                           // 5: lanceql.format.FileDescriptor.Schema.MetadataEntry
-	(*ColumnMetadata_Page)(nil),   // 6: lanceql.format.ColumnMetadata.Page
-	(*EncodingSlot_Direct)(nil),   // 7: lanceql.format.EncodingSlot.Direct
-	(*Field)(nil),                 // 8: lanceql.format.Field
-	(*Typed)(nil),                 // 9: lanceql.format.Typed
+	(*ColumnEncoding)(nil),        // 2: lanceql.format.ColumnEncoding
+	(*EncodingSlot)(nil),          // 3: lanceql.format.EncodingSlot
+	(*BatchMetadata)(nil),         // 4: lanceql.format.BatchMetadata
+	(*FileDescriptor_Schema)(nil), // 5: lanceql.format.FileDescriptor.Schema
+	nil,                           // 6: lanceql.format.FileDescriptor.Schema.MetadataEntry
+	(*ColumnMetadata_Page)(nil),   // 7: lanceql.format.ColumnMetadata.Page
+	(*ColumnEncoding_Values)(nil), // 8: lanceql.format.ColumnEncoding.Values
+	(*ColumnEncoding_Blob)(nil),   // 9: lanceql.format.ColumnEncoding.Blob
+	(*EncodingSlot_Direct)(nil),   // 10: lanceql.format.EncodingSlot.Direct
+	(*Field)(nil),                 // 11: lanceql.format.Field
+	(*Typed)(nil),                 // 12: lanceql.format.Typed
 }
 var file_file_proto_depIdxs = []int32{
-	4, // 0: lanceql.format.FileDescriptor.schema:type_name -> lanceql.format.FileDescriptor.Schema
-	2, // 1: lanceql.format.ColumnMetadata.encoding:type_name -> lanceql.format.EncodingSlot
-	6, // 2: lanceql.format.ColumnMetadata.pages:type_name -> lanceql.format.ColumnMetadata.Page
-	7, // 3: lanceql.format.EncodingSlot.direct:type_name -> lanceql.format.EncodingSlot.Direct
-	8, // 4: lanceql.format.FileDescriptor.Schema.fields:type_name -> lanceql.format.Field
-	5, // 5: lanceql.format.FileDescriptor.Schema.metadata:type_name -> lanceql.format.FileDescriptor.Schema.MetadataEntry
-	2, // 6: lanceql.format.ColumnMetadata.Page.encoding:type_name -> lanceql.format.EncodingSlot
-	9, // 7: lanceql.format.EncodingSlot.Direct.encoding:type_name -> lanceql.format.Typed
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5,  // 0: lanceql.format.FileDescriptor.schema:type_name -> lanceql.format.FileDescriptor.Schema
+	3,  // 1: lanceql.format.ColumnMetadata.encoding:type_name -> lanceql.format.EncodingSlot
+	7,  // 2: lanceql.format.ColumnMetadata.pages:type_name -> lanceql.format.ColumnMetadata.Page
+	8,  // 3: lanceql.format.ColumnEncoding.values:type_name -> lanceql.format.ColumnEncoding.Values
+	9,  // 4: lanceql.format.ColumnEncoding.blob:type_name -> lanceql.format.ColumnEncoding.Blob
+	10, // 5: lanceql.format.EncodingSlot.direct:type_name -> lanceql.format.EncodingSlot.Direct
+	11, // 6: lanceql.format.FileDescriptor.Schema.fields:type_name -> lanceql.format.Field
+	6,  // 7: lanceql.format.FileDescriptor.Schema.metadata:type_name -> lanceql.format.FileDescriptor.Schema.MetadataEntry
+	3,  // 8: lanceql.format.ColumnMetadata.Page.encoding:type_name -> lanceql.format.EncodingSlot
+	2,  // 9: lanceql.format.ColumnEncoding.Blob.descriptors:type_name -> lanceql.format.ColumnEncoding
+	12, // 10: lanceql.format.EncodingSlot.Direct.encoding:type_name -> lanceql.format.Typed
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_file_proto_init() }
@@ -482,7 +638,7 @@ func file_file_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_file_proto_rawDesc), len(file_file_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -278,15 +278,17 @@ func (x *NameAndVersion) GetVersion() string {
 
 // One node of the schema, which is stored flat with parents before children.
 type Field struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Id            int32                  `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	ParentId      int32                  `protobuf:"varint,4,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
-	LogicalType   string                 `protobuf:"bytes,5,opt,name=logical_type,json=logicalType,proto3" json:"logical_type,omitempty"`
-	Nullable      bool                   `protobuf:"varint,6,opt,name=nullable,proto3" json:"nullable,omitempty"`
-	Dictionary    *DictionaryPosition    `protobuf:"bytes,8,opt,name=dictionary,proto3" json:"dictionary,omitempty"`
-	ExtensionName string                 `protobuf:"bytes,9,opt,name=extension_name,json=extensionName,proto3" json:"extension_name,omitempty"`
-	Metadata      map[string][]byte      `protobuf:"bytes,10,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Id          int32                  `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	ParentId    int32                  `protobuf:"varint,4,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	LogicalType string                 `protobuf:"bytes,5,opt,name=logical_type,json=logicalType,proto3" json:"logical_type,omitempty"`
+	Nullable    bool                   `protobuf:"varint,6,opt,name=nullable,proto3" json:"nullable,omitempty"`
+	// How format 0.1 stores the field: 1 is plain, 2 variable binary. Writers of every format still set it.
+	Encoding      int32               `protobuf:"varint,7,opt,name=encoding,proto3" json:"encoding,omitempty"`
+	Dictionary    *DictionaryPosition `protobuf:"bytes,8,opt,name=dictionary,proto3" json:"dictionary,omitempty"`
+	ExtensionName string              `protobuf:"bytes,9,opt,name=extension_name,json=extensionName,proto3" json:"extension_name,omitempty"`
+	Metadata      map[string][]byte   `protobuf:"bytes,10,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Before Lance 0.39, "blob" put the column in a second table under _blobs/.
 	StorageClass  string `protobuf:"bytes,11,opt,name=storage_class,json=storageClass,proto3" json:"storage_class,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -356,6 +358,13 @@ func (x *Field) GetNullable() bool {
 		return x.Nullable
 	}
 	return false
+}
+
+func (x *Field) GetEncoding() int32 {
+	if x != nil {
+		return x.Encoding
+	}
+	return 0
 }
 
 func (x *Field) GetDictionary() *DictionaryPosition {
@@ -2181,13 +2190,14 @@ const file_table_proto_rawDesc = "" +
 	"\x05nanos\x18\x02 \x01(\x05R\x05nanos\">\n" +
 	"\x0eNameAndVersion\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"\x95\x03\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\"\xb1\x03\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x05R\x02id\x12\x1b\n" +
 	"\tparent_id\x18\x04 \x01(\x05R\bparentId\x12!\n" +
 	"\flogical_type\x18\x05 \x01(\tR\vlogicalType\x12\x1a\n" +
-	"\bnullable\x18\x06 \x01(\bR\bnullable\x12B\n" +
+	"\bnullable\x18\x06 \x01(\bR\bnullable\x12\x1a\n" +
+	"\bencoding\x18\a \x01(\x05R\bencoding\x12B\n" +
 	"\n" +
 	"dictionary\x18\b \x01(\v2\".lanceql.format.DictionaryPositionR\n" +
 	"dictionary\x12%\n" +
