@@ -42,6 +42,9 @@ var (
 	RequestWorth int64 = 256 << 10
 	// SeekInFrame is the offset in a compressed value from which its blocks are listed and skipped.
 	SeekInFrame int64 = 128 << 10
+
+	// WrittenPage is the largest size at which the writer ends a page.
+	WrittenPage int64 = 8 << 20
 )
 
 // Shrink makes every threshold tiny, and returns a function that undoes it. No read may run
@@ -53,6 +56,7 @@ func Shrink() (restore func()) {
 		&WholeRemotePage: 256, &LocalIndexBlock: 32, &RemoteIndexBlock: 64,
 		&DirectRead: 300, &Uninterrupted: 700, &UnreservedLoad: 128,
 		&CarriedLocal: 5, &CarriedRemote: 12, &CarriedColumn: 400, &SmallValue: 3, &RequestWorth: 600, &SeekInFrame: 10,
+		&WrittenPage: 20 << 10,
 	}
 	swap := func() {
 		for threshold, value := range small {

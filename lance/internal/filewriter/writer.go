@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/lance/internal/builder"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/pb"
@@ -20,7 +21,7 @@ import (
 const (
 	// The columns of a file share pendingBytes for the pages that they are filling. A page ends with
 	// the row that takes it past its share.
-	pendingBytes, minPageSize, maxPageSize = 16 << 20, 16 << 10, 8 << 20
+	pendingBytes, minPageSize = 16 << 20, 16 << 10
 
 	rowsPerContextCheck = 4096
 )
@@ -31,8 +32,6 @@ type Options struct {
 	Meter any
 	// Sides takes the Blob v2 payloads that are too large for the data file. WriteSpilled needs none.
 	Sides *SideFiles
-	// PageSize replaces the size at which a page ends.
-	PageSize int
 }
 
 // Writer streams one data file. A batch that is refused as invalid leaves it as it was, and any other
@@ -71,7 +70,7 @@ type column struct {
 func NewWriter(ctx context.Context, out io.Writer, s *Schema, options Options) *Writer {
 	w := &Writer{
 		ctx: ctx, schema: s, sides: options.Sides, memory: builder.NewReservation(options.Meter),
-		pageSize: cmp.Or(options.PageSize, min(max(pendingBytes/s.leaves, minPageSize), maxPageSize)),
+		pageSize: min(max(pendingBytes/s.leaves, minPageSize), int(threshold.WrittenPage)),
 	}
 	w.out.err = w.memory.Use(outputBuffer)
 	w.out.buffered = bufio.NewWriterSize(cancellable{ctx, out}, outputBuffer)
