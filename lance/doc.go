@@ -5,6 +5,7 @@
 // A blob column comes back as descriptors, which [Table.Blob] resolves to a file, an offset and a
 // length without reading a payload.
 //
-// The package never writes. Damaged files give errors, and so does anything that it does not
+// Only a [Writer] writes, and only by adding a version.
+// Damaged files give errors, and so does anything that it does not
 // understand: it never guesses.
 package lance
