@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"bytes"
 	"context"
 	"encoding/xml"
 	"io"
@@ -44,11 +45,12 @@ type request struct {
 	key    string
 	query  url.Values
 	header http.Header
+	body   []byte
 }
 
 // toHTTP sends r to target, a URL that is already escaped and has no query.
 func (r request) toHTTP(ctx context.Context, target string) (*http.Request, error) {
-	out, err := http.NewRequestWithContext(ctx, r.method, target, nil)
+	out, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, invalid("the store's endpoint is not a URL")
 	}

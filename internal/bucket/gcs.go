@@ -95,7 +95,7 @@ func openGCS(ctx context.Context, name string, s *settings, c *client) (driver, 
 		jsonURL: endpoint + "/storage/v1/b/" + name + "/o",
 	}
 	if !anonymous {
-		if d.tokens, err = googleTokens(context.WithValue(ctx, oauth2.HTTPClient, c.tokens), s, &d.account); err != nil {
+		if d.tokens, err = googleTokens(context.WithValue(ctx, oauth2.HTTPClient, c.tokens), s, &d.account, googleScope); err != nil {
 			return nil, err
 		}
 	}
@@ -103,18 +103,18 @@ func openGCS(ctx context.Context, name string, s *settings, c *client) (driver, 
 }
 
 // googleTokens falls back on Application Default Credentials, and then fills in account from them.
-func googleTokens(ctx context.Context, s *settings, account *googleAccount) (oauth2.TokenSource, error) {
+func googleTokens(ctx context.Context, s *settings, account *googleAccount, scope string) (oauth2.TokenSource, error) {
 	if token := s.text(googleToken); token != "" {
 		return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}), nil
 	}
 	if len(account.text) > 0 {
-		found, err := googleauth.CredentialsFromJSONWithType(ctx, account.text, googleauth.CredentialsType(account.Type), googleScope)
+		found, err := googleauth.CredentialsFromJSONWithType(ctx, account.text, googleauth.CredentialsType(account.Type), scope)
 		if err != nil {
 			return nil, err
 		}
 		return found.TokenSource, nil
 	}
-	found, err := googleauth.FindDefaultCredentials(ctx, googleScope)
+	found, err := googleauth.FindDefaultCredentials(ctx, scope)
 	if err != nil {
 		return nil, err
 	}

@@ -55,8 +55,9 @@ func (d *s3Driver) sign(r *http.Request, endpoint *s3Endpoint, at time.Time, inS
 	if err != nil {
 		return err
 	}
-	r.Header.Set("X-Amz-Content-Sha256", emptyPayloadHash)
-	return d.signer.SignHTTP(r.Context(), keys, r, emptyPayloadHash, endpoint.service, endpoint.region, at)
+	payloadHash := cmp.Or(r.Header.Get("X-Amz-Content-Sha256"), emptyPayloadHash)
+	r.Header.Set("X-Amz-Content-Sha256", payloadHash)
+	return d.signer.SignHTTP(r.Context(), keys, r, payloadHash, endpoint.service, endpoint.region, at)
 }
 
 func (d *s3Driver) presign(ctx context.Context, key string, o PresignOptions) (string, error) {
