@@ -34,3 +34,5 @@ models:
   DataFragment: { model: github.com/lanceql/lanceql/graph.DataFragment }
   Index: { model: github.com/lanceql/lanceql/graph.Index }
   Version: { model: github.com/lanceql/lanceql/graph.Version }
+  Commit: { model: github.com/lanceql/lanceql/internal/query/write.Commit }
+  Backfill: { model: github.com/lanceql/lanceql/internal/query/write.Backfill }

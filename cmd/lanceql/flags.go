@@ -77,7 +77,7 @@ func (s *source) open() (*catalog.Catalog, *bucket.Store, func(), error) {
 		return nil, nil, nil, errors.Join(err, store.Close())
 	}
 	return tables, store, func() {
-		// Nothing was written, so nothing can be lost.
+		// Every write has closed its own files, so nothing can be lost.
 		_ = tables.Close()
 		_ = store.Close()
 	}, nil

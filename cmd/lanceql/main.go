@@ -86,7 +86,7 @@ func run(ctx context.Context, args []string, c console) (status int) {
 func newParser(line *commandLine, c console) *kong.Kong {
 	return kong.Must(line,
 		kong.Name("lanceql"),
-		kong.Description("A GraphQL API, seekable media and an explorer over Lance tables. It never writes to a table."),
+		kong.Description("A GraphQL API, seekable media and an explorer over Lance tables. It writes to no table without --allow-writes."),
 		kong.Vars{"version": "lanceql " + versionLine()},
 		kong.DefaultEnvars("LANCEQL"),
 		kong.PostBuild(ignoreEmptyVariables),

@@ -18,6 +18,7 @@ const (
 	BadInput        Code = "BAD_INPUT"
 	NotFound        Code = "NOT_FOUND"
 	Gone            Code = "GONE"
+	Conflict        Code = "CONFLICT"
 	LimitExceeded   Code = "LIMIT_EXCEEDED"
 	Unsupported     Code = "UNSUPPORTED"
 	Corrupt         Code = "CORRUPT"
@@ -61,6 +62,8 @@ var sentinels = []struct {
 	{context.Canceled, Unavailable},
 	{lance.ErrInvalid, BadInput},
 	{lance.ErrGone, Gone},
+	{lance.ErrConflict, Conflict},
+	{lance.ErrExists, Conflict},
 	{lance.ErrCorrupt, Corrupt},
 	{lance.ErrUnsupported, Unsupported},
 	{lance.ErrForbidden, Forbidden},
@@ -102,6 +105,8 @@ func (c Code) HTTPStatus() int {
 		return http.StatusNotFound
 	case Gone:
 		return http.StatusGone
+	case Conflict:
+		return http.StatusConflict
 	case LimitExceeded:
 		return http.StatusRequestEntityTooLarge
 	case Unsupported:

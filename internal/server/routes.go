@@ -31,6 +31,8 @@ type route struct {
 type routes struct {
 	generic, typed                                                              apiRoutes
 	blobs, exports, postedExports, health, metrics, playground, explorer, other *route
+
+	uploads *route
 }
 
 // apiRoutes are those of one schema.
@@ -53,8 +55,9 @@ func (s *Server) mount(signer *signing.Signer) {
 	streamRoute := func(name string, newLease func() *admission.Lease, handler http.Handler) *route {
 		return newRoute(name, meterStream(newLease, s.metrics.Route(name), handler))
 	}
+	writes := s.newWrites()
 	newAPIRoutes := func(handler *api.Handler) apiRoutes {
-		graphql := s.reserveBody(handler)
+		graphql := s.reserveBody(writes.allow(false, handler))
 		return apiRoutes{
 			newRoute("graphql", s.access.requireUser(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
 			newRoute("subscription", s.subscribe(graphql)),
@@ -78,6 +81,7 @@ func (s *Server) mount(signer *signing.Signer) {
 		blobs:         streamRoute("blobs", s.account.Download, s.blobs),
 		exports:       streamRoute("exports", s.account.Export, exports),
 		postedExports: streamRoute("exports", s.account.Export, s.access.requireUser(http.HandlerFunc(exports.ServePost))),
+		uploads:       newRoute("uploads", s.access.requireToken(writes.allow(true, http.HandlerFunc(generic.ServeUpload)))),
 		health:        newRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:       newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:    newRoute("playground", explorer.Playground()),
@@ -99,6 +103,8 @@ func (rs *routes) find(r *http.Request, path string) *route {
 		return rs.exports
 	case path == export.PostRoute:
 		return rs.postedExports
+	case path == api.UploadRoute:
+		return rs.uploads
 	case path == "/healthz":
 		return rs.health
 	case path == "/metrics":

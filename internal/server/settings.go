@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -32,6 +33,8 @@ type Settings struct {
 	ShutdownTimeout      time.Duration `group:"Load" default:"10s" help:"How long running requests may take to finish after SIGINT or SIGTERM."`
 	Compress             string        `group:"Load" enum:"auto,always,never" default:"auto" help:"When to gzip API responses: auto, always or never. auto skips clients on this machine, and base64."`
 
+	Writes WriteSettings `embed:"" group:"Writing"`
+
 	AccessLog bool `group:"Logs" help:"Log every request, and not only those that fail."`
 }
 
@@ -58,7 +61,7 @@ func (s *Settings) Validate() error {
 	case s.QueueTimeout < 0 || s.ShutdownTimeout < 0:
 		return errors.New("--queue-timeout and --shutdown-timeout may not be negative")
 	}
-	return s.JWT.Validate()
+	return cmp.Or(s.JWT.Validate(), s.Writes.validate())
 }
 
 // listenAddress also takes a bare port, which means loopback.

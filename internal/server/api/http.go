@@ -33,6 +33,9 @@ func (h *Handler) serveRequest(w http.ResponseWriter, r *http.Request) {
 		send(w, status, mediaType, refuse(r.Context(), err))
 		return
 	}
+	if r.Method == http.MethodPost && mediaType != eventStream {
+		r = r.WithContext(asPosted(r.Context()))
+	}
 	operation, refusal := h.prepare(r.Context(), params)
 	if mediaType == eventStream {
 		h.serveEvents(w, r, operation, refusal)

@@ -21,7 +21,7 @@ func TestRequestsThatDoNotRun(t *testing.T) {
 		{"POST", `{"query": "{ nope }"}`, "Accept", strict, 400, "GRAPHQL_VALIDATION_FAILED"},
 		{"POST", `{"query": "{ ... @defer { __typename } }"}`, "Accept", strict, 400, "GRAPHQL_VALIDATION_FAILED"},
 		{"POST", `{"query": "{ ...A } fragment A on Query { ...A }"}`, "Accept", strict, 400, "GRAPHQL_VALIDATION_FAILED"},
-		{"POST", `{"query": "mutation { __typename }"}`, "Accept", strict, 400, "GRAPHQL_VALIDATION_FAILED"},
+		{"POST", `{"query": "mutation { nope }"}`, "Accept", strict, 400, "GRAPHQL_VALIDATION_FAILED"},
 		{"POST", `{"query": "subscription { tableChanged(name: \"items\") { version } }"}`, "Accept", strict, 400, "BAD_INPUT"},
 		{"POST", `{"query": "{ __typename }"}`, "Content-Type", "text/plain", 415, "BAD_INPUT"},
 		{"POST", `{"query": 1}`, "Accept", "*/*", 400, "BAD_INPUT"},

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -101,7 +102,7 @@ func (g guard) MutateOperationParameters(ctx context.Context, params *graphql.Ra
 }
 
 func (g guard) MutateOperationContext(ctx context.Context, operation *graphql.OperationContext) *gqlerror.Error {
-	return presented(ctx, checkOperation(g.limits, operation))
+	return presented(ctx, cmp.Or(checkPosted(ctx, operation), checkOperation(g.limits, operation)))
 }
 
 func presented(ctx context.Context, err error) *gqlerror.Error {
