@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Python client, installed by path as users do: its types, its tests against the real server, and its notebook.
+# The Python client, installed by path as users do: its types, its tests against the real server, and its notebooks.
 # Also the types of the scripts that write test tables.
 set -euo pipefail
 
@@ -9,6 +9,9 @@ if [ ! -d "$packages/nbclient" ]; then
 fi
 if [ ! -d "$packages/polars" ]; then
   "$PYTHON" -m pip install --quiet --no-compile --target "$packages" duckdb==2.0.1 polars==2.2.0
+fi
+if [ ! -d "$packages/ray" ]; then
+  "$PYTHON" -m pip install --quiet --no-compile --target "$packages" cloudpickle==3.1.3 ray==2.61.0
 fi
 "$PYTHON" -m pip install --quiet --no-deps --upgrade --target "$packages" ./clients/python
 

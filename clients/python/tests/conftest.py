@@ -25,6 +25,12 @@ def free_address():
 
 @contextmanager
 def running(database, *flags):
+    with server_process(database, *flags) as (url, _):
+        yield url
+
+
+@contextmanager
+def server_process(database, *flags):
     if "LANCEQL_BIN" not in os.environ:
         pytest.fail("set LANCEQL_BIN to a built lanceql")
     address = free_address()
@@ -36,7 +42,7 @@ def running(database, *flags):
                     if probe.connect_ex(address) == 0:
                         break
                 time.sleep(0.02)
-            yield f"http://{url}"
+            yield f"http://{url}", server
         finally:
             server.kill()
 
@@ -58,3 +64,20 @@ def fixtures():
 def demo():
     with running(TESTDATA / "demo") as url:
         yield lanceql.connect(url)
+
+
+@pytest.fixture
+def writable(serve, tmp_path):
+    """A client of a server that writes to tmp_path."""
+    return lanceql.connect(serve(tmp_path, "--allow-writes"))
+
+
+def stored(folder, name):
+    """The latest version as pylance reads it, once pylance has validated it."""
+    dataset = lance.dataset(folder / f"{name}.lance")
+    dataset.validate()
+    return dataset
+
+
+def cells(dataset, column):
+    return dataset.scanner(columns=[column], blob_handling="all_binary").to_table()[0].to_pylist()

@@ -2,15 +2,19 @@
 
 import json
 import os
-from collections.abc import Mapping
+import re
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
+import pyarrow as pa
 import urllib3
 
-from lanceql import _http
+from lanceql import _http, _mutations, _sources, _upload
 from lanceql._errors import from_graphql
 from lanceql._table import Table
 from lanceql._values import to_json
@@ -42,8 +46,9 @@ class Client:
 
     def execute(self, query: str, variables: Mapping[str, Any] | None = None) -> Response:
         """Runs a query and returns its errors beside its data."""
+        repeatable = re.search(r"\bmutation\b", query) is None
         body = json.dumps({"query": query, "variables": to_json(variables or {})}).encode()
-        with _http.request(f"{self.url}/graphql", self._headers, self.timeout, body) as response:
+        with _http.request(f"{self.url}/graphql", self._headers, self.timeout, body, repeatable) as response:
             answer = _http.graphql_body(response)
         return Response(answer.get("data"), answer.get("errors") or [], answer.get("extensions", {}).get("cost", {}))
 
@@ -58,6 +63,45 @@ class Client:
         """A request for a stream, which is not worth compressing."""
         headers = self._headers | {"Accept": "*/*", "Accept-Encoding": "identity"}
         return _http.request(self.url + route, headers, self.timeout, json.dumps(to_json(body)).encode())
+
+    def _mutate(self, mutation: str, stream: Iterable[Any] | None = None, /, **arguments: Any) -> Any:
+        """The value of one mutation. With a stream of Arrow data for a body, its text goes in the URL."""
+        url, headers, query = f"{self.url}/graphql", self._headers, _mutations.document(mutation, arguments)
+        if stream is None:
+            stream = json.dumps({"query": query, "variables": arguments}).encode()
+        else:
+            url += "/upload?" + urlencode({"query": query, "variables": json.dumps(arguments)})
+            headers = headers | {"Content-Type": "application/vnd.apache.arrow.stream"}
+        timeout = max(self.timeout, _mutations.LEAST_TIMEOUT)
+        repeatable, pauses = mutation in _mutations.REPEATABLE, list(_mutations.PAUSES_WHEN_BUSY)
+        while True:
+            with _http.request(url, headers, timeout, stream, repeatable) as response:
+                answer = _http.graphql_body(response)
+            if not answer.get("errors"):
+                return answer["data"][mutation]
+            error = from_graphql(answer["errors"])
+            if not (repeatable and pauses and error.code == "UNAVAILABLE"):
+                raise error
+            time.sleep(pauses.pop(0))
+
+    def create_table(
+        self,
+        name: str,
+        data: Any = None,
+        *,
+        schema: pa.Schema | None = None,
+        data_storage_version: str = "2.2",
+        enable_stable_row_ids: bool = False,
+    ) -> Table:
+        """Creates a table, and never replaces one. The server needs --allow-writes.
+
+        `data` is Arrow data, a data frame, a list of dicts, a dict of columns, or an iterable of record batches,
+        which is streamed. With `schema` it is converted to that, so a blob may be given as bytes.
+        """
+        stream = _upload.stream(*_sources.for_new_table(data, schema))
+        options = {"formatVersion": data_storage_version, "stableRowIds": enable_stable_row_ids}
+        commit = self._mutate("createTable", stream, name=name, **options)
+        return self.table(commit["table"], version=commit["version"])
 
     def table_names(self) -> list[str]:
         return [table["name"] for table in self.query("{ tables { name } }")["tables"]]

@@ -3,7 +3,7 @@
 import json
 import os
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -16,9 +16,13 @@ from lanceql._errors import Error, from_graphql
 DEFAULT_TIMEOUT = 60.0
 PARALLEL_REQUESTS = 8
 
-# The server never writes, so a POST is as safe to repeat as a GET.
+# A query that is posted is as safe to repeat as a GET.
 _RETRY = urllib3.Retry(
     total=3, backoff_factor=0.2, status_forcelist=(502, 503), allowed_methods=None, raise_on_status=False
+)
+# A write that got no answer may have been committed, so it is repeated only if it was never sent.
+_RETRY_UNSENT = urllib3.Retry(
+    total=3, read=0, other=0, redirect=False, backoff_factor=0.2, respect_retry_after_header=False
 )
 _STATUS_CODES = {401: "UNAUTHENTICATED", 403: "FORBIDDEN", 404: "NOT_FOUND", 410: "GONE", 413: "LIMIT_EXCEEDED"}
 
@@ -42,7 +46,11 @@ def require_http(url: str) -> None:
 
 @contextmanager
 def request(
-    url: str, headers: Mapping[str, str], timeout: float, body: bytes | None = None
+    url: str,
+    headers: Mapping[str, str],
+    timeout: float,
+    body: bytes | Iterable[Any] | None = None,
+    repeatable: bool = True,
 ) -> Iterator[urllib3.BaseHTTPResponse]:
     """A GET, or with a body a POST. The response is streamed, and leaving the block early drops the rest."""
     parts = urlsplit(url)
@@ -53,7 +61,7 @@ def request(
             body=body,
             headers=headers,
             timeout=timeout,
-            retries=_RETRY,
+            retries=_RETRY if repeatable else _RETRY_UNSENT,
             preload_content=False,
         )
         try:

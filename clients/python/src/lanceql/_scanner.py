@@ -1,5 +1,6 @@
 """Some rows of a table, which are read from an export whenever they are asked for."""
 
+import copy
 import json
 import os
 import sys
@@ -33,7 +34,8 @@ class Scanner:
     """
 
     def __init__(self, table: _Version, arguments: Mapping[str, Any]) -> None:
-        self._table, self._arguments = table, dict(arguments)
+        # A write moves a table to another version, and must not move what was made from it.
+        self._table, self._arguments = copy.copy(table), dict(arguments)
         self._schema: pa.Schema | None = None
         _register_with_lance()
 
