@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import backfill
 import lance
 import tables
 from answers import look_alike
@@ -155,7 +156,7 @@ class Benchmark:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
-    names = [*(work.name for work in WORKLOADS), "start"]
+    names = [*(work.name for work in WORKLOADS), "start", "backfill"]
     add("--size", choices=tables.SIZES, default="full", help="full needs 13 GB of disk")
     add("--only", choices=names, action="append", help="run just this workload (repeatable)")
     add("--no-growth", action="store_true", help="leave out the tables of ten times the rows or cell size")
@@ -205,6 +206,9 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> str:
             bench.against_peers(work)
     for work in growing:
         bench.at_ten_times(work)
+    if "backfill" in arguments.only:
+        log("backfill")
+        backfill.compare(bench.report, arguments.lanceql, size.rows // 50, arguments.rounds, scratch)
     return (
         f"{size.rows:,} rows; {hardware()}; pylance {lance.__version__}; "
         f"rounds: {arguments.rounds} × {arguments.seconds:g} s; seed {seed}.\n\n{bench.report}"
