@@ -9,7 +9,7 @@ import (
 
 // leafEncoder writes one leaf's column of format 2.1 or 2.2. While a page fills, its definition
 // levels are numbered as if every field had nulls and every list were at times empty. The page keeps
-// only the levels that it uses.
+// only the levels that it needs.
 type leafEncoder struct {
 	w      *Writer
 	column *column
@@ -150,6 +150,15 @@ func (e *leafEncoder) newPage(entries span, firstValue int) *leafPage {
 		}
 		if e.startsRow(i) {
 			p.page.Rows++
+		}
+	}
+	// Releases up to at least 10 fail on a batch of lists that spans pages with different layers, so
+	// a column of lists has every level that its type allows.
+	for i := 0; e.lists > 0 && i < len(e.path); i++ {
+		s := e.path[i]
+		used[s.null] = s.field.Declared.Nullable
+		if s.field.Kind == schema.List {
+			used[s.null+1] = true
 		}
 	}
 	// As in Lance's own pages, the fields of a struct that has nulls are nullable too.

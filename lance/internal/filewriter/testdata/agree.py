@@ -2,11 +2,16 @@
 
 agree.py read TABLE...      validates each, and compares every cell and blob by a scan, a window and a take
 agree.py change TABLE...    then appends the rows again under new ids, updates, indexes, compacts and cleans up
+
+An older release misreads some types whoever wrote them. So "read" goes column by column, and excuses one only
+if the release cannot write those rows itself and read them back.
 """
 
 import sys
+import tempfile
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -62,7 +67,7 @@ def compare_rows(rows: pa.Table, got: pa.Table) -> list[tuple[str, list[bytes | 
 def compare(location: str, rows: pa.Table, copies: int) -> None:
     dataset = lance.dataset(location)
     dataset.validate()
-    got = dataset.to_table()
+    got = dataset.to_table(rows.column_names)
     ids = got["id"].to_pylist()
     assert sorted(ids) == list(range(copies * len(rows)))
     for path, payloads in compare_rows(rows, got):
@@ -71,10 +76,10 @@ def compare(location: str, rows: pa.Table, copies: int) -> None:
             read = [blob.read() for blob in dataset.take_blobs(path, indices=present)]
             assert read == [payloads[i] for i in present], f"the bytes of {path}"
     offsets = list(range(len(ids) - 1, -1, -1 - len(ids) // 37))
-    taken = dataset.take(offsets)
+    taken = dataset.take(offsets, rows.column_names)
     assert taken["id"].to_pylist() == [ids[offset] for offset in offsets]
     compare_rows(rows, taken)
-    window = dataset.to_table(offset=len(ids) // 3, limit=50, batch_size=7)
+    window = dataset.to_table(rows.column_names, offset=len(ids) // 3, limit=50, batch_size=7)
     assert window["id"].to_pylist() == ids[len(ids) // 3 :][:50]
     compare_rows(rows, window)
 
@@ -93,21 +98,49 @@ def change(location: str, rows: pa.Table) -> None:
     compare_rows(rows, found)
 
 
+def fails_by_itself(location: str, rows: pa.Table, file_format: str) -> bool:
+    ours = lance.dataset(location)
+    stable = ours.to_table(["id"], with_row_id=True)["_rowid"][-1].as_py() == len(rows) - 1
+    fragment_rows = ours.get_fragments()[0].count_rows()
+    with tempfile.TemporaryDirectory() as folder, suppress(BaseException):  # A panic in Lance is no Exception.
+        lance.write_dataset(
+            rows,
+            folder,
+            data_storage_version=file_format,
+            enable_stable_row_ids=stable,
+            max_rows_per_file=fragment_rows,
+        )
+        compare(folder, rows, 1)
+        return False
+    return True
+
+
 def main() -> None:
     mode, *locations = sys.argv[1:]
-    known = [location for location in locations if FIRST_RELEASE[Path(location).name[:3]] <= RELEASE]
-    failures = 0
-    for location in known:
+    with suppress(KeyError):  # Releases differ in the storage of this type, so blobs stay plain structs.
+        pa.unregister_extension_type("lance.blob.v2")
+    counts = {"agree": 0, "excused": 0, "differ": 0}
+    for location in locations:
+        file_format = Path(location).name[:3]
+        if FIRST_RELEASE[file_format] > RELEASE:
+            continue
         rows = pa.ipc.open_stream(f"{location}.arrows").read_all()
-        try:
-            compare(location, rows, 1)
-            if mode == "change":
-                change(location, rows)
-        except BaseException:  # A panic in Lance is no Exception.
-            print(Path(location).name, traceback.format_exc(), file=sys.stderr)
-            failures += 1
-    print(f"pylance {lance.__version__} agrees on {len(known) - failures} of {len(known)} tables")
-    sys.exit(failures > 0 or not known)
+        for part in [rows] if mode == "change" else [rows.select(["id", name]) for name in rows.column_names[1:]]:
+            try:
+                compare(location, part, 1)
+                if mode == "change":
+                    change(location, part)
+                counts["agree"] += 1
+            except BaseException:
+                if mode == "read" and fails_by_itself(location, part, file_format):
+                    counts["excused"] += 1
+                else:
+                    print(
+                        "DIFFERS:", Path(location).name, part.schema.field(1), traceback.format_exc(), file=sys.stderr
+                    )
+                    counts["differ"] += 1
+    print(f"pylance {lance.__version__}, {'tables' if mode == 'change' else 'columns'}: {counts}")
+    sys.exit(counts["differ"] > 0 or counts["agree"] == 0)
 
 
 if __name__ == "__main__":
