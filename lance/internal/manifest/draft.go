@@ -106,4 +106,3 @@ func (d *Draft) Encode(dir string, previous File) (files Files, err error) {
 }
 
 func (d *Draft) hasStableRowIDs() bool { return d.next.GetReaderFlags()&FlagStableRowIDs != 0 }
-

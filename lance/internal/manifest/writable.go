@@ -17,13 +17,14 @@ const writableFlags = 1<<0 | // deletion files
 	1<<2 | // 2.x files (no longer set)
 	1<<3 | // table configuration
 	flagNoTransactionFiles |
-	1<<8 // data files of several versions
+	1<<8 | // data files of several versions
+	FlagIndicesOfAddresses
 
 var unwritableFlagNames = map[int]string{
 	4: "base paths", 7: "indices with covering columns", 9: "a fragment reuse index with stable row ids",
 	10: "a fragment reuse index with transitions", 11: "row ids in data files", 13: "indices with covering columns",
 	14: "managed blobs", 15: "field ids that are never reused", 16: "statistics in data files",
-	18: "indices of addresses with stable row ids", 19: "deletions in the manifest", 21: "deletion files with names of their own",
+	19: "deletions in the manifest", 21: "deletion files with names of their own",
 }
 
 // The indices that Lance keeps for itself.
