@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -49,23 +48,17 @@ func wantObject(t *testing.T, store *bucket.Store, location string, want []byte)
 	}
 }
 
-func noise(size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
-	return data
-}
-
 func TestCreateOnlyIfAbsent(t *testing.T) {
 	eachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
 		store := b.Store()
 		for name, size := range map[string]int{"empty": 0, "a b+é/small": 100, "two parts": 8<<20 + 1} {
-			location, data := b.URL+"/dir/"+name, noise(size)
+			location, data := b.URL+"/dir/"+name, noise(1, size)
 			if err := createObject(t.Context(), store, location, data); err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
 			// fake-gcs-server ignores the condition of a resumable upload.
 			if size < 8<<20 || b.URL[:2] != "gs" {
-				if err := createObject(t.Context(), store, location, noise(size+1)); !errors.Is(err, lance.ErrExists) {
+				if err := createObject(t.Context(), store, location, noise(1, size+1)); !errors.Is(err, lance.ErrExists) {
 					t.Errorf("%s: a second put gave %v", name, err)
 				}
 			}
@@ -89,7 +82,7 @@ func TestCancelledUploadLeavesNoObject(t *testing.T) {
 		defer cancel()
 		file, err := store.Create(ctx, b.URL+"/cut")
 		if err == nil {
-			_, err = file.Write(noise(9 << 20))
+			_, err = file.Write(noise(1, 9 << 20))
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -106,7 +99,7 @@ func TestCancelledUploadLeavesNoObject(t *testing.T) {
 
 func TestUploadSurvivesFailedRequests(t *testing.T) {
 	eachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
-		store, data := b.Store(), noise(17<<20)
+		store, data := b.Store(), noise(1, 17<<20)
 		b.Proxy.Inject(buckettest.First(buckettest.ServerError, buckettest.None, buckettest.Reset, buckettest.None, buckettest.Throttle))
 		if err := createObject(t.Context(), store, b.URL+"/large", data); err != nil {
 			t.Fatal(err)
@@ -132,9 +125,9 @@ func TestPutWhoseAnswerIsLostSucceeds(t *testing.T) {
 	store := b.Store("endpoint=" + front.URL)
 	for name, size := range map[string]int{"whole": 100, "in parts": 9 << 20} {
 		lose.Store(true)
-		if err := createObject(t.Context(), store, b.URL+"/"+name, noise(size)); err != nil || lose.Load() {
+		if err := createObject(t.Context(), store, b.URL+"/"+name, noise(1, size)); err != nil || lose.Load() {
 			t.Fatalf("%s: %v", name, err)
 		}
-		wantObject(t, store, b.URL+"/"+name, noise(size))
+		wantObject(t, store, b.URL+"/"+name, noise(1, size))
 	}
 }
