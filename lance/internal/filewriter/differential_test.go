@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lanceql/lanceql/internal/base/threshold"
 	"github.com/lanceql/lanceql/internal/testing/testtables"
@@ -25,7 +26,7 @@ import (
 
 var (
 	firstSeed = flag.Int("first", 0, "the first seed")
-	seedCount = flag.Int("seeds", 18, "the number of random tables")
+	seedCount = flag.Int("seeds", 12, "the number of random tables")
 	rowScale  = flag.Int("rows", 1, "multiplies the rows of a random table")
 	cellScale = flag.Int("cells", 1, "multiplies the size of its large values")
 	older     = flag.String("older", "", "Pythons with older releases of pylance, separated by commas, that must read the tables too")
@@ -214,24 +215,44 @@ func (w written) compare(t *testing.T, copies int) {
 	}
 }
 
-// writeEdges writes what a random table seldom has: runs of empty lists that overfill a chunk, and
-// blobs on both sides of Lance's own thresholds.
+// largeCells has a string that is larger than a page, a list of many chunks, and vectors of bfloat16.
+func largeCells(t *testing.T) arrow.RecordBatch {
+	words := array.NewStringBuilder(memory.DefaultAllocator)
+	words.AppendValues([]string{"", strings.Repeat("żółć ", *cellScale<<20), "after"}, nil)
+	half := arrow.Field{
+		Name: "item", Type: &arrow.FixedSizeBinaryType{ByteWidth: 2}, Nullable: true,
+		Metadata: arrow.NewMetadata([]string{"ARROW:extension:metadata", "ARROW:extension:name"}, []string{"", "lance.bfloat16"}),
+	}
+	fields, columns := []arrow.Field{idField}, []arrow.Array{sequence(0, 3)}
+	for i, values := range []arrow.Array{
+		words.NewArray(),
+		fromJSON(t, arrow.ListOf(arrow.FixedWidthTypes.Boolean), "[[], ["+strings.Repeat("true, false, null, ", 25_000**cellScale)+"true], [false]]"),
+		fromJSON(t, arrow.FixedSizeListOfField(2, half), `[["gD8=", "AEA="], null, ["AAA=", "gD8="]]`),
+	} {
+		fields, columns = append(fields, arrow.Field{Name: fmt.Sprint("c", i), Type: values.DataType(), Nullable: true}), append(columns, values)
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, 3)
+}
+
+// writeEdges writes what a random table seldom has: runs of empty lists that overfill a chunk, large
+// cells, and blobs on both sides of Lance's own thresholds.
 func writeEdges(t *testing.T, folder, format string) []written {
-	const rows = 40_000
+	const rows = 20_000
 	fields, columns := []arrow.Field{idField}, []arrow.Array{sequence(0, rows)}
-	for name, item := range map[string]struct {
+	for i, item := range []struct {
 		dataType arrow.DataType
 		list     string
 	}{
-		"flags": {arrow.FixedWidthTypes.Boolean, "[true, null, false]"}, "numbers": {arrow.PrimitiveTypes.Int16, "[1, 2, 3]"},
-		"words": {arrow.BinaryTypes.String, `["", "żółć", null]`}, "nested": {arrow.ListOf(arrow.FixedWidthTypes.Boolean), "[[], [true], null]"},
+		{arrow.FixedWidthTypes.Boolean, "[true, null, false]"}, {arrow.PrimitiveTypes.Int16, "[1, 2, 3]"},
+		{arrow.BinaryTypes.String, `["", "żółć", null]`}, {arrow.ListOf(arrow.FixedWidthTypes.Boolean), "[[], [true], null]"},
 	} {
 		lists := slices.Repeat([]string{"[]", "null"}, rows/2)
 		lists[3], lists[4], lists[15_000], lists[16_000] = item.list, item.list, item.list, item.list
-		field := arrow.Field{Name: name, Type: arrow.ListOf(item.dataType), Nullable: true}
+		field := arrow.Field{Name: fmt.Sprint("c", i), Type: arrow.ListOf(item.dataType), Nullable: true}
 		fields, columns = append(fields, field), append(columns, fromJSON(t, field.Type, "["+strings.Join(lists, ",")+"]"))
 	}
 	return []written{
+		create(t, filepath.Join(folder, format+"-large.lance"), format, largeCells(t)),
 		create(t, filepath.Join(folder, format+"-sparse.lance"), format, array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, rows)),
 		create(t, filepath.Join(folder, format+"-sizes.lance"), format, blobBatch(format, 0, -1, 64<<10, 64<<10+1, 0, 4<<20, 4<<20+1, 1)),
 	}

@@ -38,7 +38,7 @@ func (e *leafEncoder) writePages(entries span, firstValue int) error {
 	case p.valueRange.len() == 0 && (entries.len() <= maxValuelessEntries || p.page.GetRows() == 1):
 		return p.finish(p.writeLevelsAlone())
 	case p.page.GetRows() == 1:
-		return unsupported(f.path, "row %d has thousands of null or empty lists in a row beside its booleans, which cannot be written", e.firstRow)
+		return unsupported(f.path, "row %d has thousands of null or empty lists in succession among its booleans, which cannot be written", e.firstRow)
 	}
 	middle, middleValue := entries.start, firstValue
 	for rows := uint64(0); ; middle++ {

@@ -124,6 +124,14 @@ func TestARefusedBatchLeavesTheFileAsItWas(t *testing.T) {
 	}
 }
 
+func TestARowOfBooleansThatFitsNoLayoutIsRefused(t *testing.T) {
+	values := fromJSON(t, arrow.ListOf(arrow.ListOf(arrow.FixedWidthTypes.Boolean)), "[[], [[true], "+strings.Repeat("[], ", 9000)+"[false]]]")
+	w := filewriter.NewWriter(t.Context(), io.Discard, schemaOf(t, "2.1", column(values.DataType())), filewriter.Options{})
+	check(t, w.Write(batchOf(values)))
+	_, err := w.Close()
+	wantError(t, err, lance.ErrUnsupported, "row 1 has thousands of null or empty lists")
+}
+
 // sideFile counts its bytes.
 type sideFile struct{ size, closes int }
 
