@@ -111,6 +111,7 @@ def compare(report: "Report", binary: Path, rows: int, rounds: int, scratch: Pat
 
 
 if __name__ == "__main__":
+    pa.array([0])  # The first use imports pandas, for either side.
     took = (fill_through_server if sys.argv[1].startswith("http://") else fill_with_engine)(sys.argv[1])
     # getrusage would count the parent's memory before the exec.
     (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())

@@ -60,6 +60,22 @@ def test_a_struct_of_a_blob_and_an_error_feeds_another_column(writable, tmp_path
     assert table.backfill("download") == lanceql.BackfillResult(dataset.version)
 
 
+def test_several_blobs_of_a_row_stay_apart_from_those_of_a_skipped_row(writable, tmp_path):
+    inner = pa.struct([lanceql.blob_field("c")])
+    kind = pa.struct([lanceql.blob_field("a"), lanceql.blob_field("b"), ("in", inner), ("n", pa.int8())])
+    reused = bytearray(3)
+
+    def row(id):
+        reused[:] = bytes([id]) * 3
+        return {"a": payload(id), "b": reused if id > 30 else None, "in": {"c": b"c" * id}, "n": 999 * (id == 9)}
+
+    table = numbers(writable, tmp_path)
+    table.add_columns({"out": lanceql.udf(data_type=kind)(row)})
+    assert [error.row for error in table.backfill("out", concurrency=1, on_error="skip").errors] == [9]
+    for id, value in enumerate(cells(stored(tmp_path, "t"), "out")):
+        assert value == (None if id == 9 else row(id))
+
+
 @pytest.mark.parametrize("version", ["2.0", "2.1"])
 def test_a_legacy_blob_is_a_lazy_file_unless_bytes_are_asked_for(writable, tmp_path, version):
     table = numbers(writable, tmp_path, version)

@@ -5,12 +5,17 @@ pyarrow alone would store text as bytes, spell a string out as a list, and drop 
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
 
 from lanceql._blob_type import as_blobs, is_blob, is_blob_field
+
+# Holds on to a payload, and makes one buffer of some that were held.
+Keep = Callable[[bytes], Any]
+Join = Callable[[Sequence[bytes]], Any]
 
 _ARROW_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _NO_URI = "a blob must be bytes, and cannot be a URI; read the file and give its bytes"
@@ -49,9 +54,9 @@ def _wrong(value: Any, path: str, wanted: str) -> Mismatch:
     return Mismatch(f"{path} needs {wanted}, and got {type(value).__name__}; convert the value, or change the type")
 
 
-def checker(field: pa.Field, path: str) -> Callable[[Any], Any]:
+def checker(field: pa.Field, path: str, keep: Keep = bytes) -> Callable[[Any], Any]:
     """A function that returns a value in the form that pyarrow takes for the field, or raises Mismatch."""
-    check = _checker_of_type(plain_type(field), path)
+    check = _checker_of_type(plain_type(field), path, keep)
 
     def check_or_null(value: Any) -> Any:
         if isinstance(value, pa.Scalar):
@@ -65,11 +70,13 @@ def checker(field: pa.Field, path: str) -> Callable[[Any], Any]:
     return check_or_null
 
 
-def _checker_of_type(kind: pa.DataType, path: str) -> Callable[[Any], Any]:
+def _checker_of_type(kind: pa.DataType, path: str, keep: Keep) -> Callable[[Any], Any]:
     if types.is_struct(kind):
-        return _struct_checker(kind, path)
+        return _struct_checker(kind, path, keep)
     if _is_list(kind):
         return _list_checker(kind, path)
+    if types.is_large_binary(kind):
+        return lambda value: keep(_check_bytes(value, path))
     if _is_bytes(kind):
         return lambda value: _check_bytes(value, path)
     accepted: Any = (
@@ -97,8 +104,8 @@ def _check_bytes(value: Any, path: str) -> bytes:
     raise _wrong(value, path, "bytes")
 
 
-def _struct_checker(kind: pa.DataType, path: str) -> Callable[[Any], Any]:
-    children = {child.name: checker(child, f"{path}.{child.name}") for child in kind}
+def _struct_checker(kind: pa.DataType, path: str, keep: Keep) -> Callable[[Any], Any]:
+    children = {child.name: checker(child, f"{path}.{child.name}", keep) for child in kind}
 
     def check(value: Any) -> Any:
         if not isinstance(value, Mapping):
@@ -126,14 +133,28 @@ def _list_checker(kind: pa.DataType, path: str) -> Callable[[Any], Any]:
     return check
 
 
-def from_checked(values: Sequence[Any], field: pa.Field) -> pa.Array:
+def from_checked(values: Sequence[Any], field: pa.Field, join: Join = b"".join) -> pa.Array:
     """An array of values that have passed `checker`. What is left to go wrong is a range or a unit."""
     kind = plain_type(field)
     try:
-        return _whole(pa.array(values, kind))
+        return _build(values, kind, join)
     except _ARROW_ERRORS as error:
         row, cause = _first_failure(len(values), lambda row: pa.array([values[row]], kind)) or (None, error)
         raise Mismatch(f"{field.name} needs {kind}: {cause}; convert the value, or change the type", row) from None
+
+
+def _build(values: Sequence[Any], kind: pa.DataType, join: Join) -> pa.Array:
+    """Copies blobs once. pyarrow would grow their buffer by doubling, and each thread's pool would keep every size."""
+    if types.is_large_binary(kind):
+        payloads = [value or b"" for value in values]
+        validity = pa.array([value is not None for value in values], pa.bool_()).buffers()[1]
+        offsets = pa.array(accumulate(map(len, payloads), initial=0), pa.int64()).buffers()[1]
+        return pa.Array.from_buffers(kind, len(values), [validity, offsets, pa.py_buffer(join(payloads))])
+    if types.is_struct(kind) and any(types.is_large_binary(child.type) for child in kind):
+        children = [_build([value and value[child.name] for value in values], child.type, join) for child in kind]
+        mask = pa.array([value is None for value in values], pa.bool_())
+        return pa.StructArray.from_arrays(children, fields=list(kind), mask=mask)
+    return _whole(pa.array(values, kind))
 
 
 def from_values(values: Sequence[Any], field: pa.Field) -> pa.Array:

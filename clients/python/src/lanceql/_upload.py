@@ -1,7 +1,8 @@
 """Record batches as the body of a request: an Arrow IPC stream."""
 
 import io
-from collections.abc import Iterable, Iterator
+import mmap
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +10,32 @@ import pyarrow as pa
 # A batch is held whole on both sides, so this bounds the memory of an upload, but for one very large row.
 BATCH_BYTES = 4 << 20
 _SMALL_PIECE = 64 << 10
+
+
+class Scratch:
+    """Memory that one worker gathers payloads in, upload after upload.
+
+    Each payload is freed as soon as it is copied here, so the next reuses its pages. New ones cost more than the upload.
+    """
+
+    def __init__(self) -> None:
+        self._memory, self._used = memoryview(mmap.mmap(-1, 2 * BATCH_BYTES, access=mmap.ACCESS_COPY)), 0
+
+    def reset(self) -> None:
+        """What was kept so far must no longer be in use."""
+        self._used = 0
+
+    def keep(self, payload: bytes) -> bytes | memoryview:
+        start, end = self._used, self._used + len(payload)
+        if end > len(self._memory):
+            return payload
+        self._memory[start:end], self._used = payload, end
+        return self._memory[start:end]
+
+    def join(self, payloads: Sequence[Any]) -> bytes | memoryview:
+        """Copies nothing if the payloads, which are in the order of `keep`, are all that was kept."""
+        kept = sum(len(payload) for payload in payloads if isinstance(payload, memoryview))
+        return self._memory[:kept] if kept == self._used == sum(map(len, payloads)) else b"".join(payloads)
 
 
 class _Pieces(io.RawIOBase):

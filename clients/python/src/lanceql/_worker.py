@@ -68,12 +68,12 @@ class Outcome:
 
 def run_batch(job: Job | PickledJob, addresses: Sequence[int]) -> Outcome:
     """The entry point of a worker, which keeps each job's instance of the UDF for its later batches."""
-    started: dict[str, tuple[Job, Callable[..., Any]]] = vars(_local).setdefault("started", {})
+    started: dict[str, tuple[Job, Callable[..., Any], _upload.Scratch]] = vars(_local).setdefault("started", {})
     if job.id not in started:
         if len(started) >= _JOBS_PER_WORKER:
             del started[next(iter(started))]
         own = pickle.loads(job.data) if isinstance(job, PickledJob) else job
-        started[job.id] = own, own.udf.instantiate()
+        started[job.id] = own, own.udf.instantiate(), _upload.Scratch()
     return _Batch(*started[job.id]).run(addresses)
 
 
@@ -86,7 +86,7 @@ def _linked_bytes(value: Any) -> int:
 
 
 def _rough_bytes(value: Any) -> int:
-    if isinstance(value, bytes | str):
+    if isinstance(value, bytes | memoryview | str):
         return len(value)
     if isinstance(value, dict):
         return sum(map(_rough_bytes, value.values()))
@@ -96,8 +96,8 @@ def _rough_bytes(value: Any) -> int:
 
 
 class _Batch:
-    def __init__(self, job: Job, function: Callable[..., Any]) -> None:
-        self._job, self._function, self._outcome = job, function, Outcome()
+    def __init__(self, job: Job, function: Callable[..., Any], scratch: _upload.Scratch) -> None:
+        self._job, self._function, self._scratch, self._outcome = job, function, scratch, Outcome()
         self._column = job.target.name
 
     def run(self, addresses: Sequence[int]) -> Outcome:
@@ -105,6 +105,7 @@ class _Batch:
         compute = self._compute_rows if self._job.udf.takes == "values" else self._compute_arrays
         for part, offsets, columns in self._inputs(addresses):
             compute(part, offsets, columns)
+            columns.clear()  # The next part is read before this name is bound again.
         self._outcome.seconds = time.monotonic() - began
         return self._outcome
 
@@ -129,6 +130,7 @@ class _Batch:
                 end += 1
             read = self._read(addresses[start:end], payloads, "BYTES") if payloads else links
             columns = [read[p] if want else links[p][start:end] for p, want in zip(paths, wanted, strict=True)]
+            del read
             yield addresses[start:end], offsets[start:end], columns
             start = end
 
@@ -158,8 +160,10 @@ class _Batch:
         self._outcome.errors.append(failure)
 
     def _compute_rows(self, addresses: Sequence[int], offsets: list[int], columns: list[pa.ChunkedArray]) -> None:
-        check, timeout = _convert.checker(self._job.target, self._column), self._job.table._client.timeout
+        check = _convert.checker(self._job.target, self._column, self._scratch.keep)
+        timeout = self._job.table._client.timeout
         cells = [column.to_pylist() for column in columns]
+        columns.clear()  # The inputs are now Python's values, and need not be held twice.
         held: list[tuple[int, int, Any]] = []
         size, since = 0, time.monotonic()
         for row, (address, offset) in enumerate(zip(addresses, offsets, strict=True)):
@@ -185,13 +189,14 @@ class _Batch:
         """Empties `held`, so that its values are not in memory twice during the upload."""
         while held:
             try:
-                values = _convert.from_checked([value for _, _, value in held], self._job.target)
+                values = _convert.from_checked([value for _, _, value in held], self._job.target, self._scratch.join)
             except _convert.Mismatch as mismatch:
                 self._skip_or_raise(mismatch, [held.pop(mismatch.row or 0)[1]])
                 continue
             addresses = [address for address, _, _ in held]
             held.clear()
             self._save(addresses, values)
+        self._scratch.reset()
 
     def _compute_arrays(self, addresses: Sequence[int], offsets: list[int], columns: list[pa.ChunkedArray]) -> None:
         arrays = [column.combine_chunks() for column in columns]
