@@ -15,7 +15,10 @@ import pyarrow as pa
 import pytest
 from conftest import cells, server_process, stored
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and prlimit")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="needs fork and prlimit"),
+    pytest.mark.filterwarnings("ignore:lance is not fork-safe"),  # No child uses it.
+]
 
 ROWS, FRAGMENT_ROWS, BATCH_ROWS = 12, 6, 3
 # addColumns and startBackfill, and for each fragment stagedRows, its batches and commitFragment.
@@ -46,7 +49,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def check_and_finish(folder, most_repeated):
+def check_and_finish(folder):
     dataset = stored(folder, "t")
     assert cells(dataset, "id") == list(range(ROWS))
     values = cells(dataset, "out") if "out" in dataset.schema.names else []
@@ -57,12 +60,12 @@ def check_and_finish(folder, most_repeated):
         fill(lanceql.connect(url), folder)
     assert cells(stored(folder, "t"), "out") == [payload(id) for id in range(ROWS)]
     repeated = [int(id) for id, calls in Counter((folder / "calls").read_text().split()).items() if calls > 1]
-    assert len({id // BATCH_ROWS for id in repeated}) <= most_repeated
+    assert len({id // BATCH_ROWS for id in repeated}) <= 1
 
 
-@pytest.mark.parametrize("during", [False, True])
+# Every case ends by killing the server, so the first also stands for a server that dies between two requests.
+@pytest.mark.parametrize(("victim", "during"), [("client", False), ("client", True), ("server", True)])
 @pytest.mark.parametrize("step", range(STEPS))
-@pytest.mark.parametrize("victim", ["client", "server"])
 def test_a_kill_at_each_step(folder, victim, step, during):
     with server_process(folder, "--allow-writes") as (url, server):
         if (child := os.fork()) == 0:
@@ -89,13 +92,14 @@ def test_a_kill_at_each_step(folder, victim, step, during):
                 os._exit(0)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert (status if victim == "client" else server.wait(30)) == -signal.SIGKILL
-    check_and_finish(folder, most_repeated=1)
+    check_and_finish(folder)
 
 
 @pytest.mark.parametrize("most_bytes", [0, 150, 150_000])
-def test_a_disk_that_takes_no_more(folder, most_bytes):
+def test_a_disk_that_takes_no_more(folder, most_bytes, monkeypatch):
+    monkeypatch.setattr(lanceql._mutations, "PAUSES_WHEN_BUSY", ())
     with server_process(folder, "--allow-writes") as (url, server):
         resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
         with pytest.raises(lanceql.Error):
             fill(lanceql.connect(url), folder)
-    check_and_finish(folder, most_repeated=1)
+    check_and_finish(folder)
