@@ -89,9 +89,10 @@ func (p *leafPage) bufferSizes(values span) (validity, data int) {
 		validity = (values.len()*f.Dimension + 7) / 8
 	}
 	data = len(p.values.between(values.start, values.end))
-	if f.Kind == schema.Bool {
+	switch f.Kind {
+	case schema.Bool:
 		data = (data + 7) / 8
-	} else if f.Kind == schema.Bytes { // Lance casts the whole buffer to offsets, so it is a whole number of them
+	case schema.Bytes: // Lance casts the whole buffer to offsets, so it is a whole number of them
 		data = roundUp((values.len()+1)*f.offsetSize()+data, f.offsetSize())
 	}
 	return validity, data

@@ -48,7 +48,7 @@ func batchOf(values arrow.Array) arrow.RecordBatch {
 var text, number = arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int32
 
 func TestFieldsThatAreRefused(t *testing.T) {
-	var deep arrow.DataType = number
+	deep := number
 	for range 40 {
 		deep = arrow.ListOf(deep)
 	}
