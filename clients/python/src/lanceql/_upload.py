@@ -15,7 +15,7 @@ _SMALL_PIECE = 64 << 10
 class Scratch:
     """Memory that one worker gathers payloads in, upload after upload.
 
-    Each payload is freed as soon as it is copied here, so the next reuses its pages. New ones cost more than sending it.
+    Each payload is freed as soon as it is copied here, so the next reuses its pages. New pages are slow to get.
     """
 
     def __init__(self) -> None:
