@@ -223,7 +223,13 @@ func (r *Replacement) writeDataFile(files *newFiles, staged *stagedFiles) (*pb.D
 	root, fs := r.table.root, r.table.reader.fs
 	switch _, err := fs.Stat(files.ctx, sideFolder(root, staged.stem)+".lance"); {
 	case errors.Is(err, ErrNotFound):
-		if file, err := r.merge(files, staged, staged.stem); !errors.Is(err, ErrExists) {
+		file, err := r.merge(files, staged, staged.stem)
+		// A bucket that lost an answer can only say that the object has our bytes. Another Commit may have put
+		// the same bytes under this name, and committed them, so the file stays whatever becomes of this one.
+		if store.IsRemote(root) && err == nil {
+			files.closed = nil
+		}
+		if !errors.Is(err, ErrExists) {
 			return file, err
 		}
 	case err != nil:

@@ -31,6 +31,16 @@ type merger struct {
 }
 
 func (r *Replacement) merge(files *newFiles, staged *stagedFiles, stem string) (*pb.DataFile, error) {
+	var total, largest int64
+	for _, c := range staged.checkpoints {
+		total, largest = total+c.Size, max(largest, c.Size)
+	}
+	// A checkpoint is held twice while it is decoded.
+	release, err := reserveFor(files.ctx, 8*r.fragment.rows+min(total, max(largest, mergeBytes))+largest)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	out, err := files.createDataFile(r.table.root, stem, r.schema, sequenceFrom(randomSideID(false)))
 	if err != nil {
 		return nil, err
@@ -142,12 +152,18 @@ func (m *merger) writeStaged(number int32, row, rows int64) error {
 func (m *merger) writePresent(present arrow.Array, start, end int) error {
 	values := array.NewSlice(present, int64(start), int64(end))
 	defer values.Release()
-	if end-start > 1 && payloadBytes(m.column, values) > mergeBytes {
+	size := payloadBytes(m.column, values)
+	if end-start > 1 && size > mergeBytes/2 {
 		if err := m.writePresent(present, start, (start+end)/2); err != nil {
 			return err
 		}
 		return m.writePresent(present, (start+end)/2, end)
 	}
+	release, err := reserveFor(m.ctx, 2*int64(min(size, uint64(m.table.reader.options.MaxReadBytes))))
+	if err != nil {
+		return err
+	}
+	defer release()
 	whole, err := m.withPayloads(m.column, values)
 	if err != nil {
 		return m.column.inError(err)
@@ -156,6 +172,15 @@ func (m *merger) writePresent(present arrow.Array, start, end int) error {
 	batch := m.batchOf(whole)
 	defer batch.Release()
 	return m.out.Write(batch)
+}
+
+// reserveFor takes memory from a [ReleasingMeter], if the context has one.
+func reserveFor(ctx context.Context, bytes int64) (release func(), err error) {
+	meter, ok := MeterOf(ctx).(ReleasingMeter)
+	if !ok || bytes == 0 {
+		return func() {}, nil
+	}
+	return func() { meter.Release(bytes) }, meter.Reserve(bytes)
 }
 
 // hasBlobs does not look into lists, in which no blob can be written.
@@ -227,13 +252,18 @@ func (m *merger) readPayloads(descriptors arrow.Array) (arrow.Array, error) {
 		}
 		blobs = append(blobs, blob)
 	}
-	// ReadBlobs leaves its result reserved, and these payloads are dropped at once, so the meter is kept out of it.
+	// ReadBlobs would leave its result reserved, so writePresent reserves for it.
 	payloads, errs := m.table.ReadBlobs(WithMeter(m.ctx, MeterOf(context.Background())), blobs)
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		return nil, errs[i]
 	}
 	out := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.LargeBinary)
 	defer out.Release()
+	size := 0
+	for _, payload := range payloads {
+		size += len(payload)
+	}
+	out.ReserveData(size)
 	for i := range descriptors.Len() {
 		if descriptors.IsNull(i) {
 			out.AppendNull()

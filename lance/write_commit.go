@@ -37,16 +37,14 @@ type change struct {
 
 // commit applies a change to the latest version, again after each race that it loses.
 func (w *Writer) commit(ctx context.Context, to store.Writable, c change) (*Table, error) {
-	checked := c.base
 	for attempt := range maxCommitAttempts {
 		latest, err := w.latest(ctx, c.base.root)
 		if err != nil {
 			return nil, err
 		}
-		if err := w.checkHistory(ctx, checked, latest, c.fields); err != nil {
+		if err := w.checkHistory(ctx, c.base, latest, c.fields); err != nil {
 			return nil, err
 		}
-		checked = latest
 		draft, err := latest.manifest.Draft()
 		if err != nil {
 			return nil, err
@@ -78,28 +76,52 @@ func (w *Writer) latest(ctx context.Context, root string) (t *Table, err error) 
 	return t, err
 }
 
+// A checkedVersion is one up to which a table's history was found harmless to a write.
+type checkedVersion struct {
+	version     int64
+	fingerprint [16]byte
+}
+
 // checkHistory looks for what comparing two versions cannot show, since Lance uses the ids of fields and
-// fragments again: that the table was replaced, or that one of the fields was dropped.
+// fragments again: that the table was replaced, or that one of the fields was dropped. A backfill commits every
+// fragment from one base, so each check starts where the last one ended.
 func (w *Writer) checkHistory(ctx context.Context, base, latest *Table, fields []*pb.Field) error {
-	if base.Fingerprint() == latest.Fingerprint() {
+	key := fmt.Appendf(nil, "%q %x", base.root, base.Fingerprint())
+	for _, field := range fields {
+		key = fmt.Appendf(key, " %d", field.GetId())
+	}
+	from, ok := w.checked.Get(string(key))
+	if !ok || from.version > latest.Version() {
+		from = checkedVersion{base.Version(), base.Fingerprint()}
+	}
+	if from.fingerprint == latest.Fingerprint() {
 		return nil
 	}
-	replaced := fault.New(ErrGone, "it was overwritten, restored or created again after version %d", base.Version())
-	cleanedUp := fault.Conflict("versions since %d were cleaned up, so what they changed cannot be checked", base.Version())
-	if latest.Version() <= base.Version() {
+	err := w.checkVersions(ctx, from, latest, fields)
+	if err == nil {
+		w.checked.Set(string(key), checkedVersion{latest.Version(), latest.Fingerprint()})
+	}
+	return err
+}
+
+func (w *Writer) checkVersions(ctx context.Context, from checkedVersion, latest *Table, fields []*pb.Field) error {
+	root := latest.root
+	replaced := fault.New(ErrGone, "it was overwritten, restored or created again after version %d", from.version)
+	cleanedUp := fault.Conflict("versions since %d were cleaned up, so what they changed cannot be checked", from.version)
+	if latest.Version() <= from.version {
 		return replaced
 	}
-	w.reader.finder.Forget(base.root, base.Version())
-	switch again, err := w.reader.open(ctx, base.root, At{Version: base.Version()}); {
+	w.reader.finder.Forget(root, from.version)
+	switch again, err := w.reader.open(ctx, root, At{Version: from.version}); {
 	case errors.Is(err, ErrGone), errors.Is(err, manifest.ErrVanished):
 		return cleanedUp
 	case err != nil:
 		return err
-	case again.Fingerprint() != base.Fingerprint():
+	case again.Fingerprint() != from.fingerprint:
 		return replaced
 	}
-	err := fault.InParallel(ctx, int(latest.Version()-base.Version()), latest.workers(), func(ctx context.Context, i int) error {
-		commit, err := w.reader.commit(ctx, base.root, base.Version()+1+int64(i))
+	err := fault.InParallel(ctx, int(latest.Version()-from.version), latest.workers(), func(ctx context.Context, i int) error {
+		commit, err := w.reader.commit(ctx, root, from.version+1+int64(i))
 		if err != nil {
 			return err
 		}
@@ -109,7 +131,7 @@ func (w *Writer) checkHistory(ctx context.Context, base, latest *Table, fields [
 		case "":
 			return fault.Conflict("version %d was made by an operation that is not known", commit.Version)
 		case "Project", "Merge":
-			between, err := w.reader.open(ctx, base.root, At{Version: commit.Version})
+			between, err := w.reader.open(ctx, root, At{Version: commit.Version})
 			if err != nil {
 				return err
 			}
@@ -165,15 +187,22 @@ func (w *Writer) publish(ctx context.Context, to store.Writable, root string, pr
 		}
 		return nil, err
 	}
-	// Lance looks for the latest version from this hint upwards, and lists the folder if there is none. One that is
-	// left behind would hide later versions as soon as a clean-up made a gap above it.
-	removeAll(ctx, to, root+"/_versions/latest_version_hint.json")
+	w.updateHint(ctx, to, root, files.Version)
 	w.reader.finder.Forget(root, files.Version)
 	committed, err := w.reader.open(ctx, root, At{Version: files.Version})
 	if err != nil {
 		return nil, fmt.Errorf("%w: version %d was written, and cannot be read back: %s", errOutcomeUnknown, files.Version, err.Error())
 	}
 	return committed, nil
+}
+
+// updateHint renews the file from which Lance looks upwards for the latest version, where a store lists in no order.
+// An old hint would hide later versions as soon as a clean-up made a gap above it. Without one Lance lists the folder.
+func (w *Writer) updateHint(ctx context.Context, to store.Writable, root string, version int64) {
+	hint := root + "/_versions/latest_version_hint.json"
+	if _, err := w.reader.fs.Stat(ctx, hint); !errors.Is(err, ErrNotFound) && to.Remove(ctx, hint) == nil {
+		_ = store.Put(ctx, to, hint, fmt.Appendf(nil, `{"version":%d}`, version))
+	}
 }
 
 // putManifest reads the manifest back after any failure, since a store may take a put and lose the answer, and

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lanceql/lanceql/internal/base/cache"
 	"github.com/lanceql/lanceql/lance/internal/fault"
 	"github.com/lanceql/lanceql/lance/internal/store"
 )
@@ -42,11 +43,15 @@ type Writer struct {
 	reader *Reader
 	// probed has the buckets that were seen to honour a conditional put.
 	probed sync.Map
+	// checked is keyed by a base version and the fields that are written.
+	checked *cache.Cache[string, checkedVersion]
 }
 
 // NewWriter returns a Writer of local tables and, if the reader's [Options.Remote] is a
 // [WritableStore], of remote ones.
-func NewWriter(r *Reader) *Writer { return &Writer{reader: r} }
+func NewWriter(r *Reader) *Writer {
+	return &Writer{reader: r, checked: cache.New(cache.Options[string, checkedVersion]{Capacity: 1024})}
+}
 
 // storeOf refuses a place where two writers could both commit the same version.
 func (w *Writer) storeOf(ctx context.Context, root string) (store.Writable, error) {

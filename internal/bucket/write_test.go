@@ -82,7 +82,7 @@ func TestCancelledUploadLeavesNoObject(t *testing.T) {
 		defer cancel()
 		file, err := store.Create(ctx, b.URL+"/cut")
 		if err == nil {
-			_, err = file.Write(noise(1, 9 << 20))
+			_, err = file.Write(noise(1, 9<<20))
 		}
 		if err != nil {
 			t.Fatal(err)

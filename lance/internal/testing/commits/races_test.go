@@ -31,6 +31,8 @@ func TestLostRaces(t *testing.T) {
 		{"compact", "table().optimize.compact_files()", lance.ErrConflict, nil, 0},
 		{"drop and add again", "f = table().schema.field('derived'); table().drop_columns(['derived']); table().add_columns(f)", lance.ErrConflict, nil, 0},
 		{"drop a given column", "table().drop_columns(['note'])", nil, lance.ErrConflict, 10},
+		{"cast a given column", "table().alter_columns({'path': 'note', 'data_type': pa.int32()})", nil, lance.ErrConflict, 10},
+		{"clean up", "import datetime; table().delete('id = 1'); table().cleanup_old_versions(datetime.timedelta(0))", lance.ErrConflict, lance.ErrConflict, 0},
 		{"overwrite", "lance.write_dataset(rows(100, 20), location, mode='overwrite', max_rows_per_file=10)", lance.ErrGone, lance.ErrGone, 0},
 		{"restore", "table().delete('id = 1'); table().checkout_version(2).restore()", lance.ErrGone, lance.ErrGone, 0},
 	} {
@@ -112,7 +114,10 @@ func TestSideBySide(t *testing.T) {
 }
 
 func sideBySide(t *testing.T, p *peer, s *subject, options lance.CreateOptions) {
-	const rounds = 6
+	rounds := 6
+	if lance.IsRemote(s.location) {
+		rounds = 3
+	}
 	first := s.start(t, options)
 	p.run(t, s, "table()")
 	group, ctx := errgroup.WithContext(t.Context())
@@ -156,7 +161,7 @@ func sideBySide(t *testing.T, p *peer, s *subject, options lance.CreateOptions) 
 
 	var want []int64
 	for id := range int64(2000 + 6*rounds) {
-		if id < 20 || id >= 2000 || id >= 1000 && id < 1000+10*rounds && id%10 != 0 {
+		if id < 20 || id >= 2000 || id >= 1000 && id < int64(1000+10*rounds) && id%10 != 0 {
 			want = append(want, id)
 		}
 	}

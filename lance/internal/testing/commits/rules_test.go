@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
 	"github.com/lanceql/lanceql/lance/internal/manifest"
 	"github.com/lanceql/lanceql/lance/internal/pb"
@@ -141,6 +142,10 @@ func TestPylanceFindsOurVersions(t *testing.T) {
 		}
 		// This leaves a gap above the last version that pylance wrote.
 		p.run(t, s, "import datetime; table().cleanup_old_versions(datetime.timedelta(0), error_if_tagged_old_versions=False); assert table().config()['a'] == 'b'")
+		// With this scheme pylance goes by the version hint, as it does in S3's directory buckets.
+		if got := p.run(t, s, "print(lance.dataset('file-object-store://' + location).version)"); got != "5" {
+			t.Errorf("by the hint pylance finds version %s", got)
+		}
 		if ids, _ := p.agree(t, s); len(ids) != 4 {
 			t.Errorf("got %v", ids)
 		}
@@ -253,6 +258,84 @@ func TestReplacementMergesRows(t *testing.T) {
 				t.Errorf("%v are left", left)
 			}
 		})
+	}
+}
+
+func TestReplacementCostsTheSameFromAnOldBase(t *testing.T) {
+	s := newSubject(t, "memory://b/t", &failingStore{files: map[string][]byte{}})
+	base := must(s.Create(t.Context(), s.location, rows(0, 40), lance.CreateOptions{FragmentRows: 1}))(t)
+	var reads []int64
+	for fragment := range uint64(40) {
+		ctx, meter := testtables.Metered(t)
+		r := must(s.Replace(base, "note", fragment))(t)
+		check(t, r.Stage(ctx, []uint32{0}, int64s(1)))
+		must(r.Commit(ctx))(t)
+		reads = append(reads, meter.Usage().Reads)
+	}
+	if reads[39] != reads[5] {
+		t.Errorf("the requests of each commit are %v", reads)
+	}
+}
+
+func TestSecondOfTwoReplacementsConflicts(t *testing.T) {
+	s := local(t)
+	base := s.start(t, lance.CreateOptions{})
+	must(s.fill(t.Context(), base, 0, func(id int64) bool { return id < 3 }))(t)
+	_, err := s.fill(t.Context(), base, 0, func(id int64) bool { return id > 6 })
+	wantError(t, err, lance.ErrConflict, "was written")
+	if _, filled := verify(t, s.open(t)); filled != 3 {
+		t.Errorf("%d rows are filled", filled)
+	}
+}
+
+func TestReplacementAtTheEdges(t *testing.T) {
+	p := startPeer(t)
+	t.Run("deleted rows of a column without nulls", func(t *testing.T) {
+		s := local(t)
+		p.run(t, s, "lance.write_dataset(rows(0, 4).cast(pa.schema([('id', pa.int64()), pa.field('note', pa.int64(), False)])), location).delete('id in (0, 3)')")
+		must(s.replace(t, "note", 0, []uint32{2}, 7))(t)
+		if got := p.run(t, s, "table().validate(); print(table().to_table().to_pydict())"); got != "{'id': [1, 2], 'note': [0, 7]}" {
+			t.Errorf("pylance finds %s", got)
+		}
+	})
+	t.Run("a fragment whose only file was dropped", func(t *testing.T) {
+		s := local(t)
+		table := must(s.Create(t.Context(), s.location, rows(0, 2), lance.CreateOptions{}))(t)
+		must(s.DropColumns(t.Context(), must(s.AddColumns(t.Context(), table, int64Field("x")))(t), "id", "note"))(t)
+		const show = "print(table().to_table().to_pydict())"
+		before := p.run(t, s, show)
+		must(s.replace(t, "x", 0, []uint32{1}, 7))(t)
+		if after := p.run(t, s, show); before != "{'x': [None, None]}" || after != "{'x': [None, 7]}" {
+			t.Errorf("pylance finds %s and then %s", before, after)
+		}
+	})
+	t.Run("an external blob", func(t *testing.T) {
+		s := local(t)
+		p.run(t, s, `
+open(location + ".bin", "w").write("outside")
+blobs = pa.table([lance.blob_array(["file://" + location + ".bin", b"inside"])], pa.schema([lance.blob_field("b")]))
+lance.write_dataset(blobs, location, data_storage_version="2.2", allow_external_blob_outside_bases=True)`)
+		r := must(s.Replace(s.open(t), "b", 0))(t)
+		check(t, r.Stage(t.Context(), []uint32{1}, derive([]int64{1}).(*array.Struct).Field(1)))
+		_, err := r.Commit(t.Context())
+		wantError(t, err, lance.ErrUnsupported, "external blob")
+	})
+	t.Run("a null struct in format 2.0", func(t *testing.T) {
+		s := local(t)
+		_, err := s.fill(t.Context(), s.start(t, lance.CreateOptions{FormatVersion: "2.0"}), 0, func(id int64) bool { return id > 0 })
+		wantError(t, err, lance.ErrInvalid, "null struct")
+	})
+}
+
+func TestReplacementReleasesItsMemory(t *testing.T) {
+	s := local(t)
+	table := must(s.fill(t.Context(), s.start(t, lance.CreateOptions{}), 0, func(id int64) bool { return id < 6 }))(t)
+	r, _, err := s.stage(t.Context(), table, 0, every)
+	check(t, err)
+	ctx, meter := testtables.Metered(t)
+	must(r.Commit(ctx))(t)
+	if usage := meter.Usage(); usage.Held != 0 || usage.Peak < int64(2*len(payload(0))) {
+		t.Errorf("%+v", usage)
 	}
 }
 
