@@ -52,7 +52,7 @@ def fill_with_engine(location: str) -> float:
         return pa.record_batch([lance.blob_array([payload(id) for id in batch["id"].to_pylist()])], schema=schema)
 
     began = time.perf_counter()
-    function = lance.batch_udf(output_schema=schema)(payloads)  # type: ignore[no-untyped-call]
+    function = lance.batch_udf(output_schema=schema)(payloads)
     lance.dataset(location).add_columns(function, read_columns=["id"], batch_size=ENGINE_BATCH_ROWS)
     return time.perf_counter() - began
 
