@@ -31,8 +31,9 @@ type route struct {
 }
 
 type routes struct {
-	generic, typed                                                              apiRoutes
-	blobs, exports, postedExports, health, metrics, playground, explorer, other *route
+	generic, typed                               apiRoutes
+	blobs, exports, postedExports, uploads       *route
+	health, metrics, playground, explorer, other *route
 }
 
 // apiRoutes are those of one schema.
@@ -58,8 +59,9 @@ func (s *Server) mount(signer *signing.Signer) {
 		series := s.metrics.Route(name)
 		return &route{name: name, handler: withOpenPreflight(meterStream(newLease, series, handler)), series: series, isSigned: true}
 	}
+	writes := s.newWrites()
 	newAPIRoutes := func(handler *api.Handler) apiRoutes {
-		graphql := s.reserveBody(handler)
+		graphql := s.reserveBody(writes.allow(false, handler))
 		return apiRoutes{
 			apiRoute("graphql", s.access.requireUser(s.limitReplyTime(compress(c.Settings.Compress, graphql)))),
 			apiRoute("subscription", s.subscribe(graphql)),
@@ -83,6 +85,7 @@ func (s *Server) mount(signer *signing.Signer) {
 		blobs:         signedRoute("blobs", s.account.Download, s.blobs),
 		exports:       signedRoute("exports", s.account.Export, exports),
 		postedExports: apiRoute("exports", meterStream(s.account.Export, s.metrics.Route("exports"), s.access.requireUser(http.HandlerFunc(exports.ServePost)))),
+		uploads:       apiRoute("uploads", s.access.requireUser(writes.allow(true, http.HandlerFunc(generic.ServeUpload)))),
 		health:        newRoute("healthz", http.HandlerFunc(serveHealth)),
 		metrics:       newRoute("metrics", s.access.requireToken(s.metrics.Handler())),
 		playground:    newRoute("playground", explorer.Playground()),
@@ -104,6 +107,8 @@ func (rs *routes) find(r *http.Request, path string) *route {
 		return rs.exports
 	case path == export.PostRoute:
 		return rs.postedExports
+	case path == api.UploadRoute:
+		return rs.uploads
 	case path == "/healthz":
 		return rs.health
 	case path == "/metrics":
