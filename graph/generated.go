@@ -62,7 +62,7 @@ type ColumnResolver interface {
 	Statistics(ctx context.Context, obj *Column, where *string, filter map[string]any) (*aggregate.Summary, error)
 }
 type ColumnStatisticsResolver interface {
-	Histogram(ctx context.Context, obj *aggregate.Summary, bins int) ([]*aggregate.Bin, error)
+	Histogram(ctx context.Context, obj *aggregate.Summary, bins int, round bool) ([]*aggregate.Bin, error)
 	TopValues(ctx context.Context, obj *aggregate.Summary, first int) ([]*aggregate.ValueCount, error)
 }
 type DataFragmentResolver interface {
@@ -99,6 +99,8 @@ type SubscriptionResolver interface {
 	TableChanged(ctx context.Context, name string, branch *string) (<-chan *Table, error)
 }
 type TableResolver interface {
+	TypedName(ctx context.Context, obj *Table) (*string, error)
+
 	Version(ctx context.Context, obj *Table) (*int64, error)
 	FormatVersion(ctx context.Context, obj *Table) (*string, error)
 	RowCount(ctx context.Context, obj *Table) (*int64, error)
@@ -305,6 +307,8 @@ type Table implements Node {
   "Made from the name, the branch and the version asked for, if any. It needs no read."
   id: ID!
   name: String!
+  "Its field in ` + "`" + `/graphql/typed` + "`" + `."
+  typedName: String
   branch: String
   version: Long
   "The Lance file format of its data: 0.1, 2.0, 2.1 or 2.2."
@@ -427,7 +431,7 @@ type Table implements Node {
   fragmentCount: Long
   fragments(first: Int! = 100, offset: Long): [DataFragment!]
   indices: [Index!]
-  "History, newest first."
+  "History, newest first. Like ` + "`" + `tags` + "`" + ` and ` + "`" + `branches` + "`" + `, it is there also when the latest version cannot be read."
   versions(first: Int! = 100, before: Long): [Version!]
   tags: [Tag!]
   branches: [String!]
@@ -495,7 +499,11 @@ type ColumnStatistics {
   "True up to 65,536 distinct values. It speaks for ` + "`" + `distinctCount` + "`" + `, ` + "`" + `histogram` + "`" + ` and ` + "`" + `topValues` + "`" + `."
   exact: Boolean!
   "Unless ` + "`" + `exact` + "`" + `, a value close to a bin's edge may be counted in the neighbouring bin."
-  histogram(bins: Int! = 20): [Bin!]
+  histogram(
+    bins: Int! = 20
+    "Puts the edges at round values, in at most ` + "`" + `bins` + "`" + ` bins. The first and the last may then be narrower."
+    round: Boolean! = false
+  ): [Bin!]
   "The most frequent values. Unless ` + "`" + `exact` + "`" + `, the counts are lower bounds."
   topValues(first: Int! = 10): [ValueCount!]
 }
@@ -548,6 +556,11 @@ type Row implements Node {
   vectors and ordinary binary, at any depth. A column that cannot be read is null, with an error.
   """
   values(columns: [String!]): JSON
+  """
+  As ` + "`" + `values` + "`" + `, with only the start of each text and list, at every depth. Each entry is ` + "`" + `{value, cuts}` + "`" + `, and
+  each cut is the ` + "`" + `path` + "`" + ` and the whole ` + "`" + `length` + "`" + ` of a text or list that was cut.
+  """
+  excerpts(columns: [String!], characters: Int! = 200, items: Int! = 10): JSON
   "The exact text of any scalar."
   string(column: String!): String
   "An error where a Float cannot hold the value."
@@ -558,7 +571,9 @@ type Row implements Node {
   "A blob or binary cell. ` + "`" + `inlineMaxBytes` + "`" + ` replaces the server's limit; 0 inlines nothing."
   blob(column: String!, inlineMaxBytes: Long): BlobValue
   "The blobs under a list column, in order. Lists of lists are flattened."
-  blobs(column: String!, inlineMaxBytes: Long): [BlobValue]
+  blobs(column: String!, inlineMaxBytes: Long, first: Int, offset: Long): [BlobValue]
+  "How many values ` + "`" + `blobs` + "`" + ` has without ` + "`" + `first` + "`" + ` and ` + "`" + `offset` + "`" + `."
+  blobCount(column: String!): Long
 }
 
 type RowConnection {
@@ -1182,6 +1197,8 @@ func (ec *executionContext) childFields_Table(ctx context.Context, field graphql
 		return ec.fieldContext_Table_id(ctx, field)
 	case "name":
 		return ec.fieldContext_Table_name(ctx, field)
+	case "typedName":
+		return ec.fieldContext_Table_typedName(ctx, field)
 	case "branch":
 		return ec.fieldContext_Table_branch(ctx, field)
 	case "version":
@@ -1403,6 +1420,14 @@ func (ec *executionContext) field_ColumnStatistics_histogram_args(ctx context.Co
 		return nil, err
 	}
 	args["bins"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "round",
+		func(ctx context.Context, v any) (bool, error) {
+			return ec.unmarshalNBoolean2bool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["round"] = arg1
 	return args, nil
 }
 
@@ -3106,7 +3131,7 @@ func (ec *executionContext) _ColumnStatistics_histogram(ctx context.Context, fie
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.ColumnStatistics().Histogram(ctx, obj, fc.Args["bins"].(int))
+			return ec.Resolvers.ColumnStatistics().Histogram(ctx, obj, fc.Args["bins"].(int), fc.Args["round"].(bool))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*aggregate.Bin) graphql.Marshaler {
@@ -4980,6 +5005,29 @@ func (ec *executionContext) _Table_name(ctx context.Context, field graphql.Colle
 }
 func (ec *executionContext) fieldContext_Table_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Table", field, false, false, "String")
+}
+
+func (ec *executionContext) _Table_typedName(ctx context.Context, field graphql.CollectedField, obj *Table) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Table_typedName(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return ec.Resolvers.Table().TypedName(ctx, obj)
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Table_typedName(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Table", field, true, true, "String")
 }
 
 func (ec *executionContext) _Table_branch(ctx context.Context, field graphql.CollectedField, obj *Table) (ret graphql.Marshaler) {
@@ -8420,6 +8468,12 @@ func (ec *executionContext) _Table(ctx context.Context, sel ast.SelectionSet, ob
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "typedName":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, false,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Table_typedName(ctx, field, obj)
+				})
 		case "branch":
 			out.Values[i] = ec._Table_branch(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {

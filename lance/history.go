@@ -18,6 +18,23 @@ func (t *Table) Versions(ctx context.Context) ([]int64, error) {
 	return versions, t.inError(err)
 }
 
+// Versions is [Table.Versions] for a table that need not open. The branch is "" for main.
+func (r *Reader) Versions(ctx context.Context, location, branch string) ([]int64, error) {
+	root, err := store.Clean(location)
+	if err != nil {
+		return nil, err
+	}
+	var versions []int64
+	dir, err := manifest.BranchDir(root, branch)
+	if err == nil {
+		versions, err = r.finder.Versions(ctx, dir)
+	}
+	if err != nil {
+		return nil, inTable(root, err)
+	}
+	return versions, nil
+}
+
 func (t *Table) inError(err error) error {
 	if err == nil {
 		return nil

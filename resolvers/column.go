@@ -25,8 +25,8 @@ func (columnResolver) Statistics(ctx context.Context, column *graph.Column, wher
 	return matching.Statistics(ctx, column.Source)
 }
 
-func (statisticsResolver) Histogram(_ context.Context, summary *aggregate.Summary, bins int) ([]*aggregate.Bin, error) {
-	histogram, err := summary.Histogram(bins)
+func (statisticsResolver) Histogram(_ context.Context, summary *aggregate.Summary, bins int, round bool) ([]*aggregate.Bin, error) {
+	histogram, err := summary.Histogram(bins, round)
 	return pointersTo(histogram), err
 }
 

@@ -3,8 +3,6 @@ package resolvers
 import (
 	"context"
 
-	"github.com/99designs/gqlgen/graphql"
-
 	"github.com/lanceql/lanceql/graph"
 	"github.com/lanceql/lanceql/internal/health"
 	"github.com/lanceql/lanceql/internal/query"
@@ -86,28 +84,4 @@ func (r fragmentResolver) DataFileBytes(ctx context.Context, f *graph.DataFragme
 
 func (r fragmentResolver) SideFileBytes(ctx context.Context, f *graph.DataFragment) (*int64, error) {
 	return r.config.Health.SideFileBytes(ctx, f.Table, f.Fragment)
-}
-
-func (r tableResolver) Versions(ctx context.Context, table *graph.Table, first int, before *int64) ([]*graph.Version, error) {
-	if err := r.config.Limits.CheckFirst(first); err != nil {
-		return nil, err
-	}
-	details := graphql.AnyFieldRequested(ctx, "createdAt", "operation", "rowCount")
-	return listOf(ctx, table,
-		func(t *lance.Table) ([]health.Version, error) { return health.Versions(ctx, t, first, before, details) },
-		func(_ *lance.Table, v health.Version) *graph.Version { return &graph.Version{Table: table, Commit: v} })
-}
-
-func (tableResolver) Tags(ctx context.Context, table *graph.Table) ([]*graph.Tag, error) {
-	return listOf(ctx, table,
-		func(t *lance.Table) ([]lance.Tag, error) { return t.Tags(ctx) },
-		func(_ *lance.Table, tag lance.Tag) *graph.Tag {
-			return &graph.Tag{Name: tag.Name, Version: tag.Version, Branch: nilIfZero(tag.Branch)}
-		})
-}
-
-func (tableResolver) Branches(ctx context.Context, table *graph.Table) ([]string, error) {
-	return listOf(ctx, table,
-		func(t *lance.Table) ([]string, error) { return t.Branches(ctx) },
-		func(_ *lance.Table, name string) string { return name })
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/lanceql/lanceql/internal/query"
 	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/response"
+	"github.com/lanceql/lanceql/internal/typed"
 	"github.com/lanceql/lanceql/lance"
 )
 
@@ -23,6 +24,7 @@ import (
 type Config struct {
 	response.Config
 	Health  *health.Inspector
+	Typed   *typed.Registry
 	Version string
 }
 
@@ -130,7 +132,7 @@ func (r *Root) findTable(ctx context.Context, typedName string, at lance.At) (*g
 	view, err := open(ctx, table)
 	if err == nil {
 		table.Branch = nilIfZero(view.Branch)
-	} else if code := errcode.Of(err); code != errcode.Corrupt && code != errcode.Unsupported {
+	} else if !isUnreadable(err) {
 		return nil, err
 	}
 	return table, nil

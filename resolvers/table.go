@@ -19,6 +19,14 @@ func describe[T any](ctx context.Context, table *graph.Table, field func(*query.
 	return field(view), nil
 }
 
+func (r tableResolver) TypedName(ctx context.Context, table *graph.Table) (*string, error) {
+	described, err := r.config.Typed.For(roleOf(ctx)).Table(ctx, table.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &described.Field, nil
+}
+
 func (tableResolver) Version(ctx context.Context, table *graph.Table) (*int64, error) {
 	return describe(ctx, table, func(v *query.View) *int64 { return new(v.Version) })
 }

@@ -8,7 +8,7 @@ import { database, decoded, deleteRows, expectColumn, expectText, pageTest, serv
 
 const folder = database("tables/empty", "tables/png_v2", "tables/items");
 const base = await serve(folder);
-const guarded = await serve(folder, "--token=open-sesame");
+const guarded = await serve(folder, "--token=sésame-芝麻");
 
 // Strips a prefix, as nginx does, and passes no WebSocket.
 const proxy = http.createServer((request, response) => {
@@ -32,7 +32,7 @@ pageTest(
     const subscribed = page
       .waitForEvent("websocket")
       .then((socket) => socket.waitForEvent("framereceived", ({ payload }) => payload.includes("connection_ack")));
-    await submit(page, "Token", "open-sesame");
+    await submit(page, "Token", "sésame-芝麻");
     await decoded(page.locator(".grid img").first());
     await subscribed;
     await page.reload();
@@ -133,9 +133,17 @@ pageTest("GraphiQL opens with its explorer, on a query that works", withPackages
     return fs.existsSync(file) ? route.fulfill({ path: file, headers: { "Access-Control-Allow-Origin": "*" } }) : route.abort();
   });
   await page.goto(`${guarded}playground`);
-  await submit(page, "Token", "open-sesame");
+  await submit(page, "Token", "sésame-芝麻");
   await expectText(page.locator(".graphiql-query-editor"), /table\(name: "png_v2"\)/);
   await page.locator(".graphiql-explorer-root").getByText("tables", { exact: true }).waitFor();
+  await page.locator(".graphiql-execute-button").click();
+  await expectText(page.locator(".result-window"), /"mimeType": "image\/png"/);
+  const panel = await page.locator(".graphiql-plugin").boundingBox();
+  assert.ok(panel.x >= 0 && panel.width > 150, JSON.stringify(panel));
+
+  await page.getByRole("link", { name: "Switch to the typed API" }).click();
+  await expectText(page.locator(".graphiql-query-editor"), /png_v2 \{/);
+  await page.locator(".graphiql-explorer-root").getByText("png_v2", { exact: true }).waitFor();
   await page.locator(".graphiql-execute-button").click();
   await expectText(page.locator(".result-window"), /"mimeType": "image\/png"/);
 });

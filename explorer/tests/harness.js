@@ -8,7 +8,7 @@ import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BINARY = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
@@ -36,48 +36,67 @@ export function python(...args) {
   return execFileSync(PYTHON, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
 }
 
+/** A temporary database with one of the sets of tables in write_tables.py. */
+export function written(set) {
+  const folder = database();
+  python(fileURLToPath(new URL("write_tables.py", import.meta.url)), folder, set);
+  return folder;
+}
+
+/** Runs statements in which `table` is open in pylance, and gives the JSON of the `result` that they set. */
+export function pylance(folder, table, statements) {
+  const program = `import json, lance, sys, pyarrow as pa\nresult = None\ntable = lance.dataset(sys.argv[1])\n${statements}\nprint(json.dumps(result))`;
+  return JSON.parse(python("-c", program, path.join(folder, `${table}.lance`)));
+}
+
 /** Commits a version with the official writer. */
 export function deleteRows(folder, table, condition) {
-  python(
-    "-c",
-    "import lance, sys; lance.dataset(sys.argv[1]).delete(sys.argv[2])",
-    path.join(folder, `${table}.lance`),
-    condition,
-  );
+  pylance(folder, table, `table.delete(${JSON.stringify(condition)})`);
 }
 
 /** Serves a folder until the file's tests end, and gives its URL. */
-export async function serve(folder, ...flags) {
-  const server = spawn(BINARY, ["serve", folder, "--listen=127.0.0.1:0", "--log-level=error", ...flags], {
-    stdio: ["ignore", "pipe", "inherit"],
-  });
+export const serve = async (folder, ...flags) => (await start(folder, "--listen=127.0.0.1:0", ...flags)).url;
+
+/** Starts a server, and gives its URL and a function that stops it. */
+export async function start(folder, ...flags) {
+  const server = spawn(BINARY, ["serve", folder, "--log-level=error", ...flags], { stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(server, "exit");
-  cleanups.push(() => (server.kill("SIGKILL"), exited));
+  const stop = () => (server.kill("SIGKILL"), exited);
+  cleanups.push(stop);
   let output = "";
   for await (const chunk of server.stdout.iterator({ destroyOnReturn: false })) {
     const url = /http:\/\/127\.0\.0\.1:\d+(?=\D)/.exec((output += chunk))?.[0];
-    if (url) return `${url}/`;
+    if (url) return { url: `${url}/`, stop };
   }
   throw new Error(`the server did not start: ${output}`);
 }
 
-function findChromium() {
+function findProgram(variable, ...names) {
   const folders = process.env.PATH.split(path.delimiter);
-  const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
-    folders.map((folder) => path.join(folder, name)),
-  );
+  const candidates = names.flatMap((name) => folders.map((folder) => path.join(folder, name)));
   return (
-    process.env.CHROMIUM ??
+    process.env[variable] ??
     candidates.find((candidate) => fs.existsSync(candidate)) ??
-    assert.fail("install Chromium, or set CHROMIUM")
+    assert.fail(`install ${names[0]}, or set ${variable}`)
   );
+}
+
+/** An ordinary Firefox, driven over WebDriver BiDi. It looks up no name, so nothing leaves this machine. */
+export async function launchFirefox() {
+  const launched = await firefox.launch({
+    channel: "moz-firefox",
+    executablePath: findProgram("FIREFOX", "firefox-esr", "firefox"),
+    firefoxUserPrefs: { "network.dns.disabled": true, "network.trr.mode": 5 },
+  });
+  cleanups.push(() => launched.close());
+  return launched;
 }
 
 let launching;
 export function browser() {
   launching ??= chromium
     .launch({
-      executablePath: findChromium(),
+      executablePath: findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
       args: [
         "--disable-gpu",
         "--disable-quic",
@@ -180,4 +199,13 @@ export async function submit(page, label, text) {
   const box = page.getByLabel(label, { exact: true });
   await box.fill(text);
   await box.press("Enter");
+}
+
+/** The page asks for the latest version right after it has subscribed. */
+export const subscription = (page) => page.waitForResponse((response) => response.request().postData()?.includes("query Latest"));
+
+/** Clicks something that starts a download, and gives the file. */
+export async function downloadBy(page, control) {
+  const [download] = await Promise.all([page.waitForEvent("download"), control.click()]);
+  return { name: download.suggestedFilename(), path: await download.path() };
 }

@@ -1,22 +1,7 @@
 import assert from "node:assert/strict";
-import { fileURLToPath } from "node:url";
-import {
-  cells,
-  database,
-  decoded,
-  eventually,
-  expectColumn,
-  expectText,
-  pageTest,
-  playsPast,
-  python,
-  serve,
-  submit,
-} from "./harness.js";
+import { cells, decoded, eventually, expectColumn, expectText, pageTest, playsPast, serve, submit, written } from "./harness.js";
 
-const folder = database();
-python(fileURLToPath(new URL("write_tables.py", import.meta.url)), folder);
-const base = await serve(folder);
+const base = await serve(written("large"));
 const blobResponses = (responses) => responses.filter((response) => response.url().includes("/blobs/"));
 
 pageTest("a video plays and seeks by range requests", { base }, async ({ page, visit, responses }) => {
@@ -61,6 +46,51 @@ pageTest("a million rows: the last page, a sort and a count", { base }, async ({
   await expectColumn(page, "id", [999_999, 999_998]);
 });
 
+pageTest("a chart that is not exact says so, and one that is dear waits for a click", { base }, async ({ page, visit }) => {
+  await visit({ table: "million" });
+  const exact = page.getByRole("group", { name: "Chart of bucket" });
+  const approximate = page.getByRole("group", { name: "Chart of id" });
+  await exact.getByRole("link", { name: "0 to 49: 50,000 rows" }).waitFor();
+  await approximate.getByRole("link", { name: /^0 to 49999: about [\d,]+ rows/ }).waitFor();
+  assert.deepEqual([await exact.locator(".approximate").count(), await approximate.locator(".approximate").count()], [0, 1]);
+  await visit({ table: "million", view: "schema" });
+  await page.getByRole("button", { name: "Histogram of id" }).click();
+  await expectText(page.locator(".chart.approximate figcaption"), /approximate/);
+
+  await visit({ table: "books" });
+  await page.getByRole("group", { name: "Chart of text" }).getByRole("button", { name: "Chart" }).click();
+  await expectText(page.getByRole("group", { name: "Chart of text" }), /distinct/);
+});
+
+pageTest("a page of long texts or lists fetches only their starts", { base }, async ({ page, visit, responses }) => {
+  await visit({ table: "books" });
+  const book = (await cells(page, "text")).first().locator(".value-string");
+  await expectText(book, /^Book 0\. 🐋 Call me.*…$/);
+  assert.match(await book.getAttribute("title"), /start of 550,008 characters/);
+  await visit({ table: "clips" });
+  const clip = (await cells(page, "frames")).first();
+  await expectText(clip, /\+3,992/);
+  assert.deepEqual(await decoded(clip.locator("img").nth(7)), [32, 24]);
+  const pages = responses.filter((response) => response.request().postData()?.includes("query Rows"));
+  const sizes = await Promise.all(pages.map(async (response) => (await response.body()).length));
+  assert.ok(sizes.length === 2 && Math.max(...sizes) < 400_000, String(sizes));
+
+  await visit({ table: "clips", row: "1" });
+  await expectText(page.locator(".contact-sheet > h3"), /4,000 items/);
+  await page.getByRole("button", { name: "3,952 more" }).click();
+  await page.getByRole("button", { name: "frames[50]" }).click();
+  const picture = page.getByRole("region", { name: "frames[50]" }).locator("img");
+  await decoded(picture);
+  const pixel = await picture.evaluate((image) => {
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+    canvas.drawImage(image, 0, 0);
+    return [...canvas.getImageData(0, 0, 1, 1).data];
+  });
+  assert.deepEqual(pixel, [(50 * 37) % 256, (50 * 11) % 256, 160, 255]);
+  await visit({ table: "books", row: "1" });
+  await page.getByRole("button", { name: "Show all 550,008 characters" }).waitFor();
+});
+
 pageTest("of 200 columns, only those near the view are drawn", { base }, async ({ page, visit }) => {
   await visit({ table: "wide" });
   await expectColumn(page, "c000", ["r0c0", "r1c0"]);
@@ -71,7 +101,7 @@ pageTest("of 200 columns, only those near the view are drawn", { base }, async (
   for (const left of [9000, 8400, 9300, 0]) {
     await page.locator(".results").evaluate((results, x) => (results.scrollLeft = x), left);
     await eventually(async () => {
-      const texts = await page.evaluate(() => [320, 1350].map((x) => document.elementFromPoint(x, 220).closest("td").innerText));
+      const texts = await page.evaluate(() => [320, 1350].map((x) => document.elementFromPoint(x, 320).closest("td").innerText));
       const drawn = await page.locator("thead .column-name").allTextContents();
       const first = Number(drawn[0].slice(1));
       assert.ok(texts.every((text) => text.startsWith("r50c")) && drawn.length < 40, `${texts} among ${drawn}`);

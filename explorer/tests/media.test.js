@@ -8,6 +8,7 @@ const fixtures = ["png_binary", "png_v2", "png_legacy", "blobs_nested", "blobs_v
 );
 const base = await serve(database(...fixtures));
 const demo = await serve(database("demo/videos", "demo/pictures", "demo/sounds"));
+const withPosters = await serve(database("demo/videos"), "--ffmpeg=ffmpeg");
 const brief = await serve(database("demo/videos", "demo/pictures"), "--url-lifetime=60s");
 
 for (const table of ["png_binary", "png_v2", "png_legacy"]) {
@@ -49,6 +50,21 @@ pageTest("video and audio play in their cells", { base: demo }, async ({ page, v
   await playsPast(page.locator("audio").first(), 0.3);
   assert.equal(await page.locator("dialog[open]").count(), 0);
 });
+
+pageTest(
+  "a video has its poster and its length before any of it is fetched",
+  { base: withPosters },
+  async ({ page, visit, responses }) => {
+    await visit({ table: "videos", size: "1" });
+    const video = page.locator(".grid video");
+    await eventually(async () => assert.match(await video.getAttribute("poster"), /\/blobs\//));
+    assert.ok(!responses.some((response) => response.headers()["content-type"]?.startsWith("video/")));
+    const shown = await page.locator(".duration").innerText();
+    await page.getByRole("button", { name: "Play video" }).click();
+    await playsPast(video, 0.2);
+    assert.equal(shown, `0:0${Math.round(await video.evaluate((player) => player.duration))}`);
+  },
+);
 
 pageTest("media loads only when in view, and sizes cost no payload", { base: demo }, async ({ page, visit, responses }) => {
   await visit({ table: "pictures" });

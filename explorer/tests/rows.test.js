@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import fs from "node:fs";
 import { cells, database, eventually, expectColumn, expectText, pageTest, serve, submit } from "./harness.js";
 
 const base = await serve(database(...["items", "videos", "types_22", "empty", "names v1.2 #猫"].map((name) => `tables/${name}`)));
@@ -57,7 +56,7 @@ pageTest("a slow reply never overwrites a newer one", { base }, async ({ page, v
     const realFetch = window.fetch;
     window.fetch = async (url, options) => {
       const response = await realFetch(url, options);
-      if (!options.body.includes("id >= 100")) return response;
+      if (!options.body?.includes("id >= 100")) return response;
       const body = await response.json();
       return { status: 200, json: () => new Promise((resolve) => (window.release = () => resolve(body))) };
     };
@@ -121,10 +120,36 @@ pageTest("the keyboard reaches rows, their detail and the search", { base }, asy
   assert.equal(await page.evaluate(() => document.activeElement.ariaLabel), "Search text");
 });
 
-pageTest("Export downloads an Arrow stream", { base }, async ({ page, visit }) => {
-  await visit({ table: "items", where: "id = 0", only: "text" });
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Export" }).click()]);
-  const stream = fs.readFileSync(await download.path());
-  assert.equal(stream.readInt32LE(0), -1);
-  assert.ok(stream.includes(await (await cells(page, "text")).first().innerText()));
+pageTest("a gallery sorts, and a shuffle can be linked to", { base }, async ({ page, visit }) => {
+  await visit({ table: "items", layout: "gallery", where: "id < 30" });
+  await page.getByLabel("Sort").selectOption("id");
+  await page.getByRole("link", { name: "Ascending" }).click();
+  await expectText(page.locator(".card-facts").first(), /^id\s+29/);
+
+  await visit({ table: "items", where: "label = 'dog'" });
+  await page.getByRole("button", { name: "Shuffle" }).click();
+  await expectText(page.locator(".range"), /1–50 drawn from 90 matching rows/);
+  const ids = await (await cells(page, "id")).allTextContents();
+  assert.deepEqual([...new Set(await (await cells(page, "label")).allTextContents())], ["dog"]);
+  await page.getByRole("button", { name: "Shuffle" }).click();
+  await eventually(async () => assert.notDeepEqual(await (await cells(page, "id")).allTextContents(), ids));
+  await page.goBack();
+  await page.reload();
+  await expectColumn(page, "id", ids);
+  await page.getByRole("link", { name: "Stop shuffling" }).click();
+  await expectColumn(page, "id", [1, 4, 7]);
 });
+
+pageTest(
+  "at 600 pixels every control has its label",
+  { base, viewport: { width: 600, height: 800 } },
+  async ({ page, visit }) => {
+    await visit({ table: "items" });
+    await page.getByRole("button", { name: /Columns/ }).click();
+    const widths = await page.locator(".menu .actions span").evaluateAll((labels) => labels.map((label) => label.offsetWidth));
+    assert.ok(widths.length === 3 && Math.min(...widths) > 10, String(widths));
+    await page.keyboard.press("Escape");
+    await page.getByRole("button", { name: "Export" }).click();
+    await page.getByRole("button", { name: "Download" }).waitFor();
+  },
+);

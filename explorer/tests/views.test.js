@@ -2,7 +2,18 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
-import { database, decoded, deleteRows, eventually, expectColumn, expectText, pageTest, python, serve } from "./harness.js";
+import {
+  database,
+  decoded,
+  deleteRows,
+  eventually,
+  expectColumn,
+  expectText,
+  pageTest,
+  python,
+  serve,
+  subscription,
+} from "./harness.js";
 
 const folder = database(
   "tables/items",
@@ -18,9 +29,6 @@ fs.writeFileSync(path.join(versions, "1.manifest"), "This is no manifest, whatev
 // Compacting these away would copy side files, which is a finding with a caveat.
 deleteRows(folder, "videos", "id >= 3");
 const base = await serve(folder);
-
-/** The page asks for the latest version right after it has subscribed. */
-const subscription = (page) => page.waitForResponse((response) => response.request().postData()?.includes("query Latest"));
 
 pageTest("a broken table shows its error, and the others work", { base }, async ({ page, visit }) => {
   await visit();

@@ -7,10 +7,13 @@ import { createCostBar, editRoute } from "./components/cost-bar.js";
 import { createPageHeader, isOffered } from "./components/page-header.js";
 import { createSidebar } from "./components/sidebar.js";
 import { errorState, loadingState, notice } from "./components/states.js";
-import { catalog, forgetCatalog } from "./lib/catalog.js";
+import { RequestError } from "./lib/api.js";
+import { catalog, forgetCatalog, watchCatalog } from "./lib/catalog.js";
 import { fill, h, isEditing, Latest } from "./lib/dom.js";
-import { openTable } from "./lib/queries.js";
-import { currentRoute, href, navigate, tableRoute } from "./lib/route.js";
+import { hasDraft, moveDrafts } from "./lib/drafts.js";
+import { atVersion, openTable } from "./lib/queries.js";
+import { currentRoute, FIRST_PAGE, href, isPinned, markVisit, navigate, tableRoute } from "./lib/route.js";
+import { renewSoon } from "./lib/urls.js";
 import { watchLatestVersion } from "./lib/watch.js";
 import { createHomeView } from "./views/home.js";
 import { createQueryView } from "./views/query.js";
@@ -33,7 +36,7 @@ const menuButton = iconButton("menu", "Tables", {
   "aria-controls": "sidebar",
   onclick: () => setMenuOpen(true),
 });
-const sidebar = createSidebar();
+const sidebar = createSidebar(retry);
 const header = createPageHeader(menuButton);
 const notices = h("div", { class: "notices" });
 const outlet = h("div", { class: "outlet", tabindex: -1 });
@@ -45,7 +48,7 @@ const tableLoads = new Latest();
 const viewLoads = new Latest();
 
 // Three layers, each kept while the part of the route that it depends on stays the same.
-/** @type {{ key: string, table: Promise<Table | undefined>, tabs: Map<string | undefined, Route> } | undefined} */
+/** @type {{ key: string, table: Promise<Table | undefined>, version?: number, tabs: Map<string | undefined, Route> } | undefined} */
 let opened;
 /** @type {{ name: string | undefined, view: View } | undefined} */
 let mounted;
@@ -60,7 +63,9 @@ async function render() {
   if (!route.row) detail.close();
 
   const key = href(tableRoute(route));
-  if (opened?.key !== key) {
+  const isOtherCursor =
+    route.after?.length && route.afterVersion && opened?.version && route.afterVersion !== String(opened.version);
+  if (!opened || opened.key !== key || (isOtherCursor && !isPinned(route))) {
     unmount();
     fill(notices);
     header.update(route);
@@ -72,16 +77,33 @@ async function render() {
     table = await session.table;
   } catch (error) {
     if (session !== opened || !isCurrent()) return;
-    const latest =
-      (route.version || route.branch) && button(undefined, "Open the latest version", { href: href({ table: route.table }) });
-    header.update(route);
-    fill(outlet, errorState("This table cannot be opened", error, retryButton(), latest));
-    return;
+    return showUnopened(route, error, session.tabs);
   }
   if (session !== opened || !isCurrent()) return;
+  session.version = table?.version;
 
   if (table && route.row) detail.open(table, route);
   await showView({ ...route, row: undefined }, table, session.tabs);
+}
+
+/**
+ * A table whose version cannot be read still has a history, in which others can.
+ * @param {Route} route
+ * @param {unknown} error
+ * @param {Map<string | undefined, Route>} tabs
+ */
+async function showUnopened(route, error, tabs) {
+  const isUnreadable = error instanceof RequestError && ["CORRUPT", "UNSUPPORTED"].includes(error.code ?? "");
+  const hasHistory = isUnreadable && isOffered("versions", (await catalog()).server);
+  if (hasHistory && route.view === "versions") return showView(route, undefined, tabs);
+  unmount();
+  header.update(route);
+  const actions = [
+    hasHistory && button("history", "See its versions", { href: href({ ...tableRoute(route), view: "versions" }) }),
+    (isPinned(route) || route.branch || route.after) &&
+      button(undefined, "Open the latest version", { href: href({ table: route.table }) }),
+  ];
+  return fill(outlet, errorState("This table cannot be opened", error, retryButton(), actions));
 }
 
 /**
@@ -90,10 +112,12 @@ async function render() {
  */
 async function open(route, signal) {
   if (!route.table) return undefined;
-  const { table } = await openTable(route, (await catalog()).server.role, signal);
-  if (!route.version && !route.branch) sidebar.refresh(table);
+  const { role } = (await catalog()).server;
+  header.setRole(role);
+  const { table } = await openTable(route, role, signal);
+  if (!isPinned(route) && !route.after && !route.branch) sidebar.refresh(table);
   watchLatestVersion(table, signal, (latest, isChange) => {
-    if (isChange || latest !== table.version) fill(notices, versionNotice(table, latest, Boolean(route.version)));
+    if (isChange || latest !== table.version) fill(notices, versionNotice(table, latest, isPinned(route)));
   });
   return table;
 }
@@ -115,12 +139,11 @@ async function showView(route, table, tabs) {
     /** @type {Report} */
     const report = (replies, described) => {
       costBar.report(replies, described);
-      // The Query tab opens on the query behind the view that was last on show.
-      if (route.view !== "query") tabs.set("query", editRoute(replies[0]));
+      // The Query tab opens on the query behind the view that was last on show, unless one has been typed there.
+      if (route.view !== "query" && !hasDraft(route.table)) tabs.set("query", editRoute(replies[0]));
       header.update(currentRoute(), table, tabs);
     };
-    const tableless = () => (route.view === "query" ? createQueryView(undefined, report) : createHomeView(report));
-    mounted = { name: route.view, view: table ? (TABLE_VIEWS.get(route.view) ?? createRowsView)(table, report) : tableless() };
+    mounted = { name: route.view, view: createView(route, table, report) };
     costBar.report([]);
     fill(outlet, mounted.view.element);
   }
@@ -134,6 +157,17 @@ async function showView(route, table, tabs) {
   }
 }
 
+/**
+ * @param {Route} route
+ * @param {Table | undefined} table
+ * @param {Report} report
+ */
+function createView(route, table, report) {
+  if (table) return (TABLE_VIEWS.get(route.view) ?? createRowsView)(table, report);
+  if (route.table) return createVersionsView({ name: route.table, branch: route.branch ?? null }, report);
+  return route.view === "query" ? createQueryView(undefined, report) : createHomeView(report);
+}
+
 function unmount() {
   viewLoads.next();
   detail.close();
@@ -142,13 +176,18 @@ function unmount() {
   fill(outlet, loadingState());
 }
 
-function retryButton() {
-  const onclick = () => {
-    forgetCatalog();
-    sidebar.load();
-    reopen();
-  };
-  return button(undefined, "Try again", { onclick });
+function retry() {
+  forgetCatalog();
+  sidebar.load();
+  reopen();
+}
+
+const retryButton = () => button(undefined, "Try again", { onclick: retry });
+
+function showNewTables() {
+  const { table, view } = currentRoute();
+  sidebar.load();
+  if (!mounted || (!table && view !== "query")) reopen();
 }
 
 function reopen() {
@@ -159,11 +198,21 @@ function reopen() {
 /**
  * @param {Table} table
  * @param {number} latest
- * @param {boolean} isPinned
+ * @param {boolean} wasChosen
  */
-function versionNotice(table, latest, isPinned) {
+function versionNotice(table, latest, wasChosen) {
   function onclick() {
-    const route = { ...currentRoute(), version: undefined, after: undefined, row: undefined };
+    const now = currentRoute();
+    const query = now.query && atVersion(now.query, table, table.version, latest);
+    const unpinned = {
+      branch: table.branch ?? undefined,
+      version: undefined,
+      tag: undefined,
+      written: undefined,
+      replaced: undefined,
+    };
+    const route = { ...now, ...unpinned, ...FIRST_PAGE, page: now.page, query };
+    moveDrafts(table, latest);
     if (href(route) === href(currentRoute())) reopen();
     else {
       opened = undefined;
@@ -173,8 +222,8 @@ function versionNotice(table, latest, isPinned) {
   let text = `Version ${latest} has been committed. You are seeing version ${table.version}.`;
   if (table.role) text = "This table has changed since it was opened.";
   else if (latest <= table.version) text = "This table has been replaced by a new one of the same name.";
-  else if (isPinned) text = `You are browsing version ${table.version}. The latest is version ${latest}.`;
-  return notice(isPinned ? "warning" : "accent", "history", text, button(undefined, "Show the latest", { onclick }));
+  else if (wasChosen) text = `You are browsing version ${table.version}. The latest is version ${latest}.`;
+  return notice(wasChosen ? "warning" : "accent", "history", text, button(undefined, "Show the latest", { onclick }));
 }
 
 /**
@@ -208,6 +257,8 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   target.focus();
 });
-addEventListener("hashchange", render);
+addEventListener("hashchange", () => (markVisit(), render()));
+markVisit();
 sidebar.load();
+watchCatalog({ onChange: showNewTables, onReturn: renewSoon });
 render();

@@ -33,26 +33,31 @@ const smallBytes, elementsPerGrow = 1 << 10, 64
 // array of no extension type. Without hooks, binary has no limit and a blob is an error.
 // After an error, dst may end in a part of the value.
 func AppendJSON(dst []byte, c *lance.Column, values arrow.Array, row int, hooks Hooks) ([]byte, error) {
-	at := place{column: c, rowStart: row}
+	return appendValue(dst, values, row, placeOf(c, row, nil), hooks)
+}
+
+func placeOf(c *lance.Column, row int, excerpt *Excerpt) place {
+	at := place{column: c, rowStart: row, excerpt: excerpt}
 	if c != nil {
 		at.extension, at.lists = c.Extension, c.ListDepth
 	}
-	return appendValue(dst, values, row, at, hooks)
+	return at
 }
 
 // place is where in a column's type an array lies.
 type place struct {
 	column    *lance.Column
 	extension string
-	lists     int // lists to pass through before column and extension apply
-	rowStart  int // index of the row's first value in this array
+	lists     int      // lists to pass through before column and extension apply
+	rowStart  int      // index of the row's first value in this array
+	excerpt   *Excerpt // nil for the whole value
 }
 
 func (p place) child(index int, field arrow.Field, rowStart int) place {
 	if p.lists > 0 {
-		return place{p.column, p.extension, p.lists - 1, rowStart}
+		return place{p.column, p.extension, p.lists - 1, rowStart, p.excerpt}
 	}
-	child := place{extension: extensionOf(field), rowStart: rowStart}
+	child := place{extension: extensionOf(field), rowStart: rowStart, excerpt: p.excerpt}
 	if p.column != nil && index < len(p.column.Children) {
 		child.column = p.column.Children[index]
 	}
@@ -110,6 +115,11 @@ func appendValue(dst []byte, values arrow.Array, i int, at place, hooks Hooks) (
 }
 
 func appendStringCell(dst []byte, text string, at place, hooks Hooks) (_ []byte, err error) {
+	if at.excerpt != nil {
+		if start := at.excerpt.startOf(text); len(start) < len(text) {
+			text, at.extension = start, "" // the start of a JSON cell is only text
+		}
+	}
 	if hooks != nil && len(text) > smallBytes {
 		if dst, err = hooks.Grow(dst, StringRoom(text)); err != nil {
 			return dst, err
@@ -154,6 +164,9 @@ func appendList(dst []byte, list array.ListLike, i int, at place, hooks Hooks) (
 	_, isMap := list.(*array.Map)
 	elements := list.ListValues()
 	start, end := list.ValueOffsets(i)
+	if at.excerpt != nil {
+		end = min(end, start+at.excerpt.Items)
+	}
 	dst = append(dst, '[')
 	for k := int(start); k < int(end); k++ {
 		if k > int(start) {

@@ -1,6 +1,8 @@
 package response
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -19,6 +21,8 @@ type blobField struct {
 	slot        int
 	inlineLimit int64
 	members     [len(memberNames)]member
+	// Of each row's values it passes over offset, and takes at most first.
+	offset, first int
 
 	// The values of row r are values[starts[r]:starts[r+1]].
 	values []blobValue
@@ -69,14 +73,46 @@ func (s *rowSet) compileBlobs(f selected, named *lance.Column) (writer[int], err
 		return nil, wrongType(named, "a blob or binary")
 	case f.Name == "blob" && column.ListDepth > 0:
 		return nil, errcode.New(errcode.BadInput, "it lies under a list, so a row has many; select blobs")
-	case f.Name == "blobs" && column.ListDepth == 0:
+	case f.Name != "blob" && column.ListDepth == 0:
 		return nil, errcode.New(errcode.BadInput, "it is not under a list, so a row has just one; select blob")
+	}
+	if f.Name == "blobCount" {
+		return s.compileBlobCount(column), nil
+	}
+	offset, first, err := blobWindow(f.arguments(), s.request.Limits)
+	if err != nil {
+		return nil, err
 	}
 	b, err := s.newBlobField(f, column)
 	if err != nil {
 		return nil, err
 	}
+	b.offset, b.first = offset, first
 	return b.write, nil
+}
+
+func blobWindow(a arguments, l limits.Limits) (offset, first int, _ error) {
+	skipped, offsetErr := a.count("offset")
+	taken, err := a.count("first")
+	if first = math.MaxInt; taken != nil {
+		first, err = int(*taken), l.CheckFirst(int(*taken))
+	}
+	return int(*cmp.Or(skipped, new(int64))), first, cmp.Or(offsetErr, err)
+}
+
+func (s *rowSet) compileBlobCount(column *lance.Column) writer[int] {
+	slot := s.need(column.AsBlob())
+	return func(o *output, row int) error {
+		switch values, i, err := s.cell(slot, row); {
+		case err != nil:
+			return err
+		case values.IsNull(i):
+			return o.null()
+		default:
+			_, from, to := cell.Elements(values, i)
+			return o.int(int64(to - from))
+		}
+	}
 }
 
 // newBlobField compiles the selection f on the values of a blob or binary column.
@@ -85,7 +121,7 @@ func (s *rowSet) newBlobField(f selected, column *lance.Column) (*blobField, err
 	if err != nil {
 		return nil, err
 	}
-	b := &blobField{set: s, column: column, slot: s.need(column.AsBlob()), inlineLimit: limit}
+	b := &blobField{set: s, column: column, slot: s.need(column.AsBlob()), inlineLimit: limit, first: math.MaxInt}
 	kinds := []memberKind{inlineMedia, blobRef}
 	if column.Blob == lance.BlobLegacy {
 		kinds = []memberKind{legacyBlob}
@@ -95,9 +131,6 @@ func (s *rowSet) newBlobField(f selected, column *lance.Column) (*blobField, err
 		m.write = object(f, []string{memberNames[kind], "Media", "BlobValue"}, func(f selected) (writer[*blobValue], error) {
 			return b.compileMediaField(f, m)
 		})
-	}
-	if slices.ContainsFunc(b.members[:], func(m member) bool { return m.needsSize }) {
-		s.sizedSlots = append(s.sizedSlots, b.slot)
 	}
 	s.blobs = append(s.blobs, b)
 	return b, nil
@@ -162,7 +195,7 @@ func (b *blobField) locate(payloads *contentLoader) {
 				q.failOn(q.meter.Reserve(int64(to-from) * int64(unsafe.Sizeof(blobValue{}))))
 			}
 			for i := from; i < to && !q.hasFailed(); i++ {
-				b.values = append(b.values, blobValue{row: row, element: i - from})
+				b.values = append(b.values, blobValue{row: row, element: b.offset + i - from})
 				if !values.IsNull(i) {
 					b.resolve(&b.values[len(b.values)-1], values, i)
 				}
@@ -179,13 +212,27 @@ func (b *blobField) locate(payloads *contentLoader) {
 	}
 }
 
-// flatten finds a row's values beneath all its lists.
+// flatten finds the values of a row that the field takes, beneath all its lists.
 func (b *blobField) flatten(row int) (values arrow.Array, from, to int) {
 	values, i, err := b.set.cell(b.slot, row)
 	if err != nil {
 		return nil, 0, 0
 	}
-	return cell.Elements(values, i)
+	values, from, to = cell.Elements(values, i)
+	from += min(b.offset, to-from)
+	return values, from, from + min(b.first, to-from)
+}
+
+// eachExternal visits the external blobs whose size is selected.
+func (b *blobField) eachExternal(visit func(lance.Blob)) {
+	if b.column.Blob != lance.BlobV2 || !slices.ContainsFunc(b.members[:], func(m member) bool { return m.needsSize }) {
+		return
+	}
+	visitor := b.set.externalVisitor(visit)
+	for row := range b.set.keys.Values {
+		values, from, to := b.flatten(row)
+		walkDescriptors(b.column, 0, values, from, to, visitor)
+	}
 }
 
 func (b *blobField) resolve(v *blobValue, values arrow.Array, i int) {

@@ -27,8 +27,12 @@ func (s *rowSet) sized(blob lance.Blob) (lance.Blob, error) {
 func (q *Request) sizeExternals(ctx context.Context, sets []*rowSet) error {
 	var keys []blobKey
 	for _, set := range sets {
+		add := func(blob lance.Blob) { keys = append(keys, blobKey{set.table, blob}) }
 		for _, slot := range set.sizedSlots {
-			set.eachExternal(slot, func(blob lance.Blob) { keys = append(keys, blobKey{set.table, blob}) })
+			set.eachExternal(slot, add)
+		}
+		for _, field := range set.blobs {
+			field.eachExternal(add)
 		}
 	}
 	if len(keys) == 0 {
@@ -52,14 +56,19 @@ func (s *rowSet) eachExternal(slot int, visit func(lance.Blob)) {
 	if !cell.Holds(s.columns[slot], func(c *lance.Column) bool { return c.Blob == lance.BlobV2 }) {
 		return
 	}
+	visitor := s.externalVisitor(visit)
 	for row := range s.keys.Values {
-		s.eachDescriptor(slot, row, func(_ *lance.Column, descriptors *array.Struct, i int) {
-			if kinds := descriptors.Field(0).(*array.Uint8); lance.Placement(kinds.Value(i)) != lance.External {
-				return
-			}
-			if blob, err := s.table.Blob(descriptors, i); err == nil {
-				visit(blob)
-			}
-		})
+		s.eachDescriptor(slot, row, visitor)
+	}
+}
+
+func (s *rowSet) externalVisitor(visit func(lance.Blob)) descriptorVisitor {
+	return func(_ *lance.Column, descriptors *array.Struct, i int) {
+		if kinds := descriptors.Field(0).(*array.Uint8); lance.Placement(kinds.Value(i)) != lance.External {
+			return
+		}
+		if blob, err := s.table.Blob(descriptors, i); err == nil {
+			visit(blob)
+		}
 	}
 }

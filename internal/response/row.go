@@ -48,7 +48,9 @@ func (s *rowSet) compileRowField(ctx context.Context, f selected) (writer[int], 
 	case "offset":
 		return s.compileSystemValue(query.ByOffset, func(o *output, offset uint64) error { return o.int(int64(s.view.UserOffset(offset))) }), nil
 	case "values":
-		return s.compileValues(ctx, f.arguments()["columns"]), nil
+		return s.compileValues(ctx, f.arguments()["columns"], cell.AppendJSON), nil
+	case "excerpts":
+		return s.compileExcerpts(ctx, f.arguments())
 	}
 
 	name := f.arguments().text("column")
@@ -88,7 +90,7 @@ func (s *rowSet) compileCell(f selected, column *lance.Column) (writer[int], err
 	switch f.Name {
 	case "value":
 		return s.compileValue(column), nil
-	case "blob", "blobs":
+	case "blob", "blobs", "blobCount":
 		return s.compileBlobs(f, column)
 	case "vector":
 		return s.compileVector(f, column)

@@ -29,7 +29,7 @@ type rowSet struct {
 	slots    map[*lance.Column]int
 	blobs    []*blobField
 	binaries []*binaryField
-	// sizedSlots are the columns whose external blobs are written with their sizes.
+	// sizedSlots are the columns, written as JSON, whose external blobs come with their sizes.
 	sizedSlots []int
 	// writtenSlots has a column for each field that writes its whole cell.
 	writtenSlots []int

@@ -1,6 +1,7 @@
 package response
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,7 +13,14 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
+// appendCell is cell.AppendJSON, or that of an excerpt.
+type appendCell func(dst []byte, c *lance.Column, values arrow.Array, row int, hooks cell.Hooks) ([]byte, error)
+
 func (s *rowSet) compileValue(column *lance.Column) writer[int] {
+	return s.compileJSON(column, cell.AppendJSON)
+}
+
+func (s *rowSet) compileJSON(column *lance.Column, appendJSON appendCell) writer[int] {
 	hooks := &valueHooks{set: s}
 	if cell.Holds(column, func(c *lance.Column) bool { return c.Blob != lance.NotBlob }) {
 		hooks.urls = s.newURLSigner(s.request.Limits.DefaultURLLifetime())
@@ -31,15 +39,25 @@ func (s *rowSet) compileValue(column *lance.Column) writer[int] {
 		}
 		hooks.output, hooks.row = o, row
 		inlined := o.inlined
-		if o.buf, err = cell.AppendJSON(o.buf, column, values, i, hooks); err != nil {
+		if o.buf, err = appendJSON(o.buf, column, values, i, hooks); err != nil {
 			o.inlined = inlined
 		}
 		return err
 	}
 }
 
-// compileValues compiles Row.values, in which each column fails alone.
-func (s *rowSet) compileValues(ctx context.Context, argument any) writer[int] {
+func (s *rowSet) compileExcerpts(ctx context.Context, a arguments) (writer[int], error) {
+	characters, charactersErr := a.count("characters")
+	items, err := a.count("items")
+	if err := cmp.Or(charactersErr, err); err != nil {
+		return nil, err
+	}
+	excerpt := &cell.Excerpt{Characters: *characters, Items: *items}
+	return s.compileValues(ctx, a["columns"], excerpt.AppendJSON), nil
+}
+
+// compileValues compiles an object of columns, in which each fails alone.
+func (s *rowSet) compileValues(ctx context.Context, argument any, appendJSON appendCell) writer[int] {
 	type entry struct {
 		name, key string
 		write     writer[int]
@@ -48,7 +66,7 @@ func (s *rowSet) compileValues(ctx context.Context, argument any) writer[int] {
 	add := func(name string, column *lance.Column, err error) {
 		write := func(*output, int) error { return err }
 		if err == nil {
-			write = s.compileValue(column)
+			write = s.compileJSON(column, appendJSON)
 		}
 		entries = append(entries, entry{name, string(cell.AppendString(nil, name)) + ":", write})
 	}
@@ -120,7 +138,7 @@ func holdsCostly(column *lance.Column) bool {
 	return slices.ContainsFunc(column.Children, func(child *lance.Column) bool { return cell.Holds(child, isCostly) })
 }
 
-// valueHooks is the cell.Hooks of Row.value and Row.values.
+// valueHooks is the cell.Hooks of Row.value, Row.values and Row.excerpts.
 type valueHooks struct {
 	set    *rowSet
 	output *output

@@ -31,11 +31,11 @@ var treatments = map[string]map[string]string{
 	"same": {
 		"Query": "tables table node server", "Subscription": "tableChanged",
 		"Server":           "version inlineMaxBytes inlineCeilingBytes maxPageSize maxTakeKeys urlLifetimeSeconds maxUrlLifetimeSeconds",
-		"Table":            "name branch formatVersion rowCount hasStableRowIds metadata columns column blobColumns rows row take sample aggregate nearest indices",
+		"Table":            "name typedName branch formatVersion rowCount hasStableRowIds metadata columns column blobColumns rows row take sample aggregate nearest indices",
 		"Column":           "name path type kind nullable blobEncoding dimension metadata children labels statistics",
 		"ColumnStatistics": "count nullCount min max sum mean distinctCount exact histogram topValues", "Bin": "from to count", "ValueCount": "value count",
 		"Aggregation": "groupCount groups", "Group": "key count sum mean min max", "Index": "name type columns kind metric",
-		"Row": "offset value values string number boolean vector blob blobs", "Vector": "dimension values norm min max mean",
+		"Row": "offset value values excerpts string number boolean vector blob blobs blobCount", "Vector": "dimension values norm min max mean",
 		"RowConnection": "nodes edges pageInfo totalCount", "RowEdge": "node", "PageInfo": "hasNextPage hasPreviousPage",
 		"MatchConnection": "nodes edges pageInfo totalCount", "MatchEdge": "node", "Match": "row score",
 		"Media": "size mimeType width height duration image base64 dataUri placement externalUri", "Image": "width height",
@@ -172,7 +172,7 @@ func (w *walker) arguments(typeName string, f *ast.FieldDefinition) string {
 		return w.conditions()
 	case "Row.blob":
 		return `column: "image", inlineMaxBytes: ` + w.pick("0", "1000")
-	case "Row.blobs":
+	case "Row.blobs", "Row.blobCount":
 		return `column: "frames"`
 	case "Row.vector":
 		if !w.isTyped {

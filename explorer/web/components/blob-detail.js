@@ -2,11 +2,11 @@
 /** @import { Media } from "../lib/types.js" */
 import { fill, h } from "../lib/dom.js";
 import { isBinaryField } from "../lib/fields.js";
-import { formatBytes, formatCount, formatInstant } from "../lib/format.js";
-import { nearby, onRenewal } from "../lib/urls.js";
-import { button, copyButton, facts } from "./controls.js";
+import { formatCount, formatInstant, formatNumber } from "../lib/format.js";
+import { nearby, onRenewal, recover, workingDownloadUrl } from "../lib/urls.js";
+import { button, byteCount, copyButton, facts } from "./controls.js";
 import { icon } from "./icons.js";
-import { fileLink, hex, kindOf, picture, renewing } from "./media.js";
+import { fileLink, kindOf, picture, renewing, shortBinary } from "./media.js";
 import { attachSource, play } from "./players.js";
 
 /** @type {Record<string, string>} */
@@ -46,13 +46,14 @@ export function blobDetail(media, { field, label, autoplay, signal }) {
           { class: "actions" },
           copyButton("Copy URL", () => media.url ?? ""),
           renewing(button("external", "Open", { href: nearby(media.url), target: "_blank", rel: "noopener" }), media),
-          renewing(button("download", "Download", { href: nearby(media.downloadUrl), download: "" }), media, "downloadUrl"),
+          downloadButton(media),
         ),
     ),
     facts([
       ["Type", media.mimeType],
-      ["Size", media.size != null && h("span", { title: `${formatCount(media.size)} bytes` }, formatBytes(media.size))],
+      ["Size", media.size != null && byteCount(media.size)],
       ["Pixels", media.width != null && `${media.width} × ${media.height}`],
+      ["Duration", media.duration != null && `${formatNumber(media.duration, 6)} s`],
       ["Placement", placement && h("span", { title: placement }, PLACEMENTS[placement] ?? placement)],
       ["Position", media.position != null && `byte ${formatCount(media.position)}`],
       ["Blob id", media.blobId || undefined],
@@ -60,6 +61,20 @@ export function blobDetail(media, { field, label, autoplay, signal }) {
       ["URL valid until", media.urlExpiresAt && expiry],
     ]),
   );
+}
+
+/** @param {Media} media */
+function downloadButton(media) {
+  const link = button("download", "Download", {
+    href: nearby(media.downloadUrl),
+    async onclick(event) {
+      event.preventDefault();
+      const url = await workingDownloadUrl(media);
+      fill(link, icon(url ? "download" : "alert"), url ? "Download" : "No answer; try again");
+      if (url) h("a", { href: url, download: "" }).click();
+    },
+  });
+  return renewing(link, media, "downloadUrl");
 }
 
 /**
@@ -75,11 +90,12 @@ function stage(media, label, autoplay, signal) {
   function onerror() {
     frame.className = "stage stage-file";
     fill(frame, fileLink(media), h("p", { class: "muted" }, "It could not be shown here."));
+    recover(media);
     onRenewal(media, () => frame.isConnected && frame.replaceWith(stage(media, label, false, signal)));
   }
 
   if (media.size === 0) fill(frame, h("span", { class: "blank" }, "empty"));
-  else if (kind === "file") fill(frame, media.base64 ? hex(media.base64) : fileLink(media));
+  else if (kind === "file") fill(frame, shortBinary(media) ?? fileLink(media));
   else if (kind === "image") {
     // Few browsers show a TIFF, so its download would be wasted.
     fill(

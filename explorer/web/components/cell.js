@@ -4,18 +4,19 @@
 /** @import { ApiError, Media, Vector } from "../lib/types.js" */
 import { h } from "../lib/dom.js";
 import { cellOf } from "../lib/fields.js";
-import { formatBytes, formatCount } from "../lib/format.js";
+import { formatCount } from "../lib/format.js";
 import { cellError, moreLikeThis } from "../lib/page.js";
 import { href } from "../lib/route.js";
-import { iconButton } from "./controls.js";
+import { byteCount, iconButton } from "./controls.js";
 import { icon } from "./icons.js";
 import { kindOf, mediaPreview, typeName } from "./media.js";
 import { sparkline } from "./sparkline.js";
 import { nullMark, valueTree } from "./value.js";
 
-const LIST_PREVIEWS = 3;
+/** Players and links are wider than the pictures of a contact sheet. */
+const WIDE_PREVIEWS = 3;
 
-/** @typedef {{ route: Route, signal: AbortSignal }} CellContext */
+/** @typedef {{ route: Route, signal: AbortSignal, find?: import("./value.js").Finder }} CellContext */
 
 /** @param {ApiError} error */
 export function errorMark(error) {
@@ -28,11 +29,11 @@ export function errorMark(error) {
  * @param {Field} field
  * @param {CellContext} context
  */
-export function cellContent(entry, field, { route, signal }) {
+export function cellContent(entry, field, { route, signal, find }) {
   const value = cellOf(entry.row, field);
   const error = cellError(entry, field);
   if (error && (value == null || (field.role === "media" && !value.mimeType))) return errorMark(error);
-  if (value == null || field.role === "value") return valueTree(value);
+  if (value == null || field.role === "value") return valueTree(value, { find });
   if (field.role === "vector") return vectorCell(value, href(moreLikeThis(route, entry.row, field)));
 
   const options = { signal, alt: `${field.path} of row ${entry.row.offset}`, href: href({ ...route, row: entry.row.rowId }) };
@@ -40,11 +41,15 @@ export function cellContent(entry, field, { route, signal }) {
   /** @type {(Media | null)[]} */
   const list = value;
   if (list.length === 0) return valueTree(list);
+  const count = entry.row[field.countAlias] ?? list.length;
+  const isSheet = count > WIDE_PREVIEWS && list.every((media) => !media?.size || kindOf(media) === "image");
+  const shown = isSheet ? list : list.slice(0, WIDE_PREVIEWS);
+  const previews = shown.map((media) => (media ? mediaPreview(media, options) : nullMark()));
   return h(
     "div",
     { class: "media-list" },
-    list.slice(0, LIST_PREVIEWS).map((media) => (media ? mediaPreview(media, options) : nullMark())),
-    list.length > LIST_PREVIEWS && h("a", { class: "badge", href: options.href }, `+${formatCount(list.length - LIST_PREVIEWS)}`),
+    isSheet ? h("div", { class: "mini-sheet" }, previews) : previews,
+    count > shown.length && h("a", { class: "badge", href: options.href }, `+${formatCount(count - shown.length)}`),
   );
 }
 
@@ -55,12 +60,7 @@ export function cellContent(entry, field, { route, signal }) {
 function caption(media) {
   return (
     kindOf(media) !== "file" &&
-    h(
-      "div",
-      { class: "media-caption" },
-      h("span", {}, typeName(media)),
-      media.size != null && h("span", {}, formatBytes(media.size)),
-    )
+    h("div", { class: "media-caption" }, h("span", {}, typeName(media)), media.size != null && byteCount(media.size))
   );
 }
 

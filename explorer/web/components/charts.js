@@ -1,5 +1,6 @@
 import { fill, h } from "../lib/dom.js";
-import { formatBytes, formatShare, sum } from "../lib/format.js";
+import { formatShare, sum } from "../lib/format.js";
+import { byteCount } from "./controls.js";
 
 /**
  * @typedef {object} Bar
@@ -10,9 +11,9 @@ import { formatBytes, formatShare, sum } from "../lib/format.js";
 /**
  * Upright bars. The line above them reads out the one under the pointer.
  * @param {Bar[]} bars
- * @param {{ title: string, from: string, to: string, format: (n: number) => string }} axes
+ * @param {{ title: string, from: string, to: string, format: (n: number) => string, isApproximate?: boolean }} axes
  */
-export function barChart(bars, { title, from, to, format }) {
+export function barChart(bars, { title, from, to, format, isApproximate }) {
   const highest = Math.max(0, ...bars.map((bar) => sum(bar.parts, (part) => part)));
   const readout = h("figcaption", {}, title);
   const columns = bars.map(({ parts, label }) =>
@@ -26,7 +27,7 @@ export function barChart(bars, { title, from, to, format }) {
   );
   return h(
     "figure",
-    { class: "chart", onpointerleave: () => fill(readout, title) },
+    { class: isApproximate ? "chart approximate" : "chart", onpointerleave: () => fill(readout, title) },
     readout,
     h("div", { class: "chart-scale" }, h("span", {}, format(highest)), h("span", {}, format(0))),
     h("div", { class: `chart-bars ${bars.length > 80 ? "dense" : ""}`, style: { "--bars": String(bars.length) } }, columns),
@@ -62,7 +63,7 @@ export function splitChart(parts) {
           "div",
           {},
           h("dt", {}, swatch(i), name),
-          h("dd", {}, h("strong", {}, formatBytes(bytes)), bytes > 0 && ` · ${formatShare(bytes, total)}`),
+          h("dd", {}, h("strong", {}, byteCount(bytes)), bytes > 0 && ` · ${formatShare(bytes, total)}`),
           h("dd", { class: "note" }, note),
         ),
       ),

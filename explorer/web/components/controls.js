@@ -1,6 +1,7 @@
 /** @import { Props } from "../lib/dom.js" */
 /** @import { IconName } from "./icons.js" */
 import { fill, h } from "../lib/dom.js";
+import { exactBytes, formatBytes } from "../lib/format.js";
 import { icon } from "./icons.js";
 
 /**
@@ -36,8 +37,8 @@ export function copyButton(label, text) {
       const content = text();
       const copied = content !== undefined && (await copy(content, element));
       element.style.minWidth = `${element.offsetWidth}px`;
-      fill(element, icon(copied ? "check" : "alert"), copied ? "Copied" : "Not copied");
-      setTimeout(() => fill(element, icon("copy"), label), 1500);
+      fill(element, icon(copied ? "check" : "alert"), h("span", {}, copied ? "Copied" : "Not copied"));
+      setTimeout(() => fill(element, icon("copy"), h("span", {}, label)), 1500);
     },
   });
   return element;
@@ -83,6 +84,9 @@ export function select(label, options, chosen, onChoose) {
  * @param {string} [title]
  */
 export const badge = (text, tone = "", title) => h("span", { class: `badge ${tone}`, title }, text);
+
+/** @param {number} bytes */
+export const byteCount = (bytes) => h("span", { title: exactBytes(bytes) }, formatBytes(bytes));
 
 export const costlyBadge = () =>
   badge("costly", "warning", "It holds binary that can only be had whole, so showing it reads every byte.");

@@ -5,7 +5,7 @@ import { currentRoute, href, tableRoute } from "../lib/route.js";
 import { asCurl, asPython } from "../lib/snippets.js";
 import { shareBar } from "./charts.js";
 import { codeBlock } from "./code.js";
-import { button, copyButton } from "./controls.js";
+import { badge, button, byteCount, copyButton } from "./controls.js";
 
 const MAX_QUERIES_LISTED = 8;
 
@@ -13,8 +13,8 @@ const MAX_QUERIES_LISTED = 8;
  * The route that opens a query in the editor.
  * @param {Reply} reply
  */
-export function editRoute({ query, variables }) {
-  return { ...tableRoute(currentRoute()), view: "query", query, variables: variables && JSON.stringify(variables) };
+export function editRoute({ query, variables, api }) {
+  return { ...tableRoute(currentRoute()), view: "query", api, query, variables: variables && JSON.stringify(variables) };
 }
 
 /** What a view cost, and a drawer with the GraphQL behind it. */
@@ -54,9 +54,11 @@ export function createCostBar() {
  * @param {Described} [described]
  */
 function costSummary(replies, described) {
-  const total = (/** @type {keyof NonNullable<Reply["cost"]>} */ part) => sum(replies, (reply) => reply.cost?.[part]);
+  const total = (/** @type {"reads" | "bytesRead" | "blobBytesRead" | "headBytesRead"} */ part) =>
+    sum(replies, (reply) => reply.cost?.[part]);
   const read = total("bytesRead");
   const against = described && described.bytes > 0 ? described : undefined;
+  const indices = [...new Set(replies.flatMap((reply) => reply.cost?.indices ?? []))];
   const details = [
     total("reads") > 0 ? plural(total("reads"), "read") : "no reads",
     `${formatBytes(total("blobBytesRead"))} of blob payloads`,
@@ -72,9 +74,11 @@ function costSummary(replies, described) {
         title:
           "What this view's queries read from storage. The server's caches and the media that the browser loads are not counted.",
       },
-      ["Read ", h("strong", {}, formatBytes(read))],
-      against && [" to describe ", h("strong", {}, formatBytes(against.bytes)), ` ${against.what}`],
+      ["Read ", h("strong", {}, byteCount(read))],
+      against && [" to describe ", h("strong", {}, byteCount(against.bytes)), ` ${against.what}`],
     ),
+    indices.length > 0 &&
+      badge(`${indices.length > 1 ? "indices" : "index"} ${indices.join(", ")}`, "good", "The indices that answered"),
     h("span", { class: "cost-details" }, details.filter(Boolean).join(" · ")),
   ];
 }

@@ -4,9 +4,10 @@ import { highlight } from "./code.js";
 /**
  * A transparent textarea over a coloured copy of its text. Tab leaves it, as it does any other control.
  * @param {string} label
+ * @param {() => void} onEdit
  * @param {string} [placeholder]
  */
-export function createEditor(label, placeholder) {
+export function createEditor(label, onEdit, placeholder) {
   const colours = h("pre", { class: "code", "aria-hidden": "true" });
   const input = h("textarea", {
     class: "code",
@@ -14,7 +15,7 @@ export function createEditor(label, placeholder) {
     placeholder,
     spellcheck: "false",
     autocapitalize: "off",
-    oninput: paint,
+    oninput: () => (paint(), onEdit()),
     onkeydown: keepIndent,
   });
 

@@ -7,13 +7,15 @@ import { cellOf, isMediaField, isText, mediaOf } from "../lib/fields.js";
 import { formatCount, formatNumber, sum } from "../lib/format.js";
 import { cellError, moreLikeThis } from "../lib/page.js";
 import { href, navigate } from "../lib/route.js";
+import { textOf } from "../lib/values.js";
 import { cellContent } from "./cell.js";
 import { badge, button } from "./controls.js";
 import { isPlainClick } from "./grid.js";
-import { describeMedia, kindOf, mediaPreview } from "./media.js";
-import { nullMark, preview } from "./value.js";
+import { describeMedia, kindOf, mediaPreview, mediaTitle } from "./media.js";
+import { marked, nullMark, preview } from "./value.js";
 
 const FACTS_PER_CARD = 3;
+const TITLE_CHARACTERS = 400;
 const APPEAL = { video: 4, image: 3, audio: 2, file: 1 };
 
 /**
@@ -36,7 +38,7 @@ export function coverField(rows, fields) {
  */
 function titleField(rows, fields) {
   const texts = fields.filter((field) => isText(field.column) && !field.inList);
-  const words = (/** @type {Field} */ field) => sum(rows, (row) => cellOf(row, field)?.split(" ", 12).length);
+  const words = (/** @type {Field} */ field) => sum(rows, (row) => textOf(cellOf(row, field))?.split(" ", 12).length);
   return texts.find((field) => /^(title|caption|name)$/i.test(field.path)) ?? texts.sort((a, b) => words(b) - words(a))[0];
 }
 
@@ -45,8 +47,8 @@ function titleField(rows, fields) {
  * @param {Field[]} fields
  * @param {CellContext} context
  */
-export function gallery({ entries, scoreName }, fields, context) {
-  const { route, signal } = context;
+export function gallery({ entries, score: scoring }, fields, context) {
+  const { route, signal, find } = context;
   const rows = entries.map((entry) => entry.row);
   const [cover, title] = [coverField(rows, fields), titleField(rows, fields)];
   const vector = fields.find((field) => field.role === "vector");
@@ -56,11 +58,12 @@ export function gallery({ entries, scoreName }, fields, context) {
   function card(entry) {
     const { row, score } = entry;
     const detail = { ...route, row: row.rowId };
-    const [media, ...more] = cover ? mediaOf(row, [cover]) : [];
+    const [media] = cover ? mediaOf(row, [cover]) : [];
+    const more = cover?.countAlias ? row[cover.countAlias] - 1 : 0;
     // A sound with a picture, such as its spectrogram, keeps its player.
     const sound =
       media && kindOf(media) === "image" ? mediaOf(row, fields).find((other) => kindOf(other) === "audio") : undefined;
-    const heading = (title && cellOf(row, title)?.slice(0, 400)) || `Row ${formatCount(row.offset)}`;
+    const heading = (title && textOf(cellOf(row, title))) || `Row ${formatCount(row.offset)}`;
     return h(
       "li",
       { class: "card", onclick: (event) => isPlainClick(event) && navigate(detail) },
@@ -69,29 +72,39 @@ export function gallery({ entries, scoreName }, fields, context) {
           "div",
           { class: "card-stage" },
           media && !cellError(entry, cover)
-            ? mediaPreview(media, { signal, alt: heading, href: href(detail) })
+            ? mediaPreview(media, { signal, alt: heading.slice(0, TITLE_CHARACTERS), href: href(detail) })
             : cellContent(entry, cover, context),
-          more.length > 0 && badge(`+${formatCount(more.length)}`),
+          more > 0 && badge(`+${formatCount(more)}`),
         ),
-      sound && mediaPreview(sound, { signal, alt: heading }),
-      h("a", { class: "card-title", dir: "auto", href: href(detail), "data-row": row.rowId }, heading),
+      sound && mediaPreview(sound, { signal, alt: "" }),
+      h(
+        "a",
+        { class: "card-title", dir: "auto", href: href(detail), "data-row": row.rowId },
+        marked(heading, find, TITLE_CHARACTERS),
+      ),
       h(
         "dl",
         { class: "card-facts" },
-        score !== undefined && h("div", { class: "score" }, h("dt", {}, scoreName), h("dd", {}, formatNumber(score))),
+        score !== undefined &&
+          h("div", { class: "score" }, h("dt", {}, scoring?.name), h("dd", { title: score }, formatNumber(score))),
         others.map((field) =>
           h(
             "div",
             {},
             h("dt", {}, field.path),
-            h("dd", {}, cellError(entry, field) ? "unreadable" : oneLine(cellOf(row, field))),
+            h("dd", {}, cellError(entry, field) ? "unreadable" : oneLine(cellOf(row, field), find)),
           ),
         ),
       ),
       h(
         "div",
         { class: "card-foot" },
-        h("span", {}, `#${formatCount(row.offset)}`, media && ` · ${describeMedia(sound ?? media)}`),
+        h(
+          "span",
+          { title: media && mediaTitle(sound ?? media) },
+          `#${formatCount(row.offset)}`,
+          media && ` · ${describeMedia(sound ?? media)}`,
+        ),
         vector &&
           cellOf(row, vector) &&
           button("similar", "Similar", {
@@ -107,8 +120,8 @@ export function gallery({ entries, scoreName }, fields, context) {
   return h("ul", { class: "gallery" }, entries.map(card));
 }
 
-/** @param {unknown} value */
-function oneLine(value) {
-  if (value == null) return nullMark();
-  return typeof value === "string" && value ? value.slice(0, 100) : preview(value);
-}
+/**
+ * @param {unknown} value
+ * @param {CellContext["find"]} find
+ */
+const oneLine = (value, find) => (value == null ? nullMark() : marked(textOf(value) || preview(value), find, 100));

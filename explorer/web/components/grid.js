@@ -5,7 +5,9 @@
 import { h } from "../lib/dom.js";
 import { cellOf, isMediaField, isNumeric, isSortable, mediaOf, shortType } from "../lib/fields.js";
 import { formatCount, formatNumber, sum } from "../lib/format.js";
-import { FIRST_PAGE, href, navigate } from "../lib/route.js";
+import { sourceOf } from "../lib/page.js";
+import { href, navigate, PLAIN_ROWS } from "../lib/route.js";
+import { textOf } from "../lib/values.js";
 import { cellContent } from "./cell.js";
 import { drawColumns } from "./column-window.js";
 import { costlyBadge } from "./controls.js";
@@ -16,18 +18,19 @@ import { preview } from "./value.js";
 const CHARACTER_WIDTH = 7.4;
 const CELL_PADDING = 28;
 const MAX_TEXT_WIDTH = 360;
-const SCORE_WIDTH = 96;
+const SCORE_WIDTH = 104;
+const CHART_WIDTH = 148;
 const MEDIA_WIDTHS = { image: 200, video: 264, audio: 300, file: 180 };
 
 /**
  * @param {Page} page
  * @param {Field[]} fields
  * @param {CellContext} context
- * @param {HTMLElement} scroller What the grid will be put in.
+ * @param {{ scroller: HTMLElement, chartOf?: (field: Field) => HTMLElement }} frame `scroller` is what the grid will be put in.
  */
-export function grid(page, fields, context, scroller) {
+export function grid(page, fields, context, { scroller, chartOf }) {
   const { route, signal } = context;
-  const { entries, scoreName } = page;
+  const { entries, score: scoring } = page;
   const rows = entries.map(({ row, score }) =>
     h(
       "tr",
@@ -41,27 +44,27 @@ export function grid(page, fields, context, scroller) {
           formatCount(row.offset),
         ),
       ),
-      score !== undefined && h("td", { class: "numeric score" }, formatNumber(score)),
+      score !== undefined && h("td", { class: "numeric score", title: score }, formatNumber(score)),
     ),
   );
 
   const scoreHeader =
-    scoreName &&
+    scoring &&
     h(
       "th",
       { scope: "col", class: "numeric" },
       h(
         "div",
         { class: "column-head" },
-        h("span", { class: "column-name" }, scoreName),
-        h("span", { class: "column-type" }, scoreName === "Score" ? "BM25" : (route.metric ?? "L2")),
+        h("span", { class: "column-name" }, scoring.name),
+        h("span", { class: "column-type" }, scoring.measure),
       ),
     );
   const headers = h("tr", {}, h("th", { scope: "col", title: "The row's offset in this version" }, "#"), scoreHeader);
 
   const indexWidth = CELL_PADDING + CHARACTER_WIDTH * Math.max(3, ...entries.map(({ row }) => formatCount(row.offset).length));
-  const leadingWidths = scoreName ? [indexWidth, SCORE_WIDTH] : [indexWidth];
-  const widths = fields.map((field) => Math.ceil(columnWidth(field, page)));
+  const leadingWidths = scoring ? [indexWidth, SCORE_WIDTH] : [indexWidth];
+  const widths = fields.map((field) => Math.ceil(Math.max(columnWidth(field, page), chartOf ? CHART_WIDTH : 0)));
   const columns = h(
     "colgroup",
     {},
@@ -73,7 +76,7 @@ export function grid(page, fields, context, scroller) {
     const field = fields[index];
     const props = { class: isNumeric(field.column) && !field.inList && "numeric" };
     return [
-      columnHeader(field, route, !scoreName),
+      columnHeader(field, route, chartOf?.(field)),
       ...entries.map((entry) => h("td", props, cellContent(entry, field, context))),
     ];
   }
@@ -116,11 +119,13 @@ function moveBetweenRows(event) {
  * A click sorts ascending, then descending, then not at all.
  * @param {Field} field
  * @param {Route} route
- * @param {boolean} canSort Matches come in the order of their scores.
+ * @param {HTMLElement | undefined} chart
  */
-function columnHeader(field, route, canSort) {
+function columnHeader(field, route, chart) {
   const { column, path } = field;
-  const direction = canSort && route.sort === path && (route.order === "desc" ? "descending" : "ascending");
+  // Matches come in the order of their scores, and a version's changes in that of the table.
+  const canSort = ["rows", "sample"].includes(sourceOf(route));
+  const direction = sourceOf(route) === "rows" && route.sort === path && (route.order === "desc" ? "descending" : "ascending");
   const content = [
     h(
       "span",
@@ -137,8 +142,9 @@ function columnHeader(field, route, canSort) {
     "th",
     { scope: "col", class: isNumeric(column) && !field.inList && "numeric", "aria-sort": direction },
     canSort && isSortable(field)
-      ? h("a", { ...props, href: href({ ...route, ...next, ...FIRST_PAGE }), "data-focus": `sort ${path}` }, content)
+      ? h("a", { ...props, href: href({ ...route, ...next, ...PLAIN_ROWS }), "data-focus": `sort ${path}` }, content)
       : h("div", props, content),
+    chart,
   );
 }
 
@@ -154,16 +160,21 @@ function columnWidth(field, { entries }) {
   if (isMediaField(field)) {
     const widest = Math.max(
       MEDIA_WIDTHS.file,
-      ...entries.flatMap(({ row }) => mediaOf(row, [field]).slice(0, 3)).map((media) => MEDIA_WIDTHS[kindOf(media)]),
+      ...entries
+        .flatMap(({ row }) => mediaOf(row, [field]).slice(0, 3))
+        .map((media) => (media.base64 && kindOf(media) === "file" ? inlineWidth(media.size ?? 0) : MEDIA_WIDTHS[kindOf(media)])),
     );
     return Math.max(least, field.role === "mediaList" ? widest + 160 : widest);
   }
   const widths = entries.map(({ row }) => {
-    const value = cellOf(row, field);
-    if (typeof value === "object" && value) return CHARACTER_WIDTH * (preview(value).length + (Array.isArray(value) ? 10 : 3));
+    const value = textOf(cellOf(row, field)) ?? cellOf(row, field);
+    if (typeof value === "object" && value) return CHARACTER_WIDTH * (preview(value).length + (value.length ? 10 : 4));
     // Digits and capitals are wider than the letters of prose.
     const text = String(value).slice(0, 80);
     return CHARACTER_WIDTH * (text.length + 1 + 0.22 * text.replace(/[a-z .,:]/g, "").length);
   });
   return Math.max(least, Math.min(MAX_TEXT_WIDTH, CELL_PADDING + Math.max(...widths)));
 }
+
+/** @param {number} bytes Of binary that is shown as hex or as text. */
+const inlineWidth = (bytes) => Math.min(MAX_TEXT_WIDTH, CELL_PADDING + CHARACTER_WIDTH * (2 * bytes + 2));

@@ -1,12 +1,14 @@
 /** @import { Media } from "../lib/types.js" */
 import { h, whenVisible } from "../lib/dom.js";
-import { formatBytes } from "../lib/format.js";
-import { nearby, onRenewal } from "../lib/urls.js";
+import { exactBytes, formatBytes } from "../lib/format.js";
+import { nearby, onRenewal, recover } from "../lib/urls.js";
 import { icon } from "./icons.js";
 import { audioPlayer, videoPlayer } from "./players.js";
 
 /** The most that a picture with no thumbnail may weigh and still be fetched for a preview. */
 const PREVIEW_MAX_BYTES = 1 << 20;
+/** Binary this short that is not text is more likely a hash or a key than a file. */
+const HEX_MAX_BYTES = 32;
 /** A picture no larger than this is enlarged without smoothing. */
 const PIXEL_ART_MAX_SIDE = 64;
 
@@ -36,6 +38,9 @@ export function typeName({ mimeType }) {
 export const describeMedia = (media) =>
   media.size == null ? typeName(media) : `${typeName(media)} · ${formatBytes(media.size)}`;
 
+/** @param {Media} media */
+export const mediaTitle = (media) => [media.mimeType, media.size != null && exactBytes(media.size)].filter(Boolean).join("\n");
+
 /**
  * Keeps a link's target in step with a blob's renewals.
  * @template {HTMLElement} E
@@ -59,7 +64,7 @@ export function fileLink(media, why) {
   return renewing(
     h(
       "a",
-      { class: "file-link", href: nearby(media.url), target: "_blank", rel: "noopener", title: why ?? media.mimeType },
+      { class: "file-link", href: nearby(media.url), target: "_blank", rel: "noopener", title: why ?? mediaTitle(media) },
       content,
     ),
     media,
@@ -98,19 +103,20 @@ export function picture(sources, { signal, onerror, alt }) {
 export function mediaPreview(media, { signal, alt, href, still }) {
   if (media.size === 0) return h("span", { class: "blank" }, "empty");
   const kind = kindOf(media);
-  if (kind === "file") return media.base64 && typeName(media) !== "Text" ? hex(media.base64) : fileLink(media);
+  if (kind === "file") return shortBinary(media) ?? fileLink(media);
 
-  const frame = h("div", { class: `preview preview-${kind}`, title: describeMedia(media) });
+  const frame = h("div", { class: `preview preview-${kind}`, title: mediaTitle(media) });
   function onerror() {
     const link = fileLink(media, "No preview could be shown. Open the original.");
     frame.replaceWith(link);
-    // The URL may have expired while the computer slept.
+    // The URL may have expired while the computer slept, or have ended with the server.
+    recover(media);
     onRenewal(media, () => link.isConnected && link.replaceWith(mediaPreview(media, { signal, alt, href, still })));
   }
   if (kind === "video") frame.append(videoPlayer(media, { signal, onerror, still }));
   else if (kind === "audio") frame.append(audioPlayer(media, { signal, onerror }));
   else {
-    const image = picture(() => [media.thumbnailUrl, (media.size ?? 0) <= PREVIEW_MAX_BYTES && media.url], {
+    const image = picture(() => [media.tileUrl ?? media.thumbnailUrl, (media.size ?? 0) <= PREVIEW_MAX_BYTES && media.url], {
       signal,
       onerror,
       alt,
@@ -120,8 +126,21 @@ export function mediaPreview(media, { signal, alt, href, still }) {
   return frame;
 }
 
-/** @param {string} base64 */
-export function hex(base64) {
-  const digits = Array.from(atob(base64), (byte) => byte.charCodeAt(0).toString(16).padStart(2, "0")).join("");
-  return h("code", { class: "hex", title: digits }, `0x${digits}`);
+/**
+ * Inline binary as its text, if it is UTF-8 that can be read, or else as hex if it is short.
+ * @param {Media} media
+ */
+export function shortBinary({ base64 }) {
+  if (!base64) return undefined;
+  const bytes = Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+  const digits = `0x${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+  const text = new TextDecoder().decode(bytes);
+  const isShort = bytes.length <= HEX_MAX_BYTES;
+  if (/^[\P{Cc}\t\n\r]+$/u.test(text) && !text.includes("\ufffd"))
+    return h(
+      "span",
+      { class: "value-string binary-text", dir: "auto", title: `Binary, shown as text${isShort ? `: ${digits}` : ""}` },
+      text,
+    );
+  return isShort ? h("code", { class: "hex", title: digits }, digits) : undefined;
 }

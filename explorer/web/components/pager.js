@@ -2,28 +2,29 @@
 /** @import { Route } from "../lib/route.js" */
 /** @import { Table } from "../lib/types.js" */
 import { h } from "../lib/dom.js";
-import { formatCount } from "../lib/format.js";
-import { DEFAULT_PAGE_SIZE } from "../lib/page.js";
+import { hasConditions } from "../lib/filters.js";
+import { formatCount, plural } from "../lib/format.js";
+import { DEFAULT_PAGE_SIZE, sourceOf } from "../lib/page.js";
 import { FIRST_PAGE, href, navigate, positiveInteger } from "../lib/route.js";
 import { iconButton, select } from "./controls.js";
 
-const PAGE_SIZES = [10, 25, DEFAULT_PAGE_SIZE, 100, 250];
+const PAGE_SIZES = [10, 25, DEFAULT_PAGE_SIZE, 100, 250, 1000];
 
 /**
- * Rows are paged by number, and matches by cursor.
+ * Rows are paged by number, and matches by cursor. A sample and a version's changes are one page.
  * @param {Page} page
- * @param {{ table: Table, route: Route, total: number | undefined, maxPageSize: number }} context
+ * @param {{ table: Table, route: Route, maxPageSize: number }} context
  */
-export function pager({ entries, size, skipped, hasNext, endCursor, scoreName }, { table, route, total, maxPageSize }) {
+export function pager(page, { table, route, maxPageSize }) {
+  const { entries, size, skipped, hasNext, endCursor, score, total } = page;
   const number = skipped / size + 1;
   const pages = total === undefined ? undefined : Math.max(1, Math.ceil(total / size));
   const toPage = (/** @type {number} */ n) => ({ ...route, page: n > 1 ? String(n) : undefined });
   const trail = route.after ?? [];
-  const previous = scoreName ? { ...route, after: trail.slice(0, -1) } : toPage(number - 1);
-  // A cursor belongs to one version, so a link that holds one names that version.
-  const next = scoreName
-    ? { ...route, version: table.role ? undefined : String(table.version), after: [...trail, endCursor ?? ""] }
-    : toPage(number + 1);
+  const afterVersion = table.role ? undefined : String(table.version);
+  const back = { ...route, ...FIRST_PAGE, ...(trail.length > 1 && { afterVersion, after: trail.slice(0, -1) }) };
+  const previous = score ? back : toPage(number - 1);
+  const next = score ? { ...route, afterVersion, after: [...trail, endCursor ?? ""] } : toPage(number + 1);
 
   const input = h("input", {
     inputmode: "numeric",
@@ -49,22 +50,34 @@ export function pager({ entries, size, skipped, hasNext, endCursor, scoreName },
       "span",
       { class: "range", role: "status" },
       h("strong", {}, `${formatCount(skipped + 1)}–${formatCount(skipped + entries.length)}`),
-      scoreName
-        ? " of the best matches"
-        : total !== undefined && ` of ${formatCount(total)}${route.where ? " matching" : ""} ${total === 1 ? "row" : "rows"}`,
+      describeTotal(page, route),
     ),
     sizer,
-    h(
-      "nav",
-      { "aria-label": "Pages" },
-      iconButton("left", "Previous page", {
-        "data-focus": "previous",
-        ...(number > 1 ? { href: href(previous) } : { disabled: true }),
-      }),
-      scoreName
-        ? h("span", {}, `Page ${number}`)
-        : h("form", { onsubmit: jump }, input, pages !== undefined && ` of ${formatCount(pages)}`),
-      iconButton("right", "Next page", { "data-focus": "next", ...(hasNext ? { href: href(next) } : { disabled: true }) }),
-    ),
+    (score || sourceOf(route) === "rows") &&
+      h(
+        "nav",
+        { "aria-label": "Pages" },
+        iconButton("left", "Previous page", {
+          "data-focus": "previous",
+          ...(number > 1 ? { href: href(previous) } : { disabled: true }),
+        }),
+        score
+          ? h("span", {}, `Page ${number}`)
+          : h("form", { onsubmit: jump }, input, pages !== undefined && ` of ${formatCount(pages)}`),
+        iconButton("right", "Next page", { "data-focus": "next", ...(hasNext ? { href: href(next) } : { disabled: true }) }),
+      ),
   ];
+}
+
+/**
+ * @param {Page} page
+ * @param {Route} route
+ */
+function describeTotal({ total, isIndexed }, route) {
+  const source = sourceOf(route);
+  if (source === "nearest") return ` of the nearest${isIndexed ? ", approximately" : ""}`;
+  if (total === undefined) return undefined;
+  const rows = plural(total, source === "search" || (hasConditions(route) && source !== "changes") ? "matching row" : "row");
+  if (source === "sample") return ` drawn from ${rows}`;
+  return ` of ${rows}${source === "search" && route.prefix ? ", with the last word as a prefix" : ""}`;
 }

@@ -1,6 +1,6 @@
 /** @import { Media } from "../lib/types.js" */
-import { fill, h, watchVisibility } from "../lib/dom.js";
-import { formatClock } from "../lib/format.js";
+import { fill, h, watchVisibility, whenVisible } from "../lib/dom.js";
+import { exactDuration, formatClock } from "../lib/format.js";
 import { nearby, onRenewal } from "../lib/urls.js";
 import { icon } from "./icons.js";
 
@@ -58,24 +58,32 @@ export function play(player) {
 }
 
 /**
- * A video's first frame under a play button. The browser's controls appear once it plays.
+ * A video's poster under a play button. Where the server makes none, the browser shows the first frame. Its controls
+ * appear once it plays.
  * @param {Media} media
  * @param {{ signal: AbortSignal, onerror: () => void, still?: boolean }} options A still has no button, for use inside a link.
  */
 export function videoPlayer(media, { signal, onerror, still }) {
   const duration = h("span", { class: "duration" });
+  /** @param {number} seconds */
+  function drawDuration(seconds) {
+    fill(duration, formatClock(seconds));
+    duration.title = exactDuration(seconds);
+  }
+  if (media.duration != null) drawDuration(media.duration);
   /** @type {HTMLVideoElement} */
   const video = h("video", {
-    preload: "metadata",
+    preload: media.thumbnailUrl && media.duration != null ? "none" : "metadata",
     playsinline: true,
     onerror,
-    onloadedmetadata: () => fill(duration, formatClock(video.duration)),
+    onloadedmetadata: () => drawDuration(media.duration ?? video.duration),
   });
   const disc = h("span", { class: "play-disc" }, icon("play"));
   const cover = still
     ? h("span", { class: "video-cover" }, disc, duration)
     : h("button", { class: "video-cover", "aria-label": "Play video", onclick: start }, disc, duration);
   const frame = h("div", { class: "video-frame" }, video, cover);
+  if (media.thumbnailUrl) whenVisible(frame, signal, () => showPoster(video, media));
 
   function start() {
     cover.remove();
@@ -86,6 +94,16 @@ export function videoPlayer(media, { signal, onerror, still }) {
 
   attachSource(video, frame, media, signal);
   return frame;
+}
+
+/**
+ * Loads the poster first, since a player says nothing of one that fails.
+ * @param {HTMLVideoElement} video
+ * @param {Media} media
+ */
+function showPoster(video, media) {
+  const src = nearby(media.tileUrl ?? media.thumbnailUrl);
+  h("img", { src, onload: () => (video.poster = src), onerror: () => (video.preload = "metadata") });
 }
 
 /**
@@ -104,7 +122,8 @@ export function audioPlayer(media, { signal, onerror }) {
   });
   const toggle = h("button", { class: "audio-toggle", onclick: () => (audio.paused ? play(audio) : audio.pause()) });
   const slider = h("input", { type: "range", min: 0, max: 1, step: 0.01, value: 0, "aria-label": "Position", oninput: seek });
-  const clock = h("span", { class: "audio-clock" }, formatClock(NaN));
+  const title = media.duration != null && exactDuration(media.duration);
+  const clock = h("span", { class: "audio-clock", title }, formatClock(media.duration ?? NaN));
 
   function drawToggle() {
     toggle.ariaLabel = audio.paused ? "Play audio" : "Pause audio";

@@ -1,44 +1,63 @@
 /** @import { RequestError } from "../lib/api.js" */
 /** @import { Field } from "../lib/fields.js" */
+/** @import { Context } from "../lib/page.js" */
 /** @import { Route } from "../lib/route.js" */
 /** @import { Row } from "../lib/types.js" */
 /** @import { IconName } from "./icons.js" */
 import { fill, h } from "../lib/dom.js";
-import { cellOf, isNumeric, isText } from "../lib/fields.js";
-import { METRICS } from "../lib/page.js";
-import { currentRoute, FIRST_PAGE, href, navigate } from "../lib/route.js";
+import { cellOf, holds, isNumeric, isSortable, isText } from "../lib/fields.js";
+import { sourceOf } from "../lib/page.js";
+import { currentRoute, FIRST_PAGE, href, navigate, PLAIN_ROWS, redirect } from "../lib/route.js";
+import { textOf } from "../lib/values.js";
+import { chips } from "./chips.js";
 import { createColumnChooser } from "./column-chooser.js";
 import { button, iconButton, select } from "./controls.js";
 import { icon } from "./icons.js";
 
-const UNLIKE = { like: undefined, by: undefined, metric: undefined };
+const TYPING_PAUSE_MS = 200;
 
 /**
  * The controls above the rows. They outlive each page, so typing and focus are not disturbed by loading.
  * @param {Field[]} fields
+ * @param {() => void} onExport
  */
-export function createRowsToolbar(fields) {
-  const search = queryBox("search", "Search text", (text) => ({ search: text, ...(text && UNLIKE) }));
-  const where = queryBox("filter", "Condition", (text) => ({ where: text }));
-  search.input.placeholder = "Search text";
-  search.form.hidden = !fields.some((field) => isText(field.column));
+export function createRowsToolbar(fields, onExport) {
+  const search = queryBox("search", "Search text", (text) => navigate(searchRoute(text, false)));
+  const where = queryBox("filter", "Condition", (text) =>
+    navigate({ ...currentRoute(), where: text, written: undefined, replaced: undefined, ...FIRST_PAGE }),
+  );
+  search.input.placeholder = 'Words or "a phrase"';
+  search.form.hidden = !fields.some((field) => holds(field.column, isText));
+  searchAsTyped(search.input, search.form);
   where.input.placeholder = "Condition in SQL";
   where.form.classList.add("condition");
 
   const chooser = createColumnChooser(fields);
+  const sorter = h("div", { class: "sorter" });
+  const shuffle = iconButton("shuffle", "Shuffle", {
+    class: "button square",
+    onclick: () => navigate({ ...currentRoute(), ...PLAIN_ROWS, seed: String(1 + Math.floor(Math.random() * 999_999)) }),
+  });
+  const exporter = button("download", "Export", { onclick: onExport, disabled: true });
   const layouts = h("div", { class: "segmented", role: "group", "aria-label": "Layout" });
   const problem = h("div", { class: "toolbar-problem", id: "rows-problem", role: "alert" });
-  const chips = h("div", { class: "chips" });
+  const chipLine = h("div", { class: "chips" });
   where.input.setAttribute("aria-describedby", problem.id);
 
   return {
     element: h(
       "div",
       { class: "toolbar" },
-      h("div", { class: "toolbar-line" }, search.form, where.form, chooser.element, layouts),
+      h("div", { class: "toolbar-line" }, search.form, where.form, sorter, shuffle, chooser.element, exporter, layouts),
       problem,
-      chips,
+      chipLine,
     ),
+
+    /** @param {Context} context */
+    showChips: (context) => fill(chipLine, chips(context)),
+
+    /** @param {boolean} hasRows */
+    offerExport: (hasRows) => exporter.toggleAttribute("disabled", !hasRows),
 
     /** @param {Route} route */
     update(route) {
@@ -60,7 +79,7 @@ export function createRowsToolbar(fields) {
         }),
       );
       fill(problem);
-      fill(chips, route.like && similarityChip(route));
+      fill(sorter, isGallery && ["rows", "sample"].includes(sourceOf(route)) && sortControls(fields, route));
     },
 
     /**
@@ -84,7 +103,7 @@ export function createRowsToolbar(fields) {
      */
     suggestFrom(row) {
       const usable = fields.filter((field) => field.role === "value" && !field.inList && /^[a-z_][a-z\d_.]*$/.test(field.path));
-      const label = usable.find((field) => isText(field.column) && /^[\w -]{1,16}$/.test(cellOf(row, field) ?? ""));
+      const label = usable.find((field) => isText(field.column) && /^[\w -]{1,16}$/.test(textOf(cellOf(row, field)) ?? ""));
       const number = usable.find(
         (field) => isNumeric(field.column) && typeof cellOf(row, field) === "number" && cellOf(row, field) !== 0,
       );
@@ -98,14 +117,67 @@ export function createRowsToolbar(fields) {
 }
 
 /**
+ * @param {string} text
+ * @param {boolean} isUnfinished
+ * @returns {Route}
+ */
+function searchRoute(text, isUnfinished) {
+  const route = currentRoute();
+  // Emptying the box ends a search, and nothing else.
+  if (!text && !route.search) return route;
+  return { ...route, ...PLAIN_ROWS, search: text, prefix: text && isUnfinished ? "1" : undefined };
+}
+
+/**
+ * Searches at each pause in typing, with the last word as a prefix. All those searches make one step of the history.
+ * @param {HTMLInputElement} input
+ * @param {HTMLElement} form
+ */
+function searchAsTyped(input, form) {
+  let timer = 0;
+  function search() {
+    const text = input.value.trim();
+    const route = searchRoute(text, /[\p{L}\p{N}\p{M}]$/u.test(input.value));
+    if (input.isConnected && /[^\s"“”„«»]/.test(text)) (currentRoute().search ? redirect : navigate)(route);
+  }
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(search, TYPING_PAUSE_MS);
+  });
+  form.addEventListener("submit", () => clearTimeout(timer));
+}
+
+/**
+ * A gallery has no headers to click.
+ * @param {Field[]} fields
+ * @param {Route} route
+ */
+function sortControls(fields, route) {
+  const sorted = sourceOf(route) === "rows" ? (route.sort ?? "") : "";
+  /** @type {[string, string][]} */
+  const options = fields.filter(isSortable).map(({ path }) => [path, `By ${path}`]);
+  const isDescending = route.order === "desc";
+  const reversed = { ...route, order: isDescending ? undefined : "desc", ...FIRST_PAGE };
+  return [
+    select("Sort", [["", "Unsorted"], ...options], sorted, (sort) => navigate({ ...route, ...PLAIN_ROWS, sort })),
+    sorted !== "" &&
+      iconButton(isDescending ? "down" : "up", isDescending ? "Descending" : "Ascending", {
+        href: href(reversed),
+        "data-focus": "order",
+      }),
+  ];
+}
+
+/**
  * A box that applies on Enter, and when it is emptied.
  * @param {IconName} name
  * @param {string} label
- * @param {(text: string) => Route} change
+ * @param {(text: string) => void} onApply
  */
-function queryBox(name, label, change) {
+function queryBox(name, label, onApply) {
   let applied = "";
-  const apply = () => navigate({ ...currentRoute(), ...change(input.value.trim()), ...FIRST_PAGE });
+  let typedAt = -Infinity;
+  const apply = () => onApply(input.value.trim());
   /** @type {HTMLInputElement} */
   const input = h("input", {
     type: "search",
@@ -113,7 +185,7 @@ function queryBox(name, label, change) {
     spellcheck: "false",
     autocomplete: "off",
     autocapitalize: "off",
-    oninput: () => applied && !input.value && apply(),
+    oninput: (event) => ((typedAt = event.timeStamp), applied && !input.value.trim() && apply()),
   });
   const form = h(
     "form",
@@ -127,9 +199,9 @@ function queryBox(name, label, change) {
     input,
     /** @param {string} text */
     show(text) {
-      // Text that is still being typed outlasts a change to something else.
-      if (text !== applied && (text !== "" || document.activeElement !== input || input.value.trim() === applied))
-        input.value = text;
+      // Text that is still being typed outlasts a change to something else, and the search of an earlier pause.
+      const isTyping = document.activeElement === input && performance.now() - typedAt < 2 * TYPING_PAUSE_MS;
+      if (text !== applied && text !== input.value.trim() && !isTyping) input.value = text;
       applied = text;
       input.removeAttribute("aria-invalid");
     },
@@ -145,29 +217,4 @@ function pointAt(condition, position) {
   const [before, after] = [characters.slice(0, position - 1).join(""), characters.slice(position - 1).join("")];
   const culprit = /^(\w+|\S)/u.exec(after)?.[0] ?? "";
   return h("code", {}, before, h("mark", {}, culprit || " "), after.slice(culprit.length));
-}
-
-/** @param {Route} route */
-function similarityChip(route) {
-  const metric = select(
-    "Metric",
-    METRICS.map((name) => [name, name]),
-    route.metric ?? "L2",
-    (name) => navigate({ ...route, metric: name, ...FIRST_PAGE }),
-  );
-  return h(
-    "div",
-    { class: "chip" },
-    icon("similar"),
-    h(
-      "span",
-      {},
-      "Nearest to ",
-      h("a", { href: href({ ...route, row: route.like }) }, `row id ${route.like}`),
-      " by ",
-      h("code", {}, route.by),
-    ),
-    metric,
-    iconButton("close", "Stop showing similar rows", { href: href({ ...route, ...UNLIKE, ...FIRST_PAGE }) }),
-  );
 }

@@ -3,7 +3,7 @@
 import { changeToken, errorAt, request } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { fill, h, Latest, whenVisible } from "../lib/dom.js";
-import { formatCompact, formatCount } from "../lib/format.js";
+import { formatCount, plural } from "../lib/format.js";
 import { block, call } from "../lib/queries.js";
 import { href } from "../lib/route.js";
 import { button, iconButton } from "./controls.js";
@@ -15,7 +15,8 @@ const TABLES_PER_REQUEST = 20;
 
 /** @typedef {{ name: string, link: HTMLElement, line: HTMLElement }} Item */
 
-export function createSidebar() {
+/** @param {() => void} retry */
+export function createSidebar(retry) {
   /** @type {Item[]} */
   let items = [];
   /** @type {Route} */
@@ -30,8 +31,16 @@ export function createSidebar() {
     placeholder: "Find a table",
     "aria-label": "Find a table",
     hidden: true,
-    oninput: () => items.forEach(({ name, link }) => (link.hidden = !name.toLowerCase().includes(filter.value.toLowerCase()))),
+    oninput: applyFilter,
   });
+  const noMatch = h("p", { class: "muted", role: "status" });
+
+  function applyFilter() {
+    const wanted = filter.value.trim().toLowerCase();
+    for (const { name, link } of items) link.hidden = !name.toLowerCase().includes(wanted);
+    fill(noMatch, wanted !== "" && items.every(({ link }) => link.hidden) && `No table's name has “${filter.value.trim()}”.`);
+  }
+
   const home = h("a", { class: "nav-link", href: href({}) }, icon("home"), "Overview");
   const query = h("a", { class: "nav-link", href: href({ view: "query" }) }, icon("code"), "Query");
 
@@ -57,12 +66,13 @@ export function createSidebar() {
         whenVisible(item.link, signal, () => describe(item));
         return item;
       });
-      filter.hidden = names.length < FILTER_FROM_TABLES;
-      filter.value = "";
+      filter.hidden = names.length < FILTER_FROM_TABLES && !filter.value;
       fill(
         list,
         items.map((item) => item.link),
+        noMatch,
       );
+      applyFilter();
       fill(count, formatCount(names.length));
       fill(version, `LanceQL ${server.version}`);
       fill(
@@ -72,7 +82,7 @@ export function createSidebar() {
       );
       mark(route);
     } catch (error) {
-      fill(list, h("p", { class: "error-text" }, messageOf(error)));
+      fill(list, h("p", { class: "error-text" }, messageOf(error)), button(undefined, "Try again", { onclick: retry }));
     }
   }
 
@@ -123,7 +133,7 @@ export function createSidebar() {
  * @param {{ rowCount: number, formatVersion: string }} facts
  */
 function drawFacts({ line }, { rowCount, formatVersion }) {
-  fill(line, `${formatCompact(rowCount)} ${rowCount === 1 ? "row" : "rows"} · format ${formatVersion}`);
+  fill(line, `${plural(rowCount, "row")} · format ${formatVersion}`);
 }
 
 /**

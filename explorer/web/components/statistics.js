@@ -1,91 +1,66 @@
+/** @import { Statistics } from "../lib/distribution.js" */
 /** @import { Column } from "../lib/types.js" */
+import { barsOf, isSized, nameOf } from "../lib/distribution.js";
 import { h } from "../lib/dom.js";
-import { isNumeric } from "../lib/fields.js";
-import { formatBytes, formatCount, formatNumber, plural } from "../lib/format.js";
-import { block, call } from "../lib/queries.js";
+import { formatCount, formatNumber, plural } from "../lib/format.js";
 import { barChart, shareBar } from "./charts.js";
 import { facts } from "./controls.js";
-import { preview, valueTree } from "./value.js";
+import { valueTree } from "./value.js";
 
-/**
- * @typedef {object} Statistics
- * @property {number} count
- * @property {number} nullCount
- * @property {number | null} distinctCount
- * @property {boolean} exact
- * @property {unknown} [min]
- * @property {unknown} [max]
- * @property {number | null} [mean]
- * @property {{ from: unknown, to: unknown, count: number }[] | null} [histogram]
- * @property {{ value: unknown, count: number }[] | null} [topValues]
- */
-
-/** @param {Column} column */
-const isSized = (column) => column.kind === "BLOB" || column.kind === "BINARY";
-
-/** @param {Column} column */
-const isOrdered = (column) => isSized(column) || isNumeric(column) || /^(date|time)/.test(column.type);
+const VALUES_RANKED = 10;
 
 /** @param {Column} column */
 export const hasStatistics = (column) => column.kind === "SCALAR" || isSized(column);
 
 /**
- * Asks for a histogram where values lie on a line, and otherwise for the commonest ones.
- * @param {Column} column
- */
-export function statisticsSelection(column) {
-  const shape = isOrdered(column)
-    ? ["min max mean", "histogram(bins: 24) { from to count }"]
-    : ["topValues(first: 10) { value count }"];
-  return block(call("column", { path: column.path }), block("statistics", "count nullCount distinctCount exact", shape));
-}
-
-/**
  * @param {Column} column
  * @param {Statistics} statistics
  */
-export function statisticsPanel(column, { count, nullCount, distinctCount, exact, min, max, mean, histogram, topValues }) {
-  /** @param {unknown} value */
-  const label = (value) =>
-    typeof value === "number"
-      ? (isSized(column) ? formatBytes : formatNumber)(value)
-      : typeof value === "string"
-        ? value
-        : preview(value);
-  const bins = histogram ?? [];
-  const common = topValues ?? [];
-  const chart =
-    bins.length > 0 &&
+export function statisticsPanel(column, statistics) {
+  const { count, nullCount, distinctCount, exact, min, max, mean } = statistics;
+  const { bars, isRanked } = barsOf(column, statistics);
+  const ends = [min, max].map((value) => (value == null ? "" : nameOf(value, column)));
+  const about = exact ? "" : "about ";
+
+  const histogram = () =>
     barChart(
-      bins.map(({ from, to, count }) => ({ parts: [count], label: `${label(from)} to ${label(to)}: ${plural(count, "value")}` })),
+      bars.map(({ name, count }) => ({ parts: [count], label: `${name}: ${about}${plural(count, "value")}` })),
       {
-        title: isSized(column) ? "Values by size" : "Distribution",
-        from: label(bins[0].from),
-        to: label(bins.at(-1)?.to),
-        format: formatCount,
+        title: `${isSized(column) ? "Values by size" : "Distribution"}${exact ? "" : ", approximate"}`,
+        from: ends[0],
+        to: ends[1],
+        format: (n) => `${exact || n === 0 ? "" : "≈"}${formatCount(n)}`,
+        isApproximate: !exact,
       },
     );
-  const ranking =
-    common.length > 0 &&
+  const ranking = () =>
     h(
       "figure",
       { class: "top-values" },
       h("figcaption", {}, exact ? "Most common values" : "Most common values, with the least that each count can be"),
-      common.map(({ value, count }) =>
-        h("div", {}, valueTree(value), shareBar(count, common[0].count), h("span", { class: "numeric" }, formatCount(count))),
-      ),
+      bars
+        .slice(0, VALUES_RANKED)
+        .map(({ name, count }) =>
+          h(
+            "div",
+            {},
+            valueTree(name),
+            shareBar(count, bars[0].count),
+            h("span", { class: "numeric" }, `${exact ? "" : "≥"}${formatCount(count)}`),
+          ),
+        ),
     );
   return h(
     "div",
     { class: "statistics" },
-    chart || ranking || h("p", { class: "muted" }, "There are no values to chart."),
+    bars.length === 0 ? h("p", { class: "muted" }, "There are no values to chart.") : isRanked ? ranking() : histogram(),
     facts([
       ["Values", formatCount(count)],
       ["Nulls", formatCount(nullCount)],
-      [isSized(column) ? "Smallest" : "Minimum", min != null && label(min)],
-      [isSized(column) ? "Largest" : "Maximum", max != null && label(max)],
-      ["Mean", mean != null && !/^(date|time)/.test(column.type) && label(mean)],
-      ["Distinct", distinctCount != null && !isSized(column) && `${exact ? "" : "about "}${formatCount(distinctCount)}`],
+      [isSized(column) ? "Smallest" : "Minimum", ends[0] || undefined],
+      [isSized(column) ? "Largest" : "Maximum", ends[1] || undefined],
+      ["Mean", mean != null && h("span", { title: mean }, formatNumber(mean, 8), isSized(column) && " B")],
+      ["Distinct", distinctCount != null && !isSized(column) && `${about}${formatCount(distinctCount)}`],
     ]),
   );
 }

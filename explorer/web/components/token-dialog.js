@@ -12,9 +12,8 @@ export function askForToken({ refused, optional }) {
       id: "token",
       required: !optional && !refused,
       autocomplete: "off",
-      // A header can hold nothing else.
-      pattern: "[ -~]*[!-~][ -~]*",
-      title: "Printable ASCII characters",
+      // A header can hold no control character.
+      pattern: "\\P{Cc}*[^\\p{Cc}\\s]\\P{Cc}*",
       "aria-invalid": refused && "true",
     });
     const form = h(

@@ -1,7 +1,9 @@
 /** @import { ApiError, Reply } from "./types.js" */
 import { askForToken } from "../components/token-dialog.js";
+import { parseExactly } from "./values.js";
 
-export const ENDPOINT = new URL("graphql", location.href);
+/** @param {string} [api] "typed", or else the generic API. */
+export const endpointOf = (api) => new URL(api === "typed" ? "graphql/typed" : "graphql", location.href);
 
 const TOKEN_KEY = "lanceql.token";
 
@@ -15,6 +17,13 @@ try {
 
 /** @returns {Record<string, string>} */
 export const authorization = () => (token ? { Authorization: `Bearer ${token}` } : {});
+
+/**
+ * The same for HTTP. A header is bytes, which fetch takes one to a character, and the server compares UTF-8.
+ * @returns {Record<string, string>}
+ */
+export const authorizationHeader = () =>
+  token ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` } : {};
 
 /** @type {Promise<void> | undefined} */
 let asking;
@@ -63,24 +72,30 @@ export class RequestError extends Error {
   }
 }
 
+/** @param {string} message What is wrong with the address. */
+export const badLink = (message) => new RequestError({ message, extensions: { code: "BAD_INPUT" } });
+
 /**
  * Runs a query. GraphQL errors are part of the reply. Once the signal is aborted this only ever rejects,
  * which is what keeps a slow reply from overwriting a newer one.
  * @param {string} query
  * @param {AbortSignal} [signal]
- * @param {object} [variables]
+ * @param {{ variables?: object, api?: string }} [options]
  * @returns {Promise<Reply>}
  */
-export async function request(query, signal, variables) {
+export async function request(query, signal, { variables, api } = {}) {
   for (;;) {
     const [started, sentToken] = [performance.now(), token];
-    const response = await fetch(ENDPOINT, {
+    const response = await fetch(endpointOf(api), {
       method: "POST",
-      headers: { "Content-Type": "application/json", Accept: "application/json", ...authorization() },
+      headers: { "Content-Type": "application/json", Accept: "application/json", ...authorizationHeader() },
       body: JSON.stringify({ query, variables }),
       signal,
     }).catch(() => undefined);
-    const body = await response?.json().catch(() => undefined);
+    const body = await response
+      ?.text()
+      .then(parseExactly)
+      .catch(() => undefined);
     signal?.throwIfAborted();
     // A token whose role the server does not have is 403.
     if (response?.status === 401 || (response?.status === 403 && sentToken)) {
@@ -95,7 +110,7 @@ export async function request(query, signal, variables) {
     }
     hasAnswers = true;
     const milliseconds = performance.now() - started;
-    return { query, variables, data: body.data, errors: body.errors ?? [], cost: body.extensions?.cost, milliseconds };
+    return { query, variables, api, data: body.data, errors: body.errors ?? [], cost: body.extensions?.cost, milliseconds };
   }
 }
 
@@ -116,5 +131,5 @@ export function need(reply, ...path) {
  * @param {(string | number)[]} path
  */
 export function errorAt(reply, ...path) {
-  return reply.errors.find((error) => (error.path ?? []).every((key, i) => i >= path.length || key === path[i]));
+  return reply.errors.find((error) => (error.path ?? []).every((key, i) => i >= path.length || String(key) === String(path[i])));
 }

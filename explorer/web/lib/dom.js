@@ -76,7 +76,7 @@ export function isEditing(event) {
 export function watchVisibility(element, signal, callback) {
   if (signal.aborted) return;
   const watcher = watchers.get(signal) ?? startWatcher(signal);
-  watcher.callbacks.set(element, callback);
+  watcher.callbacks.set(element, [...(watcher.callbacks.get(element) ?? []), callback]);
   watcher.observer.observe(element);
 }
 
@@ -95,7 +95,7 @@ export function whenVisible(element, signal, callback) {
   });
 }
 
-/** @typedef {{ observer: IntersectionObserver, callbacks: WeakMap<Element, (inView: boolean) => void> }} Watcher */
+/** @typedef {{ observer: IntersectionObserver, callbacks: WeakMap<Element, ((inView: boolean) => void)[]> }} Watcher */
 /** @type {WeakMap<AbortSignal, Watcher>} */
 const watchers = new WeakMap();
 
@@ -104,7 +104,7 @@ function startWatcher(signal) {
   /** @type {Watcher["callbacks"]} */
   const callbacks = new WeakMap();
   const observer = new IntersectionObserver(
-    (entries) => entries.forEach((entry) => callbacks.get(entry.target)?.(entry.isIntersecting)),
+    (entries) => entries.forEach((entry) => callbacks.get(entry.target)?.forEach((call) => call(entry.isIntersecting))),
     /** @type {IntersectionObserverInit} */ ({ scrollMargin: "200px" }),
   );
   signal.addEventListener("abort", () => observer.disconnect());

@@ -1,5 +1,6 @@
 /** @import { Column, Media, Row } from "./types.js" */
 /** @import { Route } from "./route.js" */
+import { withCuts, withLabels } from "./values.js";
 
 /**
  * A column as the grid shows it. A struct or list that holds media or vectors is split into its parts,
@@ -9,7 +10,9 @@
  * @property {Column} column
  * @property {"value" | "vector" | "media" | "mediaList"} role
  * @property {string} alias Its key in a row, unless it is among `values`.
+ * @property {string} countAlias The key of the length of a list of media.
  * @property {boolean} inList
+ * @property {Column} top The table's column that it is, or is a part of.
  * @property {boolean} costly It holds binary that can only be had whole, as in a map.
  * @property {boolean} shownByDefault
  */
@@ -22,7 +25,7 @@ const isMedia = (column) => column.kind === "BLOB" || column.kind === "BINARY";
  * @param {(column: Column) => boolean} test
  * @returns {boolean}
  */
-const holds = (column, test) => test(column) || (column.children ?? []).some((child) => holds(child, test));
+export const holds = (column, test) => test(column) || (column.children ?? []).some((child) => holds(child, test));
 
 /**
  * @param {Column[]} columns
@@ -31,24 +34,27 @@ const holds = (column, test) => test(column) || (column.children ?? []).some((ch
 export function fieldsOf(columns) {
   /** @type {Field[]} */
   const fields = [];
-  const aliases = new Set(["rowId", "offset", "address", "version", "values"]);
+  const aliases = new Set(["rowId", "offset", "address", "version", "values", "excerpts"]);
 
-  /** @type {(column: Column, path: string, inList: boolean) => void} */
-  const visit = (column, path, inList) => {
+  /** @type {(top: Column, column: Column, path: string, inList: boolean) => void} */
+  const visit = (top, column, path, inList) => {
     const children = column.children ?? [];
     const hasMedia = holds(column, isMedia);
     const hasVector = holds(column, (c) => c.kind === "VECTOR");
-    if (column.kind === "STRUCT" && (hasMedia || hasVector)) return children.forEach((child) => visit(child, child.path, inList));
-    if (column.kind === "LIST" && hasMedia) return visit(children[0], path, true);
+    if (column.kind === "STRUCT" && (hasMedia || hasVector))
+      return children.forEach((child) => visit(top, child, child.path, inList));
+    if (column.kind === "LIST" && hasMedia) return visit(top, children[0], path, true);
 
     const vectorRole = column.kind === "VECTOR" && !inList ? "vector" : "value";
     const role = isMedia(column) ? (inList ? "mediaList" : "media") : vectorRole;
     const costly = role === "value" && holds(column, (c) => c.kind === "BINARY");
     // Lists of vectors, and maps of binary, can only be had whole.
     const shownByDefault = !costly && (role !== "value" || !hasVector);
-    fields.push({ path, column, role, alias: role === "value" ? "" : claimAlias(path, aliases), inList, costly, shownByDefault });
+    const alias = role === "value" ? "" : claimAlias(path, aliases);
+    const countAlias = role === "mediaList" ? claimAlias(`${path}_count`, aliases) : "";
+    fields.push({ path, column, top, role, alias, countAlias, inList, costly, shownByDefault });
   };
-  for (const column of columns) visit(column, column.path, false);
+  for (const column of columns) visit(column, column, column.path, false);
   return fields;
 }
 
@@ -87,6 +93,9 @@ export const isSortable = (field) => field.column.kind === "SCALAR" && !field.in
 export const isText = (column) => column.kind === "SCALAR" && /string|utf8/.test(column.type) && !column.type.includes("json");
 
 /** @param {Column} column */
+export const isJson = (column) => column.kind === "SCALAR" && column.type.includes("json");
+
+/** @param {Column} column */
 export const isNumeric = (column) => column.kind === "SCALAR" && /^(u?int|b?float|decimal|duration)/.test(column.type);
 
 /**
@@ -108,6 +117,22 @@ export function columnChoice(fields, shown) {
   const toggle = fields.filter((field) => field.shownByDefault !== shown.has(field)).map((field) => field.path);
   const only = [...shown].map((field) => field.path);
   return only.length > 0 && only.length < toggle.length ? { only, toggle: undefined } : { only: undefined, toggle };
+}
+
+/**
+ * Gives a row of a reply its `values` in the form that the page holds them.
+ * @param {Row} row
+ * @param {Field[]} fields
+ */
+export function readValues(row, fields) {
+  const entries = fields
+    .filter((field) => field.role === "value")
+    .map(({ path, column }) => {
+      const { value, cuts = [] } = "excerpts" in row ? (row.excerpts?.[path] ?? {}) : { value: row.values?.[path] };
+      return [path, withCuts(withLabels(value, column), cuts)];
+    });
+  row.values = Object.fromEntries(entries);
+  return row;
 }
 
 /**

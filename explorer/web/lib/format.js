@@ -1,23 +1,18 @@
 const whole = new Intl.NumberFormat("en");
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /** @param {number} n */
 export const formatCount = (n) => whole.format(n);
 
-/** @param {number} n */
-export const formatCompact = (n) => (n < 10_000 ? whole.format(n) : compact.format(n));
-
 /**
- * Rounds a figure that we derived or that labels an axis. Cells are never rounded.
+ * Rounds a figure that we derived, and says so if that changed it. Cells are never rounded.
  * @param {number} n
+ * @param {number} [digits] The significant ones to keep. Those before the point are always kept.
  */
-export function formatNumber(n) {
-  const magnitude = Math.abs(n);
-  if (magnitude >= 1e15 || (magnitude < 1e-4 && n !== 0)) return n.toExponential(2);
-  return magnitude >= 1000 ? whole.format(Math.round(n)) : significant.format(n);
+export function formatNumber(n, digits = 4) {
+  const rounded = Math.abs(n) >= 10 ** digits && Math.abs(n) < 1e15 ? Math.round(n) : Number(n.toPrecision(digits));
+  return rounded === n ? String(n) : `≈${rounded}`;
 }
 
 /**
@@ -35,12 +30,19 @@ export function formatBytes(bytes) {
 }
 
 /**
+ * What stands behind a size in KiB or more.
+ * @param {number} bytes
+ */
+export const exactBytes = (bytes) => `${bytes < 1024 ? "" : "Rounded from "}${plural(bytes, "byte")}`;
+
+/**
  * @param {number} part
  * @param {number} total
  */
 export function formatShare(part, total) {
   const percent = total > 0 ? (100 * part) / total : 0;
-  return percent > 0 && percent < 0.1 ? "<0.1%" : `${percent.toFixed(percent === 0 || percent >= 10 ? 0 : 1)}%`;
+  if (percent > 0 && percent < 0.1) return "<0.1%";
+  return percent > 99.9 && percent < 100 ? ">99.9%" : `${formatNumber(percent, percent < 1 ? 1 : percent < 10 ? 2 : 3)}%`;
 }
 
 /** @param {number} seconds */
@@ -51,6 +53,9 @@ export function formatClock(seconds) {
   const pad = (/** @type {number} */ n) => String(n).padStart(2, "0");
   return `${hours ? `${hours}:${pad(minutes)}` : minutes}:${pad(rounded % 60)}`;
 }
+
+/** @param {number} seconds */
+export const exactDuration = (seconds) => `${Number.isInteger(seconds) ? "" : "Rounded from "}${seconds} seconds`;
 
 /** @param {string} instant */
 export const formatInstant = (instant) => calendar.format(new Date(instant));
@@ -63,6 +68,12 @@ const SPANS = [
   ["hour", 3600],
   ["minute", 60],
 ];
+
+/** @param {number} seconds */
+export function formatLifetime(seconds) {
+  const [unit, length] = SPANS.slice(2).find(([, length]) => seconds % length === 0) ?? ["second", 1];
+  return plural(seconds / length, unit);
+}
 
 /** @param {string} instant */
 export function formatAgo(instant) {

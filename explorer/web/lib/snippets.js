@@ -1,8 +1,8 @@
 // A query as a program to paste elsewhere. Neither holds the token: both read it from the environment.
 
-import { authorization, ENDPOINT } from "./api.js";
+import { authorization, endpointOf } from "./api.js";
 
-/** @typedef {{ query: string, variables?: object }} Operation */
+/** @typedef {{ query: string, variables?: object, api?: string }} Operation */
 
 const needsToken = () => "Authorization" in authorization();
 
@@ -10,9 +10,9 @@ const needsToken = () => "Authorization" in authorization();
 const shellQuote = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** @param {Operation} operation */
-export function asCurl({ query, variables }) {
+export function asCurl({ query, variables, api }) {
   return [
-    `curl ${shellQuote(ENDPOINT.href)}`,
+    `curl ${shellQuote(endpointOf(api).href)}`,
     "-H 'Content-Type: application/json'",
     ...(needsToken() ? ['-H "Authorization: Bearer $LANCEQL_TOKEN"'] : []),
     `--data-raw ${shellQuote(JSON.stringify({ query, variables }))}`,
@@ -20,7 +20,7 @@ export function asCurl({ query, variables }) {
 }
 
 /** @param {Operation} operation */
-export function asPython({ query, variables }) {
+export function asPython({ query, variables, api }) {
   // A JSON string is also a Python string, and serves where a raw one cannot hold the text.
   const text = /"""|[\0\r]/.test(query) ? JSON.stringify(query) : `r"""\n${query}\n"""`;
   const body = variables
@@ -33,7 +33,7 @@ ${needsToken() ? "import os\n" : ""}import urllib.request
 query = ${text}
 
 request = urllib.request.Request(
-    ${JSON.stringify(ENDPOINT.href)},
+    ${JSON.stringify(endpointOf(api).href)},
     data=json.dumps(${body}).encode(),
     headers={"Content-Type": "application/json"${bearer}},
 )

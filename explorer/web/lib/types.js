@@ -8,20 +8,26 @@
  * @property {"SCALAR" | "VECTOR" | "BINARY" | "BLOB" | "STRUCT" | "LIST" | "MAP"} kind
  * @property {boolean} nullable
  * @property {"LEGACY" | "V2" | null} blobEncoding
+ * @property {string[] | null} [labels]
+ * @property {number | null} [dimension]
  * @property {Column[]} [children] Absent below the depth that was asked for.
  */
 
 /**
  * @typedef {object} Table
  * @property {string} name
+ * @property {string | null} typedName
  * @property {string | null} branch
  * @property {number} version
  * @property {string} formatVersion
  * @property {number} rowCount
+ * @property {number} [fragmentCount]
  * @property {Column[]} columns
  * @property {{ trackedBytes: number } | null} [storage]
  * @property {string | null} role A role reads only the latest version, and no history or storage.
  */
+
+/** @typedef {{ name: string, kind: string | null, columns: string[], metric: string | null, unusedBecause: string | null }} Index */
 
 /**
  * @typedef {object} Media
@@ -29,9 +35,11 @@
  * @property {string | null} [mimeType]
  * @property {string | null} [url]
  * @property {string | null} [thumbnailUrl]
+ * @property {string | null} [tileUrl] A small thumbnail, where `thumbnailUrl` is a large one.
  * @property {string | null} [base64]
  * @property {number | null} [width]
  * @property {number | null} [height]
+ * @property {number | null} [duration]
  * @property {string} [__typename]
  * @property {string | null} [downloadUrl]
  * @property {string | null} [urlExpiresAt]
@@ -60,9 +68,10 @@
  * @typedef {object} Reply
  * @property {string} query
  * @property {object} [variables]
+ * @property {string} [api]
  * @property {any} data
  * @property {ApiError[]} errors
- * @property {{ reads: number, bytesRead: number, blobBytesRead: number, headBytesRead: number } | undefined} cost
+ * @property {{ reads: number, bytesRead: number, blobBytesRead: number, headBytesRead: number, indices?: string[] } | undefined} cost
  * @property {number} milliseconds
  */
 

@@ -43,14 +43,59 @@ export async function keepUrlsFresh(reply, signal) {
   const period = (settings.server.urlLifetimeSeconds * 1000) / 2;
   const tick = Math.min(period / 4, 5000);
   let due = Date.now() - reply.milliseconds + period;
-  const timer = setInterval(async () => {
-    if (Date.now() < due) return;
+  async function renew() {
     due = Date.now() + period;
     const fresh = await request(reply.query, signal).catch(() => undefined);
     if (fresh?.data?.table) adoptUrls(reply.data, fresh.data);
     else due = Date.now() + 2 * tick;
-  }, tick);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  }
+  const timer = setInterval(() => Date.now() >= due && renew(), tick);
+  renewers.add(renew);
+  signal.addEventListener("abort", () => (clearInterval(timer), renewers.delete(renew)));
+}
+
+/** @type {Set<() => Promise<void>>} */
+const renewers = new Set();
+const renewAll = () => Promise.all([...renewers].map((renew) => renew()));
+
+const RENEWAL_DELAY_MS = 1000;
+/** @type {number | undefined} */
+let scheduled;
+
+/** Renews every URL on the page. A server that has no key of its own makes a new one each time it starts. */
+export function renewSoon() {
+  scheduled ??= setTimeout(() => ((scheduled = undefined), renewAll()), RENEWAL_DELAY_MS);
+}
+
+/** @type {WeakSet<object>} The blobs that failed while the server was away, which are worth trying at the same URL. */
+const unreached = new WeakSet();
+
+/**
+ * Whether a URL is refused, or has no server to answer it.
+ * @param {Media} media
+ */
+async function isDead(media) {
+  const response = await fetch(nearby(media.url), { method: "HEAD", cache: "no-store" }).catch(() => undefined);
+  if (!response) unreached.add(media);
+  return !response || response.status === 403;
+}
+
+/**
+ * Brings on a renewal if a blob failed to load because of its URL, and not of its content.
+ * @param {Media} media
+ */
+export async function recover(media) {
+  if (await isDead(media)) renewSoon();
+}
+
+/**
+ * Gives a URL that works, or else the browser would save an error page under the file's name.
+ * @param {Media} media
+ */
+export async function workingDownloadUrl(media) {
+  if (!(await isDead(media))) return nearby(media.downloadUrl);
+  await renewAll();
+  return (await isDead(media)) ? undefined : nearby(media.downloadUrl);
 }
 
 /**
@@ -60,7 +105,7 @@ export async function keepUrlsFresh(reply, signal) {
 function adoptUrls(held, fresh) {
   if (!held || !fresh || typeof held !== "object" || held.rowId !== fresh.rowId) return;
   if (!isSignedUrl(held.url)) return Object.keys(held).forEach((key) => adoptUrls(held[key], fresh[key]));
-  if (!isSignedUrl(fresh.url) || fresh.url === held.url) return;
+  if (!isSignedUrl(fresh.url) || (!unreached.delete(held) && fresh.url === held.url)) return;
   Object.assign(held, fresh);
   listeners.get(held)?.forEach((listener) => listener());
 }

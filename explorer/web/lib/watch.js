@@ -1,6 +1,7 @@
 /** @import { Table } from "./types.js" */
-import { authorization, ENDPOINT, request } from "./api.js";
+import { authorization, endpointOf, request } from "./api.js";
 import { call, tableQuery } from "./queries.js";
+import { renewSoon } from "./urls.js";
 
 const [FIRST_RETRY_MS, LAST_RETRY_MS] = [1000, 30_000];
 
@@ -14,6 +15,7 @@ const [FIRST_RETRY_MS, LAST_RETRY_MS] = [1000, 30_000];
  */
 export function watchLatestVersion({ name, branch }, signal, onLatest) {
   let retryMs = FIRST_RETRY_MS;
+  let hasConnected = false;
   /** @type {WebSocket | undefined} */
   let socket;
 
@@ -27,7 +29,7 @@ export function watchLatestVersion({ name, branch }, signal, onLatest) {
 
   function connect() {
     if (signal.aborted) return;
-    const opened = (socket = new WebSocket(ENDPOINT.href.replace(/^http/, "ws"), "graphql-transport-ws"));
+    const opened = (socket = new WebSocket(endpointOf().href.replace(/^http/, "ws"), "graphql-transport-ws"));
     const send = (/** @type {object} */ message) => opened.send(JSON.stringify(message));
     opened.onopen = () => (signal.aborted ? opened.close() : send({ type: "connection_init", payload: authorization() }));
     opened.onmessage = (event) => {
@@ -39,6 +41,8 @@ export function watchLatestVersion({ name, branch }, signal, onLatest) {
           payload: { query: `subscription { ${call("tableChanged", { name, branch })} { version } }` },
         });
         ask();
+        if (hasConnected) renewSoon();
+        hasConnected = true;
       } else if (type === "next" && payload.data?.tableChanged) {
         retryMs = FIRST_RETRY_MS;
         tell(payload.data.tableChanged.version, true);

@@ -1,21 +1,19 @@
 /** @import { Field } from "../lib/fields.js" */
 /** @import { Reply, Report, Row, Table, View } from "../lib/types.js" */
-import { badge } from "../components/controls.js";
+import { badge, button, byteCount } from "../components/controls.js";
 import { coverField } from "../components/gallery.js";
 import { icon } from "../components/icons.js";
 import { kindOf, mediaPreview, typeName } from "../components/media.js";
 import { emptyState, loadingState, messageOf } from "../components/states.js";
-import { request } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { fill, h, whenVisible } from "../lib/dom.js";
-import { fieldsOf, isBinaryField, isMediaField, mediaOf } from "../lib/fields.js";
-import { formatBytes, plural } from "../lib/format.js";
-import { block, openTable, rowSelection, summary, tableQuery } from "../lib/queries.js";
+import { fieldsOf, mediaOf } from "../lib/fields.js";
+import { plural } from "../lib/format.js";
+import { probeTable } from "../lib/probe.js";
+import { openTable } from "../lib/queries.js";
 import { href } from "../lib/route.js";
 import { keepUrlsFresh } from "../lib/urls.js";
 
-const ROWS_SAMPLED = 8;
-const FIELDS_SAMPLED = 3;
 const COLUMNS_LISTED = 6;
 const MAX_TILES = 6;
 const CONTENTS = { video: "video", image: "pictures", audio: "audio", file: "files" };
@@ -47,7 +45,7 @@ export function createHomeView(report) {
         emptyState(
           "storage",
           "There are no tables here",
-          "LanceQL serves the folders named *.lance in the location that it was given. Write one there, then reload.",
+          "LanceQL serves the folders named *.lance in the location that it was given. One that is written there will appear here.",
         ),
       );
     else
@@ -81,57 +79,63 @@ function tableCard(name, role, account, signal) {
     h("a", { class: "table-card-text", href: href({ table: name }) }, h("div", {}, h("h2", {}, name), kinds), line),
   );
 
-  whenVisible(card, signal, async () => {
+  /** @param {string} message */
+  function showError(message) {
+    cover.dataset.tiles = "0";
+    const retry = button(undefined, "Try again", { onclick: load });
+    fill(cover, h("div", { class: "cover-error", role: "alert" }, icon("alert"), h("p", { title: message }, message), retry));
+  }
+
+  async function load() {
+    fill(cover);
+    fill(line, "\u00a0");
     cover.classList.add("skeleton");
     try {
       const { table, reply } = await openTable({ table: name }, role, signal);
       account(reply, table.storage?.trackedBytes);
-      const fields = fieldsOf(table.columns);
-      fill(
-        line,
-        [plural(table.rowCount, "row"), plural(table.columns.length, "column"), `format ${table.formatVersion}`].join(" · "),
-      );
-      const { tiles, kind } = await sample(table, fields, account, signal);
-      fill(kinds, kind && badge(kind, "accent"), fields.some((field) => field.role === "vector") && badge("vectors", "good"));
-      cover.dataset.tiles = String(tiles.length);
-      fill(cover, tiles.length > 0 ? tiles : columnList(table));
+      const probed = await probeTable(table, signal);
+      account(probed.reply);
+      const facts = [plural(table.rowCount, "row"), plural(table.columns.length, "column"), `format ${table.formatVersion}`];
+      fill(line, facts.join(" · "));
+      if (probed.damage) {
+        fill(kinds, badge("damaged", "danger"));
+        showError(probed.damage);
+      } else {
+        const { tiles, kind } = tilesOf(table, probed.rows, probed.fields, signal);
+        const hasVectors = fieldsOf(table.columns).some((field) => field.role === "vector");
+        fill(kinds, kind && badge(kind, "accent"), hasVectors && badge("vectors", "good"));
+        cover.dataset.tiles = String(tiles.length);
+        fill(cover, tiles.length > 0 ? tiles : columnList(table));
+        if (tiles.length > 0) keepUrlsFresh(probed.reply, signal);
+      }
     } catch (error) {
-      fill(cover, h("p", { class: "cover-error" }, icon("alert"), messageOf(error)));
+      showError(messageOf(error));
       fill(line, "Cannot be read");
     }
     cover.classList.remove("skeleton");
-  });
+  }
+
+  whenVisible(card, signal, load);
   return card;
 }
 
 /**
  * Tiles of the first rows' media. Each leads straight to its row, where a video starts to play.
  * @param {Table} table
+ * @param {Row[]} rows
  * @param {Field[]} fields
- * @param {(reply: Reply) => void} account
  * @param {AbortSignal} signal
  */
-async function sample(table, fields, account, signal) {
-  // Ordinary binary is often hashes or keys, so it is sampled only where there is no blob column.
-  const blobs = fields.filter((field) => isMediaField(field) && !isBinaryField(field));
-  const sampled = (blobs.length > 0 ? blobs : fields.filter(isMediaField)).slice(0, FIELDS_SAMPLED);
-  if (sampled.length === 0) return { tiles: [] };
-  const reply = await request(
-    tableQuery("Sample", table, block(`rows(first: ${ROWS_SAMPLED})`, block("nodes", rowSelection(sampled, summary(256))))),
-    signal,
-  );
-  account(reply);
-  keepUrlsFresh(reply, signal);
-  /** @type {Row[]} */
-  const rows = reply.data?.table?.rows?.nodes ?? [];
-  const field = coverField(rows, sampled) ?? sampled[0];
+function tilesOf(table, rows, fields, signal) {
+  const field = coverField(rows, fields);
+  if (!field) return { tiles: [] };
   const found = rows
     .flatMap((row) =>
       mediaOf(row, [field])
         .slice(0, 1)
         .map((media) => ({ row, media, kind: kindOf(media) })),
     )
-    .filter(({ media }) => media.size && !media.base64);
+    .filter(({ media, kind }) => media.size && (kind !== "file" || !media.base64));
   // A video takes the whole cover, since its play button is the quickest way in.
   const video = found.find((item) => item.kind === "video");
   const chosen = video ? [video] : found.slice(0, found.length === MAX_TILES - 1 ? MAX_TILES - 2 : MAX_TILES);
@@ -140,7 +144,7 @@ async function sample(table, fields, account, signal) {
     const face =
       kind === "video" || kind === "image"
         ? mediaPreview(media, { signal, alt: "", still: true })
-        : [icon(kind), h("strong", {}, typeName(media)), formatBytes(media.size ?? 0)];
+        : [icon(kind), h("strong", {}, typeName(media)), byteCount(media.size ?? 0)];
     return h("a", { class: `tile tile-${kind}`, href: href({ table: table.name, row: row.rowId }), "aria-label": label }, face);
   });
   const [kind, ...others] = new Set(found.map((item) => item.kind));

@@ -1,25 +1,24 @@
 /** @import { Field } from "../lib/fields.js" */
 /** @import { Entry } from "../lib/page.js" */
 /** @import { Route } from "../lib/route.js" */
-/** @import { Media, Table, Vector } from "../lib/types.js" */
+/** @import { Media, Row, Table, Vector } from "../lib/types.js" */
 import { blobDetail } from "../components/blob-detail.js";
 import { errorMark } from "../components/cell.js";
-import { button, costlyBadge, iconButton } from "../components/controls.js";
+import { contactSheet } from "../components/contact-sheet.js";
+import { button, byteCount, costlyBadge, iconButton } from "../components/controls.js";
 import { createCostBar } from "../components/cost-bar.js";
 import { kindOf } from "../components/media.js";
 import { sparkline } from "../components/sparkline.js";
 import { emptyState, errorState, loadingState } from "../components/states.js";
-import { moreButton, valueTree } from "../components/value.js";
+import { valueTree } from "../components/value.js";
 import { need, request } from "../lib/api.js";
 import { fill, h, isEditing, Latest } from "../lib/dom.js";
-import { cellOf, fieldsOf, isMediaField, mediaOf, shortType, shownFields } from "../lib/fields.js";
-import { formatBytes, formatCount, formatNumber, plural, sum } from "../lib/format.js";
+import { cellOf, fieldsOf, isMediaField, mediaOf, readValues, shortType, shownFields } from "../lib/fields.js";
+import { formatCount, formatNumber, plural, sum } from "../lib/format.js";
 import { cellError, moreLikeThis } from "../lib/page.js";
-import { block, call, FULL_DETAIL, rowSelection, tableQuery } from "../lib/queries.js";
+import { block, call, FULL_DETAIL, mediaSelection, rowSelection, tableQuery } from "../lib/queries.js";
 import { currentRoute, href, navigate, redirect } from "../lib/route.js";
 import { keepUrlsFresh } from "../lib/urls.js";
-
-const BLOBS_AT_ONCE = 12;
 
 /**
  * One row, in a dialog over whichever view is open.
@@ -108,7 +107,7 @@ export function createRowDetail(rowIds) {
           ),
         );
       } else {
-        const row = need(reply, "table", "row");
+        const row = readValues(need(reply, "table", "row"), fields);
         const entry = { row, errors: reply.errors.map((error) => ({ ...error, path: error.path?.slice(2) })) };
         costBar.report([reply], { bytes: sum(mediaOf(row, fields), (media) => media.size), what: "of media" });
         fill(
@@ -122,7 +121,7 @@ export function createRowDetail(rowIds) {
         );
         fill(
           body,
-          mediaPane(entry, fields, signal),
+          mediaPane(table, row, fields, signal),
           h(
             "dl",
             { class: "detail-fields" },
@@ -158,33 +157,34 @@ export function createRowDetail(rowIds) {
 
 /**
  * The row's blobs, with a video first. That one plays at once.
- * @param {Entry} entry
+ * @param {Table} table
+ * @param {Row} row
  * @param {Field[]} fields
  * @param {AbortSignal} signal
  */
-function mediaPane({ row }, fields, signal) {
-  const blobs = fields.filter(isMediaField).flatMap((field) => {
-    /** @type {(Media | null)[]} */
-    const values = [row[field.alias]].flat();
-    return values.flatMap((media, i) =>
-      media ? [{ media, field, label: field.inList ? `${field.path}[${i}]` : field.path }] : [],
-    );
-  });
-  if (blobs.length === 0) return undefined;
-  const rank = (/** @type {Media} */ media) => ["video", "image", "audio", "file"].indexOf(kindOf(media));
-  blobs.sort((a, b) => rank(a.media) - rank(b.media));
+function mediaPane(table, row, fields, signal) {
+  const rank = (/** @type {Field} */ field) =>
+    ["video", "image", "audio", "file"].indexOf(kindOf(mediaOf(row, [field])[0] ?? {}));
+  const filled = fields.filter((field) => isMediaField(field) && row[field.alias] && row[field.alias].length !== 0);
+  if (filled.length === 0) return undefined;
 
-  const pane = h("div", { class: "detail-media" });
-  /** @param {number} from */
-  function draw(from) {
-    for (const [i, { media, field, label }] of blobs.slice(from, from + BLOBS_AT_ONCE).entries()) {
-      pane.append(blobDetail(media, { field, label, autoplay: from + i === 0 && kindOf(media) === "video", signal }));
-    }
-    const left = blobs.length - from - BLOBS_AT_ONCE;
-    if (left > 0) pane.append(moreButton(`${formatCount(left)} more`, () => draw(from + BLOBS_AT_ONCE)));
+  /** @type {(field: Field, offset: number) => Promise<(Media | null)[]>} */
+  async function loadList(field, offset) {
+    const selection = block(call("row", { rowId: row.rowId }), mediaSelection(field, FULL_DETAIL, offset));
+    const reply = await request(tableQuery("MoreOfAList", table, selection), signal);
+    keepUrlsFresh(reply, signal);
+    return need(reply, "table", "row", field.alias);
   }
-  draw(0);
-  return pane;
+
+  const parts = filled
+    .sort((a, b) => rank(a) - rank(b))
+    .map((field, i) => {
+      const value = row[field.alias];
+      if (!field.inList)
+        return blobDetail(value, { field, label: field.path, autoplay: i === 0 && kindOf(value) === "video", signal });
+      return contactSheet(value, { field, count: row[field.countAlias], loadFrom: (offset) => loadList(field, offset), signal });
+    });
+  return h("div", { class: "detail-media" }, parts);
 }
 
 /**
@@ -199,10 +199,7 @@ function fieldDetail(entry, field, route) {
   if (value == null) content = !error && valueTree(null);
   else if (field.role === "vector") content = vectorDetail(value, href(moreLikeThis(route, entry.row, field)));
   else if (field.role === "value" || value.length === 0) content = valueTree(value, { budget: { nodes: 20 } });
-  else {
-    const bytes = formatBytes(sum(mediaOf(entry.row, [field]), (media) => media.size));
-    content = field.inList ? `${plural(value.length, "item")}, ${bytes}` : value.size != null && bytes;
-  }
+  else content = field.inList ? plural(entry.row[field.countAlias], "item") : value.size != null && byteCount(value.size);
   return h(
     "div",
     {},

@@ -1,22 +1,27 @@
 /** @import { Field } from "../lib/fields.js" */
-/** @import { Page } from "../lib/page.js" */
+/** @import { Context, Page } from "../lib/page.js" */
 /** @import { Route } from "../lib/route.js" */
-/** @import { Described, Report, Table, View } from "../lib/types.js" */
+/** @import { Described, Index, Reply, Report, Table, View } from "../lib/types.js" */
+import { createColumnCharts } from "../components/column-charts.js";
 import { button } from "../components/controls.js";
+import { openExportDialog } from "../components/export-dialog.js";
 import { gallery } from "../components/gallery.js";
 import { grid } from "../components/grid.js";
 import { pager } from "../components/pager.js";
 import { createRowsToolbar } from "../components/rows-toolbar.js";
-import { emptyState, errorState, loadingState, messageOf, notice, partialErrors } from "../components/states.js";
-import { need, request, RequestError } from "../lib/api.js";
+import { emptyState, errorState, loadingState, partialErrors } from "../components/states.js";
+import { request, RequestError } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
 import { fieldsOf, mediaOf, shownFields } from "../lib/fields.js";
+import { conditionsOf, hasConditions } from "../lib/filters.js";
 import { sum } from "../lib/format.js";
-import { DEFAULT_PAGE_SIZE, orderOf, pageQuery, readPage, sourceOf } from "../lib/page.js";
-import { block, call, tableQuery } from "../lib/queries.js";
+import { DEFAULT_PAGE_SIZE, pageQuery, readPage, sourceOf } from "../lib/page.js";
+import { block, call, tableQuery, usableIndices } from "../lib/queries.js";
 import { FIRST_PAGE, href, positiveInteger, tableRoute } from "../lib/route.js";
-import { keepUrlsFresh, nearby } from "../lib/urls.js";
+import { keepScroll } from "../lib/scroll.js";
+import { keepUrlsFresh } from "../lib/urls.js";
+import { wordFinder } from "../lib/words.js";
 
 /** The codes with which the server objects to what was typed. */
 const INPUT_CODES = ["BAD_INPUT", "NOT_FOUND", "UNSUPPORTED"];
@@ -28,72 +33,101 @@ const INPUT_CODES = ["BAD_INPUT", "NOT_FOUND", "UNSUPPORTED"];
  */
 export function createRowsView(table, report) {
   const allFields = fieldsOf(table.columns);
-  const toolbar = createRowsToolbar(allFields);
+  const toolbar = createRowsToolbar(allFields, () => shown && openExportDialog(shown.context, shown.page));
+  const chartOf = createColumnCharts(table);
   const warnings = h("div", { class: "warnings" });
   const results = h("div", { class: "results" }, loadingState());
+  const placeScroll = keepScroll(results);
   const paging = h("div", { class: "pager" });
-  /** @type {Map<string | undefined, number>} How many rows meet each condition. */
-  const totals = new Map([[undefined, table.rowCount]]);
-  /** @type {string[]} */
-  let rowIds = [];
+  /** @type {Map<string, { total: number, bytesRead: number }>} How many rows meet each condition, and what counting them took. */
+  const counts = new Map([[call("rows", {}), { total: table.rowCount, bytesRead: 0 }]]);
+  /** @type {Index[] | undefined} */
+  let indices;
+  /** @type {{ context: Context, page: Page } | undefined} */
+  let shown;
 
   /** @type {View["show"]} */
   async function show(route, signal) {
     keepingFocus(() => toolbar.update(route));
+    toolbar.offerExport(false);
     results.ariaBusy = "true";
     try {
-      await showPage(route, signal);
+      if (route.search || route.like) indices ??= await usableIndices(table, signal);
+      const context = { table, route, fields: allFields, indices: indices ?? [] };
+      keepingFocus(() => toolbar.showChips(context));
+      await showPage(context, signal);
     } catch (error) {
       signal.throwIfAborted();
       showFailure(error, route, () => show(route, signal));
     }
   }
 
-  /** @type {View["show"]} */
-  async function showPage(route, signal) {
+  /**
+   * @param {Context} context
+   * @param {AbortSignal} signal
+   */
+  async function showPage(context, signal) {
+    const { route } = context;
     const { maxPageSize } = (await catalog()).server;
     const size = Math.min(positiveInteger(route.size) ?? DEFAULT_PAGE_SIZE, maxPageSize);
     const fields = shownFields(allFields, route);
-    const reply = await request(pageQuery(table, fields, route, size), signal);
-    report([reply]);
-    const page = readPage(reply, route, size);
+    const reply = await request(pageQuery(context, fields, size), signal);
+    const replies = [reply];
+    report(replies);
+    const page = readPage(reply, context, fields, size);
     const described = describe(table, page, fields);
-    report([reply], described);
+    const account = (/** @type {Reply} */ later) => (replies.push(later), report(replies, described));
+    report(replies, described);
     keepUrlsFresh(reply, signal);
 
-    const isPlain = sourceOf(route) === "rows";
     const hasRows = page.entries.length > 0;
-    if (isPlain && hasRows && !page.hasNext) totals.set(route.where, page.skipped + page.entries.length);
-    if (hasRows && !route.where) toolbar.suggestFrom(page.entries[0].row);
-    rowIds = page.entries.map(({ row }) => row.rowId);
+    shown = { context, page };
+    toolbar.offerExport(hasRows);
+    if (hasRows && !hasConditions(route)) toolbar.suggestFrom(page.entries[0].row);
 
-    const drawPager = () => {
-      const total = isPlain ? totals.get(route.where) : undefined;
-      fill(
-        paging,
-        hasRows && [pager(page, { table, route, total, maxPageSize }), isPlain && exportButton(fields, route, signal)],
-      );
-    };
+    // Charts and counts are of the rows that meet the conditions, and say nothing of a search's or a version's.
+    const isCounted = hasRows && ["rows", "sample"].includes(sourceOf(route));
+    const counting = isCounted ? count(route, page, reply, account, signal) : undefined;
+    const conditionBytes = Promise.resolve(counting).then((counted) => counted?.bytesRead ?? Infinity);
+    const chart = (/** @type {Field} */ field) => chartOf(field, { page, route, signal, conditionBytes, account });
+    const find = route.search ? wordFinder(route.search, { prefix: Boolean(route.prefix), stems: page.isIndexed }) : undefined;
+    const drawPager = () => fill(paging, hasRows && pager(page, { table, route, maxPageSize }));
     keepingFocus(() => {
       fill(warnings, partialErrors(reply.errors));
       if (!hasRows) fill(results, noRows(page, route));
-      else if (route.layout === "gallery") fill(results, gallery(page, fields, { route, signal }));
-      else fill(results, grid(page, fields, { route, signal }, results));
+      else if (route.layout === "gallery") fill(results, gallery(page, fields, { route, signal, find }));
+      else
+        fill(results, grid(page, fields, { route, signal, find }, { scroller: results, chartOf: isCounted ? chart : undefined }));
       drawPager();
     });
     results.ariaBusy = null;
-    results.scrollTop = 0;
+    placeScroll(route);
 
     // Counting scans the table, so the rows do not wait for it, and are not lost if it fails.
-    if (!isPlain || !hasRows || totals.has(route.where)) return;
-    const count = await request(
-      tableQuery("Count", table, block(call("rows", { where: route.where }), "totalCount")),
-      signal,
-    ).catch(() => undefined);
-    if (count?.data?.table?.rows?.totalCount == null) return;
-    totals.set(route.where, count.data.table.rows.totalCount);
-    report([reply, count], described);
+    const counted = await counting;
+    if (!counted || signal.aborted) return;
+    page.total = counted.total;
     keepingFocus(drawPager);
+  }
+
+  /**
+   * @param {Route} route
+   * @param {Page} page
+   * @param {Reply} pageReply
+   * @param {(reply: Reply) => void} account
+   * @param {AbortSignal} signal
+   */
+  async function count(route, page, pageReply, account, signal) {
+    const rows = call("rows", conditionsOf(route));
+    if (counts.has(rows)) return counts.get(rows);
+    let [total, reply] = [page.skipped + page.entries.length, /** @type {Reply | undefined} */ (pageReply)];
+    if (page.hasNext || sourceOf(route) !== "rows") {
+      reply = await request(tableQuery("Count", table, block(rows, "totalCount")), signal).catch(() => undefined);
+      total = reply?.data?.table?.rows?.totalCount;
+      if (!reply || total == null) return undefined;
+      account(reply);
+    }
+    return counts.set(rows, { total, bytesRead: reply?.cost?.bytesRead ?? 0 }).get(rows);
   }
 
   /**
@@ -102,7 +136,7 @@ export function createRowsView(table, report) {
    * @param {() => void} retry
    */
   function showFailure(error, route, retry) {
-    rowIds = [];
+    shown = undefined;
     results.ariaBusy = null;
     fill(warnings);
     fill(paging);
@@ -127,33 +161,12 @@ export function createRowsView(table, report) {
     fill(results, errorState("These rows could not be read", error, button(undefined, "Try again", { onclick: retry }), smaller));
   }
 
-  /**
-   * @param {Field[]} fields
-   * @param {Route} route
-   * @param {AbortSignal} signal
-   */
-  function exportButton(fields, route, signal) {
-    const columns = fields.length < allFields.length ? fields.map((field) => field.path) : undefined;
-    const query = tableQuery("Export", table, call("exportUrl", { columns, where: route.where, orderBy: orderOf(route) }));
-    async function onclick() {
-      try {
-        h("a", { href: nearby(need(await request(query, signal), "table", "exportUrl")), download: "" }).click();
-      } catch (error) {
-        if (!signal.aborted) fill(warnings, notice("danger", "alert", messageOf(error)));
-      }
-    }
-    return button("download", "Export", {
-      class: "button quiet export",
-      title: "Download every page of these rows as Arrow",
-      onclick,
-    });
-  }
-
-  return { element: h("div", { class: "rows-view" }, toolbar.element, warnings, results, paging), show, rowIds: () => rowIds };
+  const rowIds = () => shown?.page.entries.map(({ row }) => row.rowId) ?? [];
+  return { element: h("div", { class: "rows-view" }, toolbar.element, warnings, results, paging), show, rowIds };
 }
 
 /** @param {Route} route */
-const isNarrowed = (route) => Boolean(route.where || route.search || route.like || route.sort);
+const isNarrowed = (route) => hasConditions(route) || sourceOf(route) !== "rows" || Boolean(route.sort);
 
 /** @param {Route} route */
 const showAllButton = (route) =>
@@ -173,7 +186,7 @@ function noRows(page, route) {
       "There are fewer rows than that.",
       button(undefined, "Go to the first page", { href: href({ ...route, ...FIRST_PAGE }) }),
     );
-  if (route.where || route.search || route.like)
+  if (hasConditions(route) || !["rows", "sample"].includes(sourceOf(route)))
     return emptyState("search", "No rows match", "Try other words, or a wider condition.", showAllButton(route));
   return emptyState(
     "table",

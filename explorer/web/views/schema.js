@@ -1,16 +1,19 @@
 /** @import { Column, Reply, Report, Table, View } from "../lib/types.js" */
 import { shareBar } from "../components/charts.js";
-import { badge, button, panel } from "../components/controls.js";
+import { badge, button, byteCount, panel } from "../components/controls.js";
 import { loadingState, messageOf, notice, partialErrors } from "../components/states.js";
-import { hasStatistics, statisticsPanel, statisticsSelection } from "../components/statistics.js";
+import { hasStatistics, statisticsPanel } from "../components/statistics.js";
 import { valueTree } from "../components/value.js";
 import { need, request } from "../lib/api.js";
+import { statisticsSelection } from "../lib/distribution.js";
 import { fill, h } from "../lib/dom.js";
-import { formatBytes, formatCount, plural, sum } from "../lib/format.js";
+import { formatCount, plural, sum } from "../lib/format.js";
 import { block, columnTree, tableQuery } from "../lib/queries.js";
 
 /** @typedef {Omit<Column, "children"> & { storedBytes: number | null, metadata: object | null, children?: SizedColumn[] }} SizedColumn */
-/** @typedef {{ name: string, type: string, columns: string[], unindexedRowCount: number | null }} Index */
+/** @typedef {import("../lib/types.js").Index & { type: string, unindexedRowCount: number | null }} Index */
+
+const BARS = 40;
 
 /**
  * @param {Table} table
@@ -22,7 +25,7 @@ export function createSchemaView(table, report) {
 
   /** @type {View["show"]} */
   async function show(_route, signal) {
-    const facts = `name path type kind nullable blobEncoding metadata${table.role ? "" : " storedBytes"}`;
+    const facts = `name path type kind nullable blobEncoding labels metadata${table.role ? "" : " storedBytes"}`;
     const selection = columnTree(facts, depthOf(table.columns));
     const reply = await request(
       tableQuery(
@@ -30,7 +33,7 @@ export function createSchemaView(table, report) {
         table,
         "metadata hasStableRowIds",
         block("columns", selection),
-        "indices { name type columns unindexedRowCount }",
+        "indices { name type kind metric columns unindexedRowCount unusedBecause }",
       ),
       signal,
     );
@@ -44,7 +47,7 @@ export function createSchemaView(table, report) {
 
     /** @param {SizedColumn} column */
     async function scan(column) {
-      const scanned = await request(tableQuery("Statistics", table, statisticsSelection(column)), signal);
+      const scanned = await request(tableQuery("Statistics", table, statisticsSelection(column, BARS)), signal);
       replies.unshift(scanned);
       report(replies, described);
       return scanned;
@@ -100,12 +103,17 @@ function dataTable(headings, rows, className) {
 }
 
 /** @param {Index} index */
-function indexRow({ name, type, columns, unindexedRowCount }) {
+function indexRow({ name, type, kind, metric, columns, unindexedRowCount, unusedBecause }) {
   return h(
     "tr",
     {},
     h("th", { scope: "row" }, name),
-    h("td", {}, type),
+    h(
+      "td",
+      {},
+      [kind ?? type, metric].filter(Boolean).join(", "),
+      unusedBecause && h("p", { class: "muted" }, `Not used: ${unusedBecause}`),
+    ),
     h("td", {}, h("code", {}, columns.join(", "))),
     h("td", {}, unindexedRowCount == null ? "unknown" : formatCount(unindexedRowCount)),
   );
@@ -170,7 +178,7 @@ function columnRows(column, depth, largest, scan) {
       "td",
       {},
       column.storedBytes != null &&
-        h("div", { class: "stored" }, h("span", {}, formatBytes(column.storedBytes)), shareBar(column.storedBytes, largest)),
+        h("div", { class: "stored" }, byteCount(column.storedBytes), shareBar(column.storedBytes, largest)),
     ),
     h("td", { class: "row-action" }, hasStatistics(column) && toggle),
   );

@@ -1,13 +1,13 @@
 /** @import { Report, Table, View } from "../lib/types.js" */
 import { barChart, splitChart, swatch } from "../components/charts.js";
-import { badge, facts, iconButton, panel } from "../components/controls.js";
+import { badge, byteCount, facts, iconButton, panel } from "../components/controls.js";
 import { icon } from "../components/icons.js";
 import { loadingState, partialErrors } from "../components/states.js";
 import { valueTree } from "../components/value.js";
 import { need, request } from "../lib/api.js";
 import { catalog } from "../lib/catalog.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
-import { formatAgo, formatBytes, formatCount, formatNumber, plural, toSentence } from "../lib/format.js";
+import { exactBytes, formatAgo, formatBytes, formatCount, formatNumber, plural, toSentence } from "../lib/format.js";
 import { block, call, tableQuery } from "../lib/queries.js";
 import { href, positiveInteger } from "../lib/route.js";
 
@@ -87,11 +87,7 @@ function figures({ trackedBytes, onDisk }) {
       h(
         "div",
         { class: "figure-value" },
-        h(
-          "strong",
-          { title: bytes !== undefined && `${formatCount(bytes)} bytes` },
-          bytes === undefined ? "Unknown" : formatBytes(bytes),
-        ),
+        h("strong", { title: bytes !== undefined && exactBytes(bytes) }, bytes === undefined ? "Unknown" : formatBytes(bytes)),
       ),
       h("p", {}, text),
     );
@@ -115,7 +111,7 @@ function figures({ trackedBytes, onDisk }) {
 function splitPanel(disk) {
   const unused =
     disk.unreferencedBytes > 0
-      ? `${formatBytes(disk.unreferencedBytes)} of the data and side files is not used by this version.`
+      ? `${plural(disk.unreferencedBytes, "byte")} of the data and side files are not used by this version.`
       : "This version uses every data and side file.";
   return panel(
     "What is on disk",
@@ -153,7 +149,13 @@ function findingCard({ code, severity, message, caveat, evidence }) {
   const tone = /** @type {const} */ ({ INFO: "accent", WARNING: "warning", ERROR: "danger" })[severity];
   /** @type {(name: string, value: unknown) => string | HTMLElement} */
   const figure = (name, value) =>
-    typeof value !== "number" ? valueTree(value) : /bytes/i.test(name) ? formatBytes(value) : formatNumber(value);
+    typeof value !== "number"
+      ? valueTree(value)
+      : /bytes/i.test(name)
+        ? byteCount(value)
+        : Number.isInteger(value)
+          ? formatCount(value)
+          : formatNumber(value);
   return h(
     "article",
     { class: "finding" },
@@ -194,7 +196,7 @@ function fragmentsPanel(fragments, total, paging) {
   const ends = { from: `Fragment ${first?.fragmentId}`, to: last === first ? "" : String(last?.fragmentId) };
   const bytes = fragments.map((f) => ({
     parts: [f.dataFileBytes ?? 0, f.sideFileBytes ?? 0],
-    label: `Fragment ${f.fragmentId}: ${formatBytes(f.dataFileBytes ?? 0)} of data files, ${formatBytes(f.sideFileBytes ?? 0)} of side files`,
+    label: `Fragment ${f.fragmentId}: ${formatCount(f.dataFileBytes ?? 0)} B of data files, ${formatCount(f.sideFileBytes ?? 0)} B of side files`,
   }));
   const rows = fragments.map((f) => ({
     parts: [0, 0, f.rowCount, f.deletedRowCount],

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lanceql/lanceql/internal/cell"
 	"github.com/lanceql/lanceql/internal/errcode"
-	"github.com/lanceql/lanceql/internal/query/columnar"
 )
 
 const (
@@ -142,67 +141,4 @@ func checkRange(argument string, n, least, most int) error {
 	default:
 		return nil
 	}
-}
-
-// Bin counts the values from From up to To. Only the last bin includes its To.
-type Bin struct {
-	From, To json.RawMessage
-	Count    int64
-}
-
-// Histogram divides the range of the finite values into bins of equal width. There are fewer than asked for
-// when the type has fewer values in that range.
-func (s *Summary) Histogram(bins int) ([]Bin, error) {
-	if err := checkRange("bins", bins, 1, maxBins); err != nil || !s.domain.hasAxis() {
-		return nil, err
-	}
-	if !s.finite.isSet {
-		return []Bin{}, nil
-	}
-	starts := slices.Compact(s.starts(int64(bins)))
-	histogram := make([]Bin, len(starts))
-	to, err := s.domain.json(s.finite.greatest)
-	for i, above := len(starts)-1, s.total; i >= 0 && err == nil; i-- {
-		below := s.below(starts[i])
-		histogram[i] = Bin{To: to, Count: above - below}
-		histogram[i].From, err = s.domain.json(starts[i])
-		to, above = histogram[i].From, below
-	}
-	return histogram, err
-}
-
-// starts gives each bin's lower edge, as a value of the column's type so that a filter can select the bin.
-func (s *Summary) starts(bins int64) []value {
-	d, starts := &s.domain, []value{s.finite.least}
-	if d.Kind == columnar.Float {
-		low, high := columnar.FloatOfRank(s.finite.least.rank), columnar.FloatOfRank(s.finite.greatest.rank)
-		halfWidth := (high/2 - low/2) / float64(bins) // the whole range may overflow
-		for i := int64(1); i < bins; i++ {
-			edge := d.Precision.Round(min(max(2*(low/2+float64(float64(i)*halfWidth)), low), high))
-			starts = append(starts, value{rank: columnar.FloatRank(edge)})
-		}
-		return starts
-	}
-	step := big.NewInt(1)
-	if d.Kind == columnar.Date { // a date64 counts milliseconds
-		step.SetInt64(columnar.Day / d.Unit)
-	}
-	low := d.steps(new(big.Int), s.finite.least)
-	span := d.steps(new(big.Int), s.finite.greatest)
-	span.Quo(span.Sub(span, low), step)
-	for i := int64(1); i < bins; i++ {
-		edge := big.NewInt(i) // i × span / bins, rounded up
-		edge.Quo(edge.Add(edge.Mul(edge, span), big.NewInt(bins-1)), big.NewInt(bins))
-		starts = append(starts, d.ofSteps(edge.Add(low, edge.Mul(edge, step))))
-	}
-	return starts
-}
-
-// below counts the finite values that are less than v.
-func (s *Summary) below(v value) int64 {
-	i, _ := slices.BinarySearchFunc(s.points[:len(s.points)-1], v, point.compare)
-	if s.origin == nil {
-		return s.points[i].below
-	}
-	return s.points[i].below + s.grid.below(s.domain.position(v, s.origin, new(big.Int)))
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -82,7 +83,7 @@ func TestFixtures(t *testing.T) {
 		s := summaryOf(t, open(t, testtables.Path(t, c.table)), c.column, c.where)
 		got := string(must(json.Marshal([]any{s.Count, s.NullCount, s.Min, s.Max, s.Sum, s.Mean, s.DistinctCount})))
 		var bins, top []string
-		for _, bin := range must(s.Histogram(2)) {
+		for _, bin := range must(s.Histogram(2, false)) {
 			bins = append(bins, fmt.Sprintf("{%s %s %d}", bin.From, bin.To, bin.Count))
 		}
 		for _, v := range must(s.TopValues(2)) {
@@ -127,9 +128,14 @@ func TestFiguresAgreeWithFiltersForEveryType(t *testing.T) {
 					expect(top.Count, expr.Filter{"eq": top.Value})
 				}
 			}
-			bins := must(s.Histogram(7))
-			for i, bin := range bins {
-				expect(bin.Count, expr.Filter{"ge": bin.From, map[bool]string{false: "lt", true: "le"}[i == len(bins)-1]: bin.To})
+			for _, round := range []bool{false, true} {
+				bins := must(s.Histogram(7, round))
+				for i, bin := range bins {
+					expect(bin.Count, expr.Filter{"ge": bin.From, map[bool]string{false: "lt", true: "le"}[i == len(bins)-1]: bin.To})
+				}
+				if len(bins) > 7 {
+					t.Errorf("there are %d bins", len(bins))
+				}
 			}
 		}
 	}
@@ -183,14 +189,42 @@ func TestApproximationsKeepTheirPromises(t *testing.T) {
 			t.Errorf("%s: %d top values, led by %s %d times; want %s %d times", values.DataType(), len(top), top[0].Value, top[0].Count, wantTop.Value, wantTop.Count)
 		}
 		var excess int64
-		wantBins := must(want.Histogram(50))
-		for i, bin := range must(got.Histogram(50)) {
+		wantBins := must(want.Histogram(50, false))
+		for i, bin := range must(got.Histogram(50, false)) {
 			if excess += bin.Count - wantBins[i].Count; string(bin.From) != string(wantBins[i].From) || max(excess, -excess) > 20 {
 				t.Errorf("%s: the bin from %s has %d; want %d from %s", values.DataType(), bin.From, bin.Count, wantBins[i].Count, wantBins[i].From)
 			}
 		}
 		if excess != 0 {
 			t.Errorf("%s: the bins are out by %d in all", values.DataType(), excess)
+		}
+	}
+}
+
+func TestRoundBins(t *testing.T) {
+	for _, c := range []struct {
+		dataType     arrow.DataType
+		values, want string
+	}{
+		{arrow.PrimitiveTypes.Int8, `[1, 2, 2, 5]`, `1:1 2:2 3:0 4:0 5:1`},
+		{arrow.PrimitiveTypes.Int64, `[1991, 2023]`, `1991:1 2000:0 2010:0 2020:1`},
+		{arrow.PrimitiveTypes.Int64, `[-7, 3]`, `-7:1 -5:0 0:1`},
+		{arrow.PrimitiveTypes.Uint64, `[0, 30]`, `0:1 10:0 20:0 30:1`},
+		{arrow.PrimitiveTypes.Float64, `[37.7712, 37.7749]`, `37.7712:1 37.772:0 37.773:0 37.774:1`},
+		{arrow.PrimitiveTypes.Float32, `[0.7, 0.9, 1.1]`, `0.7:1 0.8:0 0.9:1 1:1`},
+		{arrow.PrimitiveTypes.Float64, `[-1.7e308, 1.7e308]`, `-1.7e+308:1 -1e+308:0 0:0 1e+308:1`},
+		{arrow.PrimitiveTypes.Float64, `[0, 5e-324]`, `0:2`},
+		{&arrow.Decimal128Type{Precision: 6, Scale: 2}, `["1001.34", "1999.85"]`, `"1001.34":1 "1200.00":0 "1400.00":0 "1600.00":0 "1800.00":1`},
+		{arrow.FixedWidthTypes.Date64, `["2024-02-28", "2024-03-01"]`, `"2024-02-28":1 "2024-02-29":0 "2024-03-01":1`},
+		{arrow.FixedWidthTypes.Time32s, `["09:10:00", "09:50:01"]`, `"09:10:00":1 "09:20:00":0 "09:30:00":0 "09:40:00":0 "09:50:00":1`},
+	} {
+		values, _, err := array.FromJSON(memory.DefaultAllocator, c.dataType, strings.NewReader(c.values))
+		var got []string
+		for _, bin := range must(summarise(must(values, err), defaultLimits).Histogram(5, true)) {
+			got = append(got, fmt.Sprintf("%s:%d", bin.From, bin.Count))
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s %s: the bins start at %s; want %s", c.dataType, c.values, got, c.want)
 		}
 	}
 }
@@ -204,7 +238,7 @@ func TestWorkersAddUp(t *testing.T) {
 		if s.Count != 39_960 || *s.Sum != wantSum || string(s.Max) != "39999" || s.Exact != (l == defaultLimits) {
 			t.Errorf("%v: count %d, sum %v, max %s, exact %t", l, s.Count, *s.Sum, s.Max, s.Exact)
 		}
-		for _, bin := range must(s.Histogram(40)) {
+		for _, bin := range must(s.Histogram(40, false)) {
 			if bin.Count != 999 {
 				t.Errorf("%v: the bin from %s has %d; want 999", l, bin.From, bin.Count)
 			}
@@ -249,7 +283,7 @@ func TestCache(t *testing.T) {
 func TestArgumentsOutOfRange(t *testing.T) {
 	s := summaryOf(t, open(t, testtables.Path(t, "items")), "id", "")
 	for n, want := range map[int]errcode.Code{-1: errcode.BadInput, 1001: errcode.LimitExceeded} {
-		_, binsErr := s.Histogram(n)
+		_, binsErr := s.Histogram(n, false)
 		if _, topErr := s.TopValues(n); errcode.Of(binsErr) != want || errcode.Of(topErr) != want {
 			t.Errorf("%d: got %v and %v; want %s", n, binsErr, topErr, want)
 		}

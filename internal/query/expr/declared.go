@@ -110,7 +110,7 @@ func itemsResult(others ...int) resultType {
 
 // commonResult holds the values of all the arguments.
 func commonResult(args []*node) arrow.DataType {
-	t := arrow.DataType(arrow.Null)
+	t := arrow.Null
 	for _, a := range args {
 		t = commonArrowType(t, arrowTypeOf(a))
 	}

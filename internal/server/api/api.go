@@ -83,7 +83,7 @@ func New(config Config) *Handler {
 			Config: query.Config{Catalog: config.Catalog, Limits: config.Limits, NoIndices: config.NoIndices, Statistics: aggregate.NewCache(), Rules: config.Rules},
 			Signer: config.Signer, Pictures: config.Pictures, Hooks: config.Hooks,
 		},
-		Health: config.Health, Version: config.Version,
+		Health: config.Health, Typed: config.Typed, Version: config.Version,
 	})
 	h := &Handler{config: config, root: root}
 	h.documents = newTextCache(documentCacheBytes, func(query string, _ *ast.QueryDocument) int { return len(query) * astBytesPerByte })

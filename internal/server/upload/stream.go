@@ -9,8 +9,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/lanceql/lanceql/internal/base/pool"
 	"github.com/lanceql/lanceql/internal/cost"
 	"github.com/lanceql/lanceql/internal/errcode"
 	"github.com/lanceql/lanceql/internal/limits"
@@ -111,10 +111,10 @@ func (a allocator) Allocate(size int) []byte {
 		panic(a.fail(limits.Exceeded("max-upload-batch-bytes",
 			"a batch needs %d bytes, and may have at most %d; send smaller batches", size, a.maxBatchBytes)))
 	}
-	if err := cost.Reserve(a.ctx, int64(size)); err != nil {
+	if err := cost.Reserve(a.ctx, pool.Capacity(int64(size))); err != nil {
 		panic(a.fail(err))
 	}
-	return memory.DefaultAllocator.Allocate(size)
+	return pool.Get(size)
 }
 
 func (a allocator) Reallocate(size int, old []byte) []byte {
@@ -125,6 +125,6 @@ func (a allocator) Reallocate(size int, old []byte) []byte {
 }
 
 func (a allocator) Free(buffer []byte) {
-	cost.Release(a.ctx, int64(len(buffer)))
-	memory.DefaultAllocator.Free(buffer)
+	cost.Release(a.ctx, int64(cap(buffer)))
+	pool.Put(buffer)
 }
