@@ -1,11 +1,6 @@
 #!/usr/bin/env bash
-# Lints and type-checks the explorer, then drives it in headless Chromium against the real server.
+# Lints and type-checks the explorer, then drives it in headless Chromium and Firefox against the real server.
 set -euo pipefail
-
-if [[ -z ${CHROMIUM:-} ]] && ! command -v chromium chromium-browser google-chrome >/dev/null; then
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
-fi
 
 # The playground's test plays the CDN with these. They are the versions that gqlgen's page names, and its hashes check them.
 export GRAPHIQL_PACKAGES=$TOOLS/graphiql

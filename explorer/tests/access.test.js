@@ -83,7 +83,7 @@ pageTest("a server that cannot be reached is an error to retry", { base, tolerat
   await visit({ table: "items" });
   await expectText(page.getByRole("alert"), /cannot be reached/);
   await page.unrouteAll();
-  await page.getByRole("button", { name: "Try again" }).click();
+  await page.getByRole("alert").getByRole("button", { name: "Try again" }).click();
   await expectColumn(page, "id", [0, 1]);
   await expectText(page.locator(".table-link[aria-current]"), /300 rows/);
 });

@@ -1,31 +1,44 @@
+// Playwright drives only a Firefox of its own making, so this test uses Puppeteer, which takes an ordinary one.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { database, decoded, eventually, expectColumn, expectText, launchFirefox, playsPast, serve, submit } from "./harness.js";
+import puppeteer from "puppeteer-core";
+import { database, eventually, findProgram, serve } from "./harness.js";
 
 const base = await serve(database("demo/pictures", "demo/videos"));
 
-test("in Firefox a picture shows, a filter and a search apply, and a video seeks", async () => {
-  const page = await (await launchFirefox()).newPage({ viewport: { width: 1360, height: 860 } });
+test("in Firefox a picture shows, a filter and a search apply, and a video seeks", async (t) => {
+  const browser = await puppeteer.launch({
+    browser: "firefox",
+    executablePath: findProgram("FIREFOX", "firefox-esr", "firefox"),
+    defaultViewport: { width: 1360, height: 860 },
+    // It looks up no name, so nothing leaves this machine.
+    extraPrefsFirefox: { "network.dns.disabled": true, "network.trr.mode": 5 },
+  });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
+  const expect = (selector, holds, ...args) =>
+    eventually(async () => assert.ok(await page.$eval(selector, holds, ...args), selector));
+  const expectText = (selector, text) => expect(selector, (element, text) => element.textContent.includes(text), text);
 
   await page.goto(`${base}#table=pictures`);
-  await expectColumn(page, "id", [0, 1]);
-  assert.ok((await decoded(page.locator(".grid img").first()))[0] > 100);
-  await page.getByRole("link", { name: /^planet: 30 rows/ }).click();
-  await expectText(page.locator(".range"), /of 30 matching rows/);
-  await submit(page, "Condition", "id > 1");
-  await expectText(page.locator(".range"), /of 29 matching rows/);
-  await page.getByLabel("Search text").pressSequentially("ringe");
-  await expectText(page.locator(".results mark").first(), /^ringed$/);
+  await expect(".grid img", (image) => image.naturalWidth > 100);
+  await page.locator('a[aria-label="planet: 30 rows"]').click();
+  await expectText(".range", "of 30 matching rows");
+  await page.type('[aria-label="Condition"]', "id > 1\n");
+  await expectText(".range", "of 29 matching rows");
+  await page.type('[aria-label="Search text"]', "ringe");
+  await expectText(".results mark", "ringed");
 
-  await page.locator(".table-link", { hasText: "videos" }).click();
-  await page.getByRole("link", { name: "Open row 0", exact: true }).click();
-  const video = page.locator("dialog video");
-  await playsPast(video, 0.2);
-  const late = await video.evaluate((player) => (player.pause(), (player.currentTime = player.duration - 1.5)));
-  await eventually(async () => assert.ok(await video.evaluate((player) => !player.seeking && player.videoWidth > 0)));
-  await video.evaluate((player) => player.play());
-  await playsPast(video, late + 0.2);
+  await page.locator('.table-link[title="videos"]').click();
+  await expectText("h1", "videos");
+  await page.locator('[aria-label="Open row 0"]').click();
+  await expect("dialog video", (video) => video.currentTime > 0.2 && video.videoWidth > 0);
+  await page.$eval("dialog video", (video) => (video.pause(), (video.currentTime = video.duration - 1)));
+  await expect("dialog video", (video) => !video.seeking && Math.abs(video.currentTime - (video.duration - 1)) < 0.1);
+  await page.$eval("dialog video", (video) => video.play());
+  await expect("dialog video", (video) => video.currentTime > video.duration - 0.8);
   assert.deepEqual(faults, []);
 });

@@ -8,12 +8,12 @@ import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BINARY = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
 export const PYTHON = process.env.PYTHON ?? "python3";
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 8_000;
 
 const cleanups = [];
 after(async () => {
@@ -71,7 +71,7 @@ export async function start(folder, ...flags) {
   throw new Error(`the server did not start: ${output}`);
 }
 
-function findProgram(variable, ...names) {
+export function findProgram(variable, ...names) {
   const folders = process.env.PATH.split(path.delimiter);
   const candidates = names.flatMap((name) => folders.map((folder) => path.join(folder, name)));
   return (
@@ -79,17 +79,6 @@ function findProgram(variable, ...names) {
     candidates.find((candidate) => fs.existsSync(candidate)) ??
     assert.fail(`install ${names[0]}, or set ${variable}`)
   );
-}
-
-/** An ordinary Firefox, driven over WebDriver BiDi. It looks up no name, so nothing leaves this machine. */
-export async function launchFirefox() {
-  const launched = await firefox.launch({
-    channel: "moz-firefox",
-    executablePath: findProgram("FIREFOX", "firefox-esr", "firefox"),
-    firefoxUserPrefs: { "network.dns.disabled": true, "network.trr.mode": 5 },
-  });
-  cleanups.push(() => launched.close());
-  return launched;
 }
 
 let launching;

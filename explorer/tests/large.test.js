@@ -101,7 +101,7 @@ pageTest("of 200 columns, only those near the view are drawn", { base }, async (
   for (const left of [9000, 8400, 9300, 0]) {
     await page.locator(".results").evaluate((results, x) => (results.scrollLeft = x), left);
     await eventually(async () => {
-      const texts = await page.evaluate(() => [320, 1350].map((x) => document.elementFromPoint(x, 320).closest("td").innerText));
+      const texts = await page.evaluate(() => [320, 1350].map((x) => document.elementFromPoint(x, 285).closest("td").innerText));
       const drawn = await page.locator("thead .column-name").allTextContents();
       const first = Number(drawn[0].slice(1));
       assert.ok(texts.every((text) => text.startsWith("r50c")) && drawn.length < 40, `${texts} among ${drawn}`);

@@ -14,7 +14,7 @@ const lost = [
   return names.map((name, i) => [path.join(damaged, `${table}.lance`, name), path.join(spare, `${table}${i}`)]);
 });
 for (const [file, away] of lost) fs.renameSync(file, away);
-const base = await serve(damaged);
+const base = await serve(damaged, "--walk-lifetime=1ms");
 
 const card = (page, name) => page.locator(".table-card", { has: page.getByRole("heading", { name, exact: true }) });
 

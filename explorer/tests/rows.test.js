@@ -10,7 +10,7 @@ pageTest("a condition, a sort and paging change the rows, and the back button un
   await expectColumn(page, "id", [1, 4, 7]);
   await expectText(page.locator(".range"), /1–50 of 90 matching rows/);
   await page.getByRole("link", { name: /^id/ }).click();
-  await page.locator('[aria-sort="ascending"] a').click();
+  await page.locator('[aria-sort="ascending"] > a').click();
   await expectColumn(page, "id", [298, 295]);
   await page.getByRole("link", { name: "Next page" }).click();
   await expectText(page.locator(".range"), /51–90 of 90/);
@@ -57,8 +57,8 @@ pageTest("a slow reply never overwrites a newer one", { base }, async ({ page, v
     window.fetch = async (url, options) => {
       const response = await realFetch(url, options);
       if (!options.body?.includes("id >= 100")) return response;
-      const body = await response.json();
-      return { status: 200, json: () => new Promise((resolve) => (window.release = () => resolve(body))) };
+      const body = await response.text();
+      return { status: 200, text: () => new Promise((resolve) => (window.release = () => resolve(body))) };
     };
   });
   await visit({ table: "items" });

@@ -44,12 +44,21 @@ async function start() {
   for (const sheet of document.querySelectorAll("link.fallback")) sheet.remove();
   for (const sheet of document.querySelectorAll("link[media]")) sheet.removeAttribute("media");
   const storage = storageOf(api);
-  // GraphiQL lays out its panes by what it has stored, and so would hide the panel that `visiblePlugin` opens.
-  if (!storage.getItem("graphiql:tabState")) storage.setItem("graphiql:visiblePlugin", explorer.title);
   const other = api ? { href: "playground", text: "generic API" } : { href: "playground?api=typed", text: "typed API" };
   const link = React.createElement("a", { href: other.href, className: "graphiql-logo-link" }, `Switch to the ${other.text}`);
   const logo = React.createElement(GraphiQL.Logo, null, link);
   ReactDOM.createRoot(root).render(React.createElement(GraphiQL, { fetcher, defaultQuery, plugins: [explorer], storage }, logo));
+  openPanel(explorer.title);
+}
+
+/**
+ * GraphiQL's `visiblePlugin` takes effect after it has laid out its panes, and so leaves the panel with no width. Its button works.
+ * @param {string} title
+ */
+function openPanel(title) {
+  const opener = root.querySelector(`[aria-label="Show ${title}"]`);
+  if (opener instanceof HTMLElement) opener.click();
+  else requestAnimationFrame(() => openPanel(title));
 }
 
 /**

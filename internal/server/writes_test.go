@@ -143,7 +143,7 @@ func TestANewTableStaysInsidePath(t *testing.T) {
 	s.upload(createT, twoRows(t)).wantAt(t, "data.result.version", "1")
 	must(t, os.Rename(filepath.Join(dir, "t.lance"), filepath.Join(dir, "bare")))
 	names := map[string]string{"bare": "CONFLICT", "bare/data/x": "BAD_INPUT"}
-	for _, name := range []string{"", "..", "../x", "a/../../x", outside + "/x", "a//b", "a/", ".hidden", "a\x00", "t.lance/x", "a/_versions/x", strings.Repeat("x", 300)} {
+	for _, name := range []string{"", "..", "../x", "a/../../x", outside + "/x", "a//b", "a/", ".hidden", "a\x00", "t.lance/x", "a/_versions/x", "0123abcd_a$b", strings.Repeat("x", 300)} {
 		names[name] = "BAD_INPUT"
 	}
 	if os.Symlink(outside, filepath.Join(dir, "link")) == nil {

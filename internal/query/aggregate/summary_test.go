@@ -213,7 +213,7 @@ func TestRoundBins(t *testing.T) {
 		{arrow.PrimitiveTypes.Float64, `[37.7712, 37.7749]`, `37.7712:1 37.772:0 37.773:0 37.774:1`},
 		{arrow.PrimitiveTypes.Float32, `[0.7, 0.9, 1.1]`, `0.7:1 0.8:0 0.9:1 1:1`},
 		{arrow.PrimitiveTypes.Float64, `[-1.7e308, 1.7e308]`, `-1.7e+308:1 -1e+308:0 0:0 1e+308:1`},
-		{arrow.PrimitiveTypes.Float64, `[0, 5e-324]`, `0:2`},
+		{arrow.PrimitiveTypes.Float64, `[0, 5e-324]`, `0:1 5e-324:1`},
 		{&arrow.Decimal128Type{Precision: 6, Scale: 2}, `["1001.34", "1999.85"]`, `"1001.34":1 "1200.00":0 "1400.00":0 "1600.00":0 "1800.00":1`},
 		{arrow.FixedWidthTypes.Date64, `["2024-02-28", "2024-03-01"]`, `"2024-02-28":1 "2024-02-29":0 "2024-03-01":1`},
 		{arrow.FixedWidthTypes.Time32s, `["09:10:00", "09:50:01"]`, `"09:10:00":1 "09:20:00":0 "09:30:00":0 "09:40:00":0 "09:50:00":1`},

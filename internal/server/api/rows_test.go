@@ -126,7 +126,7 @@ func TestLookAhead(t *testing.T) {
 // Every field under a row is written by hand, so the schema cannot make the compiler ask for one.
 func TestEveryFieldOfARowHasAWriter(t *testing.T) {
 	schema := graph.NewExecutableSchema(graph.Config{}).Schema()
-	columns := map[string]string{"blobs": "gallery", "blob": "download.image_bytes", "vector": "id"}
+	columns := map[string]string{"blobs": "gallery", "blobCount": "gallery", "blob": "download.image_bytes", "vector": "id"}
 	var everything func(typeName string) string
 	everything = func(typeName string) string {
 		var selection strings.Builder
@@ -154,7 +154,7 @@ func TestEveryFieldOfARowHasAWriter(t *testing.T) {
 	}
 	check("blobs_nested", "rows"+everything("RowConnection"))
 	columns["blob"] = "blob"
-	columns["blobs"] = "id"
+	columns["blobs"], columns["blobCount"] = "id", "id"
 	check("blobs_v2", "rows"+everything("RowConnection"))
 	check("blobs_legacy_21", "rows"+everything("RowConnection"))
 	columns["blob"], columns["vector"] = "video", "vector"

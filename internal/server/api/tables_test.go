@@ -29,6 +29,19 @@ func damage(t *testing.T, database, pattern string, nth int) {
 	}
 }
 
+func TestHistoryOutlastsTheLatestVersion(t *testing.T) {
+	database := testtables.Copy(t, "history")
+	damage(t, database, "history.lance/_versions/*.manifest", 0)
+	r := serve(t, database).on("history", "versions { version rowCount } tags { name } branches").fails("CORRUPT")
+	r.errorPaths("[[table versions 0 rowCount]]").has("versions.*.rowCount", `[null, 5, 6, 3]`).has("tags.*.name", `["first", "tried", "v1.0"]`)
+}
+
+func TestTypedName(t *testing.T) {
+	s := serveFixtures(t)
+	name := get[string](s.on("names v1.2 #猫", "typedName").succeeds(), "typedName")
+	s.typed().ask(`{ found: ` + name + ` { version } }`).succeeds().has("found.version", "1")
+}
+
 func TestPickingAVersion(t *testing.T) {
 	s := serveFixtures(t)
 	for arguments, want := range map[string]string{
