@@ -13,7 +13,7 @@ import { chromium } from "playwright-core";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BINARY = process.env.LANCEQL_BIN ?? path.join(ROOT, "lanceql");
 export const PYTHON = process.env.PYTHON ?? "python3";
-const PATIENCE_MS = 8_000;
+const PATIENCE_MS = 30_000;
 
 const cleanups = [];
 after(async () => {

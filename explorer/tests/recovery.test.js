@@ -62,6 +62,20 @@ pageTest("pictures come back after the server restarts", restarted, async ({ pag
   await restart();
   await rows.last().scrollIntoViewIfNeeded();
   await decoded(rows.last().locator("img"));
+
+  await visit({ table: "pictures", view: "query" });
+  const results = page.locator(".result-media");
+  await decoded(results.first().locator("img"));
+  await restart();
+  await eventually(async () => {
+    await results.last().scrollIntoViewIfNeeded();
+    assert.ok(
+      await results
+        .last()
+        .locator("img")
+        .evaluate((image) => image.naturalWidth > 0),
+    );
+  });
 });
 
 pageTest("a download and a video work after the server restarts", restarted, async ({ page, visit }) => {

@@ -50,13 +50,23 @@ export async function keepUrlsFresh(reply, signal) {
     else due = Date.now() + 2 * tick;
   }
   const timer = setInterval(() => Date.now() >= due && renew(), tick);
-  renewers.add(renew);
-  signal.addEventListener("abort", () => (clearInterval(timer), renewers.delete(renew)));
+  signal.addEventListener("abort", () => clearInterval(timer));
+  whenUrlsEnd(signal, renew);
 }
 
 /** @type {Set<() => Promise<void>>} */
 const renewers = new Set();
 const renewAll = () => Promise.all([...renewers].map((renew) => renew()));
+
+/**
+ * Calls back when the page's URLs may have stopped working, until the signal is aborted.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} renew
+ */
+export function whenUrlsEnd(signal, renew) {
+  renewers.add(renew);
+  signal.addEventListener("abort", () => renewers.delete(renew));
+}
 
 const RENEWAL_DELAY_MS = 1000;
 /** @type {number | undefined} */

@@ -12,10 +12,14 @@ import { atVersion, versionsIn } from "../lib/queries.js";
 import { currentRoute, href, navigate, tableRoute } from "../lib/route.js";
 import { asCurl, asPython } from "../lib/snippets.js";
 import { starterFor, starterQuery } from "../lib/starter.js";
+import { whenUrlsEnd } from "../lib/urls.js";
 import { parseExactly } from "../lib/values.js";
 
 const ERRORS_LISTED = 5;
 const JSON_MAX_CHARACTERS = 1_000_000;
+
+/** @param {string} query */
+const mayWrite = (query) => /\bmutation\b/.test(query);
 
 /**
  * @param {Table | undefined} table
@@ -61,11 +65,24 @@ export function createQueryView(table, report) {
       const reply = await request(editor.text, signal, { variables: variables(), api: currentRoute().api });
       report([reply], { bytes: mediaBytesIn(reply.data), what: "of media" });
       draw(reply, signal);
+      if (!mayWrite(reply.query)) keepMediaAlive(reply, signal);
     } catch (error) {
       if (signal.aborted) return;
       showFailure(error);
     }
     output.ariaBusy = null;
+  }
+
+  /**
+   * @param {Reply} reply
+   * @param {AbortSignal} signal
+   */
+  function keepMediaAlive(reply, signal) {
+    whenUrlsEnd(signal, async () => {
+      const shown = JSON.stringify(reply.data) ?? "";
+      const fresh = shown.includes("/blobs/") && (await request(reply.query, signal, reply).catch(() => undefined));
+      if (fresh && fresh.data && JSON.stringify(fresh.data) !== shown) draw((reply = fresh), signal);
+    });
   }
 
   /** @param {unknown} error */
@@ -209,7 +226,7 @@ export function createQueryView(table, report) {
     variablesFold.open ||= Boolean(variablesEditor.text);
 
     // A link, Back or a reload must never write to a table. Nor is text run that was left half typed.
-    const isHeld = /\bmutation\b/.test(editor.text) || (draft && draft.query !== draft.origin);
+    const isHeld = mayWrite(editor.text) || (draft && draft.query !== draft.origin);
     const wasAskedFor = submitted === href(route);
     submitted = undefined;
     if (wasAskedFor || !isHeld) return run();
