@@ -4,6 +4,7 @@ Each turn has a new table, a new server and a new process, which runs this file,
 """
 
 import json
+import os
 import re
 import shutil
 import statistics
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 from processes import BenchmarkError, Server, free_port
@@ -66,13 +67,21 @@ def in_new_process(target: str | Path) -> tuple[float, int]:
     return seconds, peak
 
 
-def turn(binary: Path | None, rows: int, scratch: Path) -> tuple[float, list[int]]:
-    """The seconds and each process's peak. Without a binary it is the engine's turn."""
+class Turn(NamedTuple):
+    seconds: float
+    # What the disk then still took to write. The engine returns before its files are durable.
+    syncing: float
+    peaks: list[int]
+
+
+def turn(binary: Path | None, rows: int, scratch: Path) -> Turn:
+    """Without a binary it is the engine's turn."""
     import lance
 
     location = scratch / "backfill" / "filled.lance"
     ids = pa.table({"id": range(rows)})
     lance.write_dataset(ids, location, max_rows_per_file=-(-rows // FRAGMENTS), data_storage_version="2.2")
+    os.sync()
     if binary is None:
         seconds, *peaks = in_new_process(location)
     else:
@@ -83,29 +92,33 @@ def turn(binary: Path | None, rows: int, scratch: Path) -> tuple[float, list[int
             seconds, *peaks = *in_new_process(f"http://127.0.0.1:{port}"), server.memory("VmHWM")
         finally:
             server.stop()
+    began = time.perf_counter()
+    os.sync()
+    syncing = time.perf_counter() - began
     for id, blob in enumerate(lance.dataset(location).take_blobs("blob", indices=list(range(rows)))):
         if blob is None or blob.read() != payload(id):
             raise BenchmarkError(f"a backfill left a wrong value in row {id}")
     shutil.rmtree(location.parent)
-    return seconds, [int(peak) for peak in peaks]
+    return Turn(seconds, syncing, [int(peak) for peak in peaks])
 
 
 def compare(report: "Report", binary: Path, rows: int, rounds: int, scratch: Path) -> None:
     from report import duration, mebibytes, verdict
     from workloads import ENGINE
 
-    turns: dict[Path | None, list[tuple[float, list[int]]]] = {binary: [], None: []}
+    turns: dict[Path | None, list[Turn]] = {binary: [], None: []}
     for number in range(min(rounds, MOST_ROUNDS)):
         for who in reversed(turns) if number % 2 else turns:
             turns[who].append(turn(who, rows, scratch))
-    ours, theirs = ([seconds for seconds, _ in results] for results in turns.values())
     title = f"Backfill {rows * BLOB_BYTES / 1e9:g} GB of blobs"
-    ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
-    our_text, their_text = (duration(statistics.median(times)) for times in (ours, theirs))
-    report.compare(title, our_text, ENGINE, their_text, ratios, round(1 / SLOWDOWN_TARGET, 3))
-    engine = mebibytes(max(peaks[0] for _, peaks in turns[None]))
+    for peer, synced, aim in (ENGINE, 0, round(1 / SLOWDOWN_TARGET, 3)), (f"{ENGINE}, then `sync`", 1, None):
+        ours, theirs = ([done.seconds + synced * done.syncing for done in results] for results in turns.values())
+        ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
+        our_text, their_text = (duration(statistics.median(times)) for times in (ours, theirs))
+        report.compare(title, our_text, peer, their_text, ratios, aim)
+    engine = mebibytes(max(done.peaks[0] for done in turns[None]))
     for i, side in enumerate(("client", "server")):
-        peak = max(peaks[i] for _, peaks in turns[binary])
+        peak = max(done.peaks[i] for done in turns[binary])
         target = verdict(f"under {MEMORY_TARGET / 1e6:g} MB", peak < MEMORY_TARGET)
         report.peaks.rows.append([f"{title}: the {side}", mebibytes(peak), ENGINE, engine, target])
 

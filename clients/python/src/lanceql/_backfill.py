@@ -102,9 +102,9 @@ class Pass:
             if outcome.errors:
                 self._bar.set_postfix(skipped=result.skipped)
             if not self._fixed:
-                growth = min(
-                    4, _BATCH_SECONDS / max(outcome.seconds, 1e-3), _upload.BATCH_BYTES / max(outcome.bytes, 1)
-                )
+                growth = min(4, _BATCH_SECONDS / max(outcome.seconds, 1e-3))
+                if self._job.udf.takes != "values":  # A scalar UDF's values are saved as they come, and not held.
+                    growth = min(growth, _upload.BATCH_BYTES / max(outcome.bytes, 1))
                 self._rows = max(int(rows * growth), 1)
             self._close_one(fragment)
 

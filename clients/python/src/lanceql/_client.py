@@ -72,6 +72,8 @@ class Client:
         else:
             url += "/upload?" + urlencode({"query": query, "variables": json.dumps(arguments)})
             headers = headers | {"Content-Type": "application/vnd.apache.arrow.stream"}
+            if isinstance(stream, list):  # Without a length, urllib3 copies each piece into a chunk.
+                headers["Content-Length"] = str(sum(map(len, stream)))
         timeout = max(self.timeout, _mutations.LEAST_TIMEOUT)
         repeatable, pauses = mutation in _mutations.REPEATABLE, list(_mutations.PAUSES_WHEN_BUSY)
         while True:
