@@ -146,7 +146,7 @@ type budget struct {
 }
 
 func defaultBudget() budget {
-	return budget{table: max(48<<20/int64(scan.Workers()), 2<<20), cachedTable: 512 << 10, run: 2 << 20, runs: 32 << 20}
+	return budget{table: max(32<<20/int64(scan.Workers()), 2<<20), cachedTable: 512 << 10, run: 2 << 20, runs: 16 << 20}
 }
 
 // Compile checks a request without reading a row. maxDepth is how deep an expression may nest.
