@@ -39,7 +39,7 @@ func TestHistoryOutlastsTheLatestVersion(t *testing.T) {
 func TestTypedName(t *testing.T) {
 	s := serveFixtures(t)
 	name := get[string](s.on("names v1.2 #猫", "typedName").succeeds(), "typedName")
-	s.typed().ask(`{ found: ` + name + ` { version } }`).succeeds().has("found.version", "1")
+	s.typed().ask(fmt.Sprintf(`{ found: %s { version } }`, name)).succeeds().has("found.version", "1")
 }
 
 func TestPickingAVersion(t *testing.T) {
