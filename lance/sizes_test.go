@@ -16,6 +16,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lanceql/lanceql/internal/testing/testtables"
 	"github.com/lanceql/lanceql/lance"
@@ -323,6 +324,31 @@ func (s sized) checkCancellation(t *testing.T) {
 	defer cancel()
 	_, err := table.Take(lance.WithMeter(ctx, &cancellingMeter{cancel: cancel}), lance.Offsets(2500), column)
 	wantError(t, err, context.Canceled)
+}
+
+func TestDescriptorsOfLongListsLeaveMostSmallValuesUnread(t *testing.T) {
+	const rows, frames, frameSize = 100, 1000, 2000
+	lists := array.NewListBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
+	lists.Append(true)
+	for range frames {
+		lists.ValueBuilder().(*array.BinaryBuilder).Append(make([]byte, frameSize))
+	}
+	row := lists.NewArray()
+	schema := arrow.NewSchema([]arrow.Field{{Name: "frames", Type: row.DataType()}}, nil)
+	batches := slices.Repeat([]arrow.RecordBatch{array.NewRecordBatch(schema, []arrow.Array{row}, 1)}, rows)
+	writer := lance.NewWriter(newReader(t, lance.Options{}))
+	table := must(writer.Create(t.Context(), t.TempDir()+"/t.lance", must(array.NewRecordReader(schema, batches))(t), lance.CreateOptions{}))(t)
+
+	offsets := make([]uint64, rows)
+	for i := range offsets {
+		offsets[i] = uint64(i)
+	}
+	ctx, meter := testtables.Metered(t)
+	taken := must(table.Take(ctx, lance.Offsets(offsets...), table.Columns()[0].AsBlob()))(t)
+	last := blobsOfRow(t, table, taken.Column(0), rows-1)
+	if read := meter.Usage().ReadBytes; read > rows*frames*frameSize/3 || len(last) != frames || last[frames-1].Size != frameSize {
+		t.Errorf("it read %d bytes, and the last row has %d values", read, len(last))
+	}
 }
 
 func TestAsBlobKeepsAColumnsIdentity(t *testing.T) {

@@ -21,6 +21,8 @@ import (
 
 	"github.com/lanceql/lanceql/internal/query/role"
 	"github.com/lanceql/lanceql/internal/server/api"
+	"github.com/lanceql/lanceql/internal/testing/buckettest"
+	"github.com/lanceql/lanceql/internal/testing/testtables"
 )
 
 const arrowContent = "application/vnd.apache.arrow.stream"
@@ -230,4 +232,25 @@ func TestReplicasShareABackfillAndVerifyWhatIsHandedBack(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(dir, "t.lance")))
 	a.upload(createT, twoRows(t)).wantAt(t, "data.result.version", "1")
 	stage(id, `[{"_rowaddr": 1, "value": "stale"}]`).wantError(t, "GONE", "replaced")
+}
+
+func TestEachWriteToABucketIsSeenAtOnce(t *testing.T) {
+	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+		s := start(t, b.Upload(testtables.Copy(t, "empty"), "db"), withStore(b.Store()), allowingWrites)
+		wantNotes := func(want string) {
+			t.Helper()
+			rows := s.query(`{ table(name: "t") { rows { nodes { n: value(column: "note") } } } }`)
+			if !strings.Contains(string(rows.body), want) {
+				t.Errorf("got %s; want %s", rows.body, want)
+			}
+		}
+		s.upload(createT, twoRows(t)).wantAt(t, "data.result.version", "1")
+		s.query(`{ tables { name } }`).wantAt(t, "data.tables.1.name", "t")
+		wantNotes(`[{"n":"one"},{"n":null}]`)
+		s.upload(appendT, twoRows(t)).wantAt(t, "data.result.version", "2")
+		id := s.post(`mutation { startBackfill(table: "t", column: "note") { id } }`).at("data.startBackfill.id")
+		s.upload(fmt.Sprintf("stageValues(backfill: %q)", id), arrowStream(t, "_rowaddr", "value", `[{"_rowaddr": 1, "value": "two"}]`)).wantAt(t, "data.result", "1")
+		s.query(`mutation { commitFragment(backfill: %q, fragmentId: 0) { version } }`, id).wantAt(t, "data.commitFragment.version", "3")
+		wantNotes(`[{"n":"one"},{"n":"two"},{"n":"one"},{"n":null}]`)
+	})
 }

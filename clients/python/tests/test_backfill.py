@@ -5,6 +5,7 @@ import uuid
 from concurrent.futures import ProcessPoolExecutor
 
 import lance
+import lancedb
 import lanceql
 import numpy as np
 import pyarrow as pa
@@ -222,3 +223,13 @@ def test_no_value_lands_on_another_row_when_pylance_commits_meanwhile(writable, 
     rows = stored(tmp_path, "t").to_table().to_pydict()
     assert rows["out"] == [id * id for id in rows["id"]]
     assert len(rows["id"]) == {"compact": 45, "delete": 45, "append": 61, "overwrite": 1}[change]
+
+
+def test_an_index_on_the_column_gives_no_stale_answer(writable, tmp_path):
+    rows = pa.table({"id": range(3000), "half": [id // 2 if id % 1000 else None for id in range(3000)]})
+    lance.write_dataset(rows, tmp_path / "t.lance", max_rows_per_file=1000).create_scalar_index("half", "BTREE")
+    writable.table("t").backfill("half", udf=lanceql.udf(data_type=pa.int64())(lambda id: id // 2), where="id < 2000")
+    ours, theirs = writable.table("t"), lancedb.connect(tmp_path).open_table("t")
+    for where, ids in ("half = 500", [1000, 1001]), ("half IS NULL", [2000]), ("half = 1000", [2001]):
+        assert ours.to_arrow(["id"], where=where)["id"].to_pylist() == ids
+        assert sorted(theirs.search().where(where).to_arrow()["id"].to_pylist()) == ids

@@ -9,7 +9,7 @@
 import { need, request } from "../lib/api.js";
 import { statisticsSelection } from "../lib/distribution.js";
 import { fill, h, whenVisible } from "../lib/dom.js";
-import { cellOf, isBinaryField, isText } from "../lib/fields.js";
+import { cellOf, isBinaryField, isText, mediaOf } from "../lib/fields.js";
 import { conditionsOf, withFilter } from "../lib/filters.js";
 import { formatBytes, sum } from "../lib/format.js";
 import { tableQuery } from "../lib/queries.js";
@@ -97,11 +97,12 @@ export function createColumnCharts(table) {
  */
 function bytesPerRow(field, { entries }) {
   if (field.role === "vector") return 4 * (field.column.dimension ?? 1);
-  const sizeBytes = isBinaryField(field) ? 128 : 24;
-  if (field.role === "media") return sizeBytes;
-  const total = sum(entries, ({ row }) =>
-    field.role === "value" ? weight(cellOf(row, field)) : sizeBytes * row[field.countAlias],
-  );
+  // Small ordinary values are read on the way to their sizes.
+  const sizeBytes = (/** @type {number} */ size) => (!isBinaryField(field) ? 24 : size <= 2048 ? size : 256);
+  const total = sum(entries, ({ row }) => {
+    if (field.role === "value") return weight(cellOf(row, field));
+    return sizeBytes(mediaOf(row, [field])[0]?.size ?? 0) * (field.inList ? row[field.countAlias] : 1);
+  });
   return total / entries.length;
 }
 

@@ -74,7 +74,8 @@ func (v *Array) Refers(size int64) bool { return v.Field.ByReference && size > v
 
 // Carry is the largest value that is read although the field is read by reference.
 func (v *Array) Carry() int64 {
-	if v.Field.ValidityOnly {
+	// The budget's own figure is set by the number of rows, and a row's list may hold thousands of values.
+	if v.Field.ValidityOnly || v.Budget.Used() > 2*threshold.CarriedColumn {
 		return 0
 	}
 	return v.Budget.Carry
