@@ -17,16 +17,6 @@ import (
 	"github.com/lanceql/lanceql/lance"
 )
 
-func eachWritable(t *testing.T, test func(*testing.T, *buckettest.Bucket)) {
-	for name, open := range map[string]func(testing.TB) *buckettest.Bucket{"seaweedfs": buckettest.S3, "azurite": buckettest.Azure, "fake-gcs": buckettest.GCS} {
-		t.Run(name, func(t *testing.T) {
-			b := open(t)
-			b.Put("ready", []byte("x")) // waits until the bucket takes objects
-			test(t, b)
-		})
-	}
-}
-
 func createObject(ctx context.Context, store *bucket.Store, location string, data []byte) error {
 	file, err := store.Create(ctx, location)
 	if err != nil {
@@ -49,7 +39,7 @@ func wantObject(t *testing.T, store *bucket.Store, location string, want []byte)
 }
 
 func TestCreateOnlyIfAbsent(t *testing.T) {
-	eachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
 		store := b.Store()
 		for name, size := range map[string]int{"empty": 0, "a b+é/small": 100, "two parts": 8<<20 + 1} {
 			location, data := b.URL+"/dir/"+name, noise(1, size)
@@ -76,7 +66,7 @@ func TestCreateOnlyIfAbsent(t *testing.T) {
 }
 
 func TestCancelledUploadLeavesNoObject(t *testing.T) {
-	eachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
 		store := b.Store()
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
@@ -98,7 +88,7 @@ func TestCancelledUploadLeavesNoObject(t *testing.T) {
 }
 
 func TestUploadSurvivesFailedRequests(t *testing.T) {
-	eachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
 		store, data := b.Store(), noise(1, 17<<20)
 		b.Proxy.Inject(buckettest.First(buckettest.ServerError, buckettest.None, buckettest.Reset, buckettest.None, buckettest.Throttle))
 		if err := createObject(t.Context(), store, b.URL+"/large", data); err != nil {

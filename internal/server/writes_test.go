@@ -235,7 +235,7 @@ func TestReplicasShareABackfillAndVerifyWhatIsHandedBack(t *testing.T) {
 }
 
 func TestEachWriteToABucketIsSeenAtOnce(t *testing.T) {
-	buckettest.Each(t, func(t *testing.T, b *buckettest.Bucket) {
+	buckettest.EachWritable(t, func(t *testing.T, b *buckettest.Bucket) {
 		s := start(t, b.Upload(testtables.Copy(t, "empty"), "db"), withStore(b.Store()), allowingWrites)
 		wantNotes := func(want string) {
 			t.Helper()

@@ -152,3 +152,14 @@ func Memory(t testing.TB) *Bucket {
 	b.put, b.remove = memory.put, memory.remove
 	return b
 }
+
+// EachWritable runs a test on the three real servers, once each takes objects.
+func EachWritable(t *testing.T, test func(*testing.T, *Bucket)) {
+	for name, open := range map[string]func(testing.TB) *Bucket{"seaweedfs": S3, "azurite": Azure, "fake-gcs": GCS} {
+		t.Run(name, func(t *testing.T) {
+			b := open(t)
+			b.Put("ready", []byte("x"))
+			test(t, b)
+		})
+	}
+}

@@ -209,11 +209,5 @@ func TestManyWritersOfOurs(t *testing.T) {
 		}
 	}
 	t.Run("local", func(t *testing.T) { race(t, t.TempDir()+"/t.lance", nil) })
-	for name, open := range map[string]func(testing.TB) *buckettest.Bucket{"seaweedfs": buckettest.S3, "azurite": buckettest.Azure, "fake-gcs": buckettest.GCS} {
-		t.Run(name, func(t *testing.T) {
-			b := open(t)
-			b.Put("ready", []byte("x"))
-			race(t, b.URL+"/t.lance", b.Store())
-		})
-	}
+	buckettest.EachWritable(t, func(t *testing.T, b *buckettest.Bucket) { race(t, b.URL+"/t.lance", b.Store()) })
 }
