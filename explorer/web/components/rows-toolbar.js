@@ -28,7 +28,7 @@ export function createRowsToolbar(fields, onExport) {
   );
   search.input.placeholder = 'Words or "a phrase"';
   search.form.hidden = !fields.some((field) => holds(field.column, isText));
-  searchAsTyped(search.input, search.form);
+  searchAsTyped(search);
   where.input.placeholder = "Condition in SQL";
   where.form.classList.add("condition");
 
@@ -130,15 +130,14 @@ function searchRoute(text, isUnfinished) {
 
 /**
  * Searches at each pause in typing, with the last word as a prefix. All those searches make one step of the history.
- * @param {HTMLInputElement} input
- * @param {HTMLElement} form
+ * @param {ReturnType<typeof queryBox>} box
  */
-function searchAsTyped(input, form) {
+function searchAsTyped({ input, form, take }) {
   let timer = 0;
   function search() {
-    const text = input.value.trim();
-    const route = searchRoute(text, /[\p{L}\p{N}\p{M}]$/u.test(input.value));
-    if (input.isConnected && /[^\s"“”„«»]/.test(text)) (currentRoute().search ? redirect : navigate)(route);
+    if (!input.isConnected || !/[^\s"“”„«»]/.test(input.value)) return;
+    const route = searchRoute(take(), /[\p{L}\p{N}\p{M}]$/u.test(input.value));
+    (currentRoute().search ? redirect : navigate)(route);
   }
   input.addEventListener("input", () => {
     clearTimeout(timer);
@@ -176,8 +175,10 @@ function sortControls(fields, route) {
  */
 function queryBox(name, label, onApply) {
   let applied = "";
-  let typedAt = -Infinity;
-  const apply = () => onApply(input.value.trim());
+  /** @type {string | undefined} The text that is on its way to the address bar. */
+  let taken;
+  const take = () => (taken = input.value.trim());
+  const apply = () => onApply(take());
   /** @type {HTMLInputElement} */
   const input = h("input", {
     type: "search",
@@ -185,7 +186,7 @@ function queryBox(name, label, onApply) {
     spellcheck: "false",
     autocomplete: "off",
     autocapitalize: "off",
-    oninput: (event) => ((typedAt = event.timeStamp), applied && !input.value.trim() && apply()),
+    oninput: () => applied && !input.value.trim() && apply(),
   });
   const form = h(
     "form",
@@ -197,11 +198,12 @@ function queryBox(name, label, onApply) {
   return {
     form,
     input,
+    take,
     /** @param {string} text */
     show(text) {
-      // Text that is still being typed outlasts a change to something else, and the search of an earlier pause.
-      const isTyping = document.activeElement === input && performance.now() - typedAt < 2 * TYPING_PAUSE_MS;
-      if (text !== applied && text !== input.value.trim() && !isTyping) input.value = text;
+      // Text that is still being typed outlasts a change to something else, and one that the box made itself.
+      if (text !== applied && text !== taken) input.value = text;
+      taken = undefined;
       applied = text;
       input.removeAttribute("aria-invalid");
     },

@@ -77,7 +77,8 @@ let isRevisit = false;
 /** Notes the history's present entry. Call it once for each change of the address. */
 export function markVisit() {
   isRevisit = history.state !== null;
-  history.replaceState({}, "");
+  // Browsers ration this call, and a held key steps through rows faster than that.
+  if (!currentRoute().row) history.replaceState({}, "");
 }
 
 /** Whether the present address was reached by Back or Forward. */
