@@ -16,6 +16,7 @@ import (
 
 // FuzzDamagedTable edits the manifest, data files and deletion files of a real table, and reads it in every way.
 func FuzzDamagedTable(f *testing.F) {
+	testtables.Long(f)
 	tables := damage.Corpus(f, testtables.Testdata(f))
 	spares, random := damage.NewSpares(tables), rand.New(rand.NewPCG(1, 2))
 	for i := range 4 * len(tables) {
@@ -29,6 +30,7 @@ func FuzzDamagedTable(f *testing.F) {
 
 // The corpus's cells are small, so only tiny thresholds take its damage down the paths of large ones.
 func TestDamageAcrossEveryThreshold(t *testing.T) {
+	testtables.Long(t)
 	t.Cleanup(threshold.Shrink())
 	tables := damage.Corpus(t, testtables.Testdata(t))
 	spares, random := damage.NewSpares(tables), rand.New(rand.NewPCG(3, 4))

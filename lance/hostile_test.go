@@ -24,6 +24,7 @@ func eachField(edit func(*pb.Field)) func(*pb.Manifest) {
 
 // Each of these is the general form of an edit with which FuzzDamagedTable failed.
 func TestSchemaThatDoesNotFitItsFiles(t *testing.T) {
+	testtables.Long(t)
 	tables := damage.Corpus(t, testtables.Testdata(t))
 	for name, edit := range map[string]func(*pb.Manifest){
 		"structs without their fields": func(m *pb.Manifest) {
@@ -67,6 +68,7 @@ func TestValuesOfNoWidthCountTowardsTheLimit(t *testing.T) {
 }
 
 func TestIndicesShareOneBoundOnTheirFragments(t *testing.T) {
+	testtables.Long(t)
 	covered := roaring.New()
 	covered.AddRange(0, 1<<23)
 	covered.RunOptimize()

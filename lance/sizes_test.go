@@ -327,6 +327,7 @@ func (s sized) checkCancellation(t *testing.T) {
 }
 
 func TestDescriptorsOfLongListsLeaveMostSmallValuesUnread(t *testing.T) {
+	testtables.Long(t)
 	const rows, frames, frameSize = 100, 1000, 2000
 	lists := array.NewListBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
 	lists.Append(true)

@@ -14,5 +14,4 @@ script=internal/testing/compatibility/python_api.py
 PYTHONPATH=clients/python/src "$PYTHON" $script testdata/releases/*/python.json
 
 cd clients/audit
-npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 node --test releases.test.js

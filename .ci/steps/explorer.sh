@@ -13,6 +13,5 @@ done
 
 "$PYTHON" -m mypy --config-file testdata/mypy.ini explorer/tests/write_tables.py
 cd explorer
-npm ci --silent --no-audit --no-fund
 npm run --silent lint
 npm test --silent

@@ -3,6 +3,5 @@
 set -euo pipefail
 
 cd clients/audit
-npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 npm run --silent lint
 npm test

@@ -5,7 +5,8 @@ set -euo pipefail
 
 export CGO_ENABLED=1
 go vet -tags lancedb ./internal/query/lancedb ./internal/query/nearest
-go test -tags purego -skip Pylance ./internal/query/nearest/...
+GODEBUG=cpu.avx2=off go test -count=1 -skip Pylance ./internal/query/nearest/...
+go test -tags purego ./internal/query/nearest/kernel
 
 if flags=$(scripts/lancedb-library.sh flags 2>/dev/null); then
   CGO_LDFLAGS=$flags LANCEQL_TEST_PYTHON=$PYTHON go test -tags lancedb ./internal/query/lancedb

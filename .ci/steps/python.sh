@@ -5,10 +5,10 @@ set -euo pipefail
 
 packages="$TOOLS/python-client"
 if [ ! -d "$packages/nbclient" ]; then
-  "$PYTHON" -m pip install --quiet --target "$packages" nbclient==0.11.0 nbformat==5.11.1 ipykernel==7.4.0
+  "$PYTHON" -m pip install --quiet --no-compile --target "$packages" nbclient==0.11.0 nbformat==5.11.1 ipykernel==7.4.0
 fi
 if [ ! -d "$packages/polars" ]; then
-  "$PYTHON" -m pip install --quiet --no-compile --target "$packages" duckdb==2.0.1 polars==2.2.0
+  "$PYTHON" -m pip install --quiet --no-compile --target "$packages" polars==2.2.0
 fi
 if [ ! -d "$packages/ray" ]; then
   "$PYTHON" -m pip install --quiet --no-compile --target "$packages" cloudpickle==3.1.3 ray==2.61.0

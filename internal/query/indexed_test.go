@@ -133,6 +133,7 @@ func agreesWithTheScan(t *testing.T, table *lance.Table, segments []*lance.Index
 }
 
 func TestEachIndexOfEachTypeAgreesWithTheScan(t *testing.T) {
+	testtables.Long(t)
 	table := indexedTable(t, "types", lance.At{})
 	for _, s := range must(table.IndexSegments(t.Context())) {
 		t.Run(s.Name, func(t *testing.T) {
@@ -156,6 +157,7 @@ func indicesInUse(t *testing.T, table *lance.Table, segments []*lance.IndexSegme
 }
 
 func TestEachVersionOfEachHistoryAgreesWithTheScan(t *testing.T) {
+	testtables.Long(t)
 	for _, location := range must(filepath.Glob(testtables.Testdata(t, "scalar_indices") + "/history*")) {
 		name := strings.TrimSuffix(filepath.Base(location), ".lance")
 		const firstWithAllIndices = 7
@@ -177,6 +179,7 @@ func TestEachVersionOfEachHistoryAgreesWithTheScan(t *testing.T) {
 }
 
 func TestStaleEntriesOfOldWritersAreNotBelieved(t *testing.T) {
+	testtables.Long(t)
 	for name, wantUsed := range map[string][]string{
 		"shifted_by_0.38.3": nil,
 		"emptied_by_10.0.0": nil,
@@ -211,6 +214,7 @@ func TestIndicesInABucketAgreeWithTheScan(t *testing.T) {
 }
 
 func TestSegmentsOfOneNameAnswerTogetherAlsoWhenBorrowed(t *testing.T) {
+	testtables.Long(t)
 	for _, table := range []*lance.Table{
 		indexedTable(t, "segments", lance.At{}), indexedTable(t, "segments", lance.At{Branch: "side"}), indexedTable(t, "clone", lance.At{}),
 	} {

@@ -115,6 +115,7 @@ func checkPage(t *testing.T, page Page, want []uint64, skip, first int) {
 }
 
 func TestPagesByOffsetAndByCursor(t *testing.T) {
+	testtables.Long(t)
 	eachQuestion(t, func(t *testing.T, view *View, order []sort.Order, want []uint64) {
 		if n := must(view.Count(t.Context())); n != int64(len(want)) {
 			t.Errorf("count = %d; want %d", n, len(want))

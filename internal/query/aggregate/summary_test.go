@@ -158,6 +158,7 @@ func arrayOf[T int64 | float64](dataType arrow.DataType, values []T) arrow.Array
 
 // Against the same pass with room for every value.
 func TestApproximationsKeepTheirPromises(t *testing.T) {
+	testtables.Long(t)
 	const rows = 100_000
 	random := rand.New(rand.NewPCG(1, 2))
 	floats, large, extremes := make([]float64, rows), make([]int64, rows), make([]float64, rows)

@@ -150,6 +150,7 @@ func checkTypedCells(t *testing.T, database string) int {
 }
 
 func TestTypedCellsAreThoseOfTheGenericSchema(t *testing.T) {
+	testtables.Long(t)
 	databases := []string{testtables.Dir(t), testtables.Demo(t), testtables.Testdata(t, "corpus")}
 	if extra := os.Getenv("LANCEQL_TEST_DATABASE"); extra != "" {
 		databases = []string{extra}

@@ -38,7 +38,8 @@ if [[ ! -x $azurite ]]; then
   installs+=($!)
 fi
 if [[ ! -x $fake_gcs ]]; then
-  GOBIN=$state go install "github.com/fsouza/fake-gcs-server@$fake_gcs_version"
+  # Unoptimised, it compiles in three quarters of the time. The standard library stays as the build cache has it.
+  GOBIN=$state go install -gcflags='all=-N -l -dwarf=false' -gcflags=std= -ldflags=-s "github.com/fsouza/fake-gcs-server@$fake_gcs_version"
   mv "$state/fake-gcs-server" "$fake_gcs"
 fi
 for install in "${installs[@]}"; do wait "$install"; done

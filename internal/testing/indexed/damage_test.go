@@ -93,6 +93,7 @@ func damagesOf(content []byte, random *rand.Rand) map[string]damage {
 }
 
 func TestDamagedIndexGivesTheScansAnswerOrACodedError(t *testing.T) {
+	testtables.Long(t)
 	eachCase(t, testtables.Testdata(t, "indexed"), func(t *testing.T, original string, d description) {
 		folder, snapshot, random := t.TempDir(), d.Snapshots[0], rand.New(rand.NewPCG(d.Seed, 0))
 		must(true, os.CopyFS(folder, os.DirFS(original)))(t)

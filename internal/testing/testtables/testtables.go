@@ -71,6 +71,14 @@ func Copy(t testing.TB, names ...string) string {
 	return filepath.ToSlash(database)
 }
 
+// Long skips, under -short, a test that goes through many inputs on paths that shorter tests also take.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too long for -short")
+	}
+}
+
 // Interpreter returns the Python that has pylance, or skips the test.
 func Interpreter(t testing.TB) string {
 	t.Helper()
