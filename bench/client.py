@@ -8,7 +8,7 @@ from typing import Any
 import lanceql
 import worker
 from answers import table_digests
-from workloads import TRAINING_BATCH
+from inputs import TRAINING_BATCH
 
 
 @functools.cache

@@ -12,8 +12,10 @@ import processes
 import tables
 import workloads
 from answers import digest
+from inputs import RANGE_BYTES
 from processes import Process, Server, Worker
-from workloads import RANGE_BYTES, SEGMENT_URLS, Workload
+from queries import SEGMENT_URLS
+from workloads import Workload
 
 
 @dataclass(frozen=True)

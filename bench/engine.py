@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow.compute as pc
 import worker
 from answers import column_digests, digest, table_digests, up_to_ties
+from inputs import PAGE_ROWS
 from tables import INDEXED_SCALARS, SCALARS
-from workloads import NEIGHBOURS, PAGE_ROWS, PROBES, REFINE
+from workloads import NEIGHBOURS, PROBES, REFINE
 
 # On large cells, batches of this many rows are two or three times as fast as those of the default size.
 LARGE_CELL_BATCH = 128

@@ -25,9 +25,10 @@ import tables
 from answers import look_alike
 from contestants import Field, Round
 from processes import CORES, BenchmarkError
+from queries import ONE_ROW
 from recall import exact_distances, recall
 from report import Report, duration, mebibytes
-from workloads import BASIC, ENGINE, LANCEQL, ONE_ROW, PYTHON, WORKLOADS, Workload
+from workloads import BASIC, ENGINE, LANCEQL, PYTHON, WORKLOADS, Workload
 
 START_TARGET = 5
 MEMORY_TARGET = 3

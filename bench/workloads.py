@@ -1,20 +1,15 @@
 """What is measured, against whom, and the targets."""
 
-import base64
 import json
-import random
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
-import numpy as np
-import pyarrow as pa
-import synthetic
-from answers import column_digests, digest, likeness, up_to_ties
-from lanceql._shuffle import Shard
-from processes import Server
-from tables import DIMENSION, INDEXED_LABELS, INDEXED_SCALARS, LABELS, SCALARS, Size, key_of
+import inputs
+import queries
+from answers import likeness, up_to_ties
+from inputs import PAGE_ROWS, RANGE_BYTES, TRAINING_BATCH, Draw
+from queries import COUNT, MATCHES, PAGE, VALUES, Query, TypedQuery
+from tables import INDEXED_SCALARS, SCALARS, key_of
 
 LIBRARY = "lance/"
 LANCEQL = "LanceQL"
@@ -26,43 +21,11 @@ PYTHON_WORKERS = "the Python server, a worker a core"
 NGINX = "nginx"
 VIPS = "libvips"
 
-RANGE_BYTES = 256 << 10
-PAGE_ROWS = 100
-TRAINING_BATCH = 64
 NEIGHBOURS = 10
 PROBES = 20
 REFINE = 5
 # The width and quality of a picture in each format.
 RENDERINGS = {"jpeg": (256, 85), "webp": (1024, 80)}
-VALUES = f"values(columns: {json.dumps(SCALARS)})"
-MATCHES = '{ nodes { score row { values(columns: ["id"]) } } }'
-
-# Draws one input, given the data's size and the table's rows.
-Draw = Callable[[random.Random, Size, int], Any]
-
-
-@dataclass(frozen=True)
-class Query:
-    """A GraphQL request. Its variables are $table, $input and any that follow in `input_type`."""
-
-    input_type: str
-    selection: str
-    # Brings the reply's `table` to the form in which all contestants' answers are compared.
-    answer: Callable[[Server, Any], Any]
-
-    def request(self, table: str, given: Any) -> tuple[str, dict[str, Any]]:
-        """The path, and the body to post there."""
-        text = f"query($table: String!, $input: {self.input_type}) {{ table(name: $table) {{ {self.selection} }} }}"
-        variables = {"table": table} | (given if isinstance(given, dict) else {"input": given})
-        return "/graphql", {"query": text, "variables": variables}
-
-
-class TypedQuery(Query):
-    """A request to the typed API, where the table is a field and not a variable."""
-
-    def request(self, table: str, given: Any) -> tuple[str, dict[str, Any]]:
-        text = f"query($input: {self.input_type}) {{ table: {table} {{ {self.selection} }} }}"
-        return "/graphql/typed", {"query": text, "variables": {"input": given}}
 
 
 @dataclass(frozen=True)
@@ -113,99 +76,6 @@ class Workload:
         return self.typed if contestant == TYPED else self.query
 
 
-def offsets(count: int) -> Draw:
-    return lambda source, _, rows: source.sample(range(rows), count)
-
-
-def page_start(source: random.Random, _: Size, rows: int) -> int:
-    return source.randrange(rows - PAGE_ROWS)
-
-
-def segment_range(source: random.Random, size: Size, _: int) -> tuple[int, int]:
-    return source.randrange(size.segments), source.randrange(size.segment_bytes - RANGE_BYTES)
-
-
-def condition(source: random.Random, *_: object) -> str:
-    """The threshold's last digits vary, so that no two requests are the same."""
-    return f"label = '{source.choice(LABELS)}' AND score > 0.500{source.randrange(10**6):06}"
-
-
-def vector(source: random.Random, *_: object) -> list[float]:
-    return [round(source.gauss(0, 1), 6) for _ in range(DIMENSION)]
-
-
-def word(source: random.Random) -> str:
-    """Neither a common word nor a rare one: about 0.1 to 2% of the indexed table's rows have a form of it."""
-    return synthetic.stems()[source.randrange(100, 2000)]
-
-
-def has_label(source: random.Random, *_: object) -> str:
-    return f"label = '{source.choice(INDEXED_LABELS)}'"
-
-
-def embedding(labelled: bool) -> Draw:
-    def draw(source: random.Random, size: Size, _: int) -> dict[str, Any]:
-        drawn = synthetic.embeddings(np.random.default_rng(source.getrandbits(64)), 1, size.clusters)
-        return {"input": drawn[0].astype(float).round(6).tolist(), "where": has_label(source) if labelled else None}
-
-    return draw
-
-
-def shuffled_epoch(source: random.Random, _: Size, rows: int) -> dict[str, Any]:
-    """An epoch's number, and for the engine the rows that the client will work out from it."""
-    epoch = source.randrange(10**6)
-    shard = Shard(range(rows), TRAINING_BATCH, seed=0, rank=0, world_size=1, drop_last=False)
-    return {"epoch": epoch, "batches": [shard.batch(epoch, step) for step in range(len(shard))]}
-
-
-def path_of(url: str) -> str:
-    return urlsplit(url)._replace(scheme="", netloc="").geturl()
-
-
-def inline_answer(_: Server, table: Any) -> Any:
-    rows = table["take"]
-    payloads = [base64.b64decode(row["blob"]["base64"]) for row in rows]
-    return [[row["values"] for row in rows], [digest(payload) for payload in payloads]]
-
-
-def page_answer(server: Server, table: Any) -> Any:
-    """The servers' URLs differ, so what the first and last of them serve is compared."""
-    rows = table["rows"]["nodes"]
-    urls = [row["blob"]["url"] for row in rows if row["blob"]]
-    served = [digest(server.fetch(path_of(urls[i]), {})) for i in (0, -1)]
-    return [[[row["values"], row["blob"] and row["blob"]["size"]] for row in rows], served]
-
-
-def typed_page_answer(server: Server, table: Any) -> Any:
-    rows = [{"values": {c: row[c] for c in SCALARS}, "blob": row["thumbnail"]} for row in table["rows"]["nodes"]]
-    return page_answer(server, {"rows": {"nodes": rows}})
-
-
-def export_answer(server: Server, table: Any) -> Any:
-    with server.open(path_of(table["exportUrl"]), {}) as response:
-        return column_digests(pa.ipc.open_stream(response))
-
-
-def matches(_: Server, table: Any) -> Any:
-    (connection,) = table.values()
-    return [[match["row"]["values"]["id"], float(match["score"])] for match in connection["nodes"]]
-
-
-ONE_ROW = Query("[Long!]!", f"take(offsets: $input) {{ {VALUES} }}", lambda _, table: table["take"])
-SEGMENT_URLS = Query(
-    "[Long!]!",
-    'take(offsets: $input) { blob(column: "video") { ... on Media { url } } }',
-    lambda _, table: [path_of(row["blob"]["url"]) for row in table["take"]],
-)
-PAGE = Query(
-    "Long",
-    f"rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ {VALUES} "
-    'blob(column: "thumbnail") { ... on Media { size url } } } }',
-    page_answer,
-)
-COUNT = Query("String", "rows(where: $input) { totalCount }", lambda _, table: table["rows"]["totalCount"])
-
-
 def export_of(table: str) -> Workload:
     return Workload(
         f"{table}-export",
@@ -215,7 +85,7 @@ def export_of(table: str) -> Workload:
         lambda _source, _size, rows: rows,
         1000,
         call="export",
-        query=Query("Long", "exportUrl(first: $input)", export_answer),
+        query=Query("Long", "exportUrl(first: $input)", queries.export_answer),
         table=table,
         growth=in_cell_size(table),
         checks=1,
@@ -238,7 +108,7 @@ def rendering(name: str, title: str, extension: str, aim: float | None) -> Workl
             "Long",
             f'rows(first: 1, offset: $input) {{ nodes {{ blob(column: "image") {{ ... on Media {{ {image} }} }} }} }}',
             lambda server, table: likeness(
-                server.fetch(path_of(table["rows"]["nodes"][0]["blob"]["image"]["url"]), {})
+                server.fetch(queries.path_of(table["rows"]["nodes"][0]["blob"]["image"]["url"]), {})
             ),
         ),
         table="camera",
@@ -254,13 +124,13 @@ def approximate_nearest(name: str, title: str, labelled: bool) -> Workload:
         title,
         LANCEQL,
         {ENGINE: 2},
-        embedding(labelled),
+        inputs.embedding(labelled),
         1500,
         call="approximate",
         query=Query(
             "[Float!]!, $where: String",
             f'nearest(column: "vector", vector: $input, where: $where, {settings}) {MATCHES}',
-            matches,
+            queries.matches,
         ),
         table="indexed",
         checks=100,
@@ -275,7 +145,7 @@ BASIC = [
         "`lance/`: take 1 row, 4 scalar columns",
         LIBRARY,
         {ENGINE: 10},
-        offsets(1),
+        inputs.offsets(1),
         40_000,
         call="take",
         growth=in_rows(1.5),
@@ -285,7 +155,7 @@ BASIC = [
         "`lance/`: take 100 random rows",
         LIBRARY,
         {ENGINE: 3},
-        offsets(100),
+        inputs.offsets(100),
         3000,
         call="take",
         growth=in_rows(1.5),
@@ -295,7 +165,7 @@ BASIC = [
         "`lance/`: 100 random 8 KiB blobs",
         LIBRARY,
         {ENGINE: 5},
-        offsets(100),
+        inputs.offsets(100),
         3000,
         call="blobs",
         growth=in_rows(1.5),
@@ -305,13 +175,13 @@ BASIC = [
         "HTTP: 100 random rows, thumbnails inline",
         LANCEQL,
         {ENGINE: 1, PYTHON: 4},
-        offsets(100),
+        inputs.offsets(100),
         1000,
         call="inline",
         query=Query(
             "[Long!]!",
             f'take(offsets: $input) {{ {VALUES} blob(column: "thumbnail") {{ ... on InlineMedia {{ base64 }} }} }}',
-            inline_answer,
+            queries.inline_answer,
         ),
         growth=in_rows(1.5),
     ),
@@ -320,7 +190,7 @@ BASIC = [
         "HTTP: a page of 100 rows with blob sizes and URLs, 16 connections",
         LANCEQL,
         {PYTHON: 5, PYTHON_WORKERS: 5},
-        page_start,
+        inputs.page_start,
         20_000,
         query=PAGE,
         connections=16,
@@ -331,7 +201,7 @@ BASIC = [
         "HTTP: random 256 KiB ranges, 16 connections",
         LANCEQL,
         {NGINX: 0.8},
-        segment_range,
+        inputs.segment_range,
         50_000,
         connections=16,
         table="segments",
@@ -342,7 +212,7 @@ BASIC = [
         "HTTP: the same ranges, which the client drops uncopied",
         LANCEQL,
         {NGINX: None},
-        segment_range,
+        inputs.segment_range,
         100_000,
         connections=16,
         table="segments",
@@ -353,7 +223,7 @@ BASIC = [
         "HTTP: count of `label = … AND score > 0.5`",
         LANCEQL,
         {ENGINE: 1.5, PYTHON: None},
-        condition,
+        inputs.condition,
         5000,
         call="count",
         query=COUNT,
@@ -364,10 +234,12 @@ BASIC = [
         "HTTP: exact nearest 10",
         LANCEQL,
         {ENGINE: 2, PYTHON: None},
-        vector,
+        inputs.vector,
         1000,
         call="nearest",
-        query=Query("[Float!]!", f'nearest(column: "vector", vector: $input, first: {NEIGHBOURS}) {MATCHES}', matches),
+        query=Query(
+            "[Float!]!", f'nearest(column: "vector", vector: $input, first: {NEIGHBOURS}) {MATCHES}', queries.matches
+        ),
         growth=in_rows(10),
     ),
 ]
@@ -393,7 +265,7 @@ INDEXED = [
         "HTTP: a count by label (BITMAP)",
         LANCEQL,
         {ENGINE: 2},
-        has_label,
+        inputs.has_label,
         10_000,
         call="count",
         query=COUNT,
@@ -404,13 +276,13 @@ INDEXED = [
         "HTTP: the best 10 for two words (INVERTED)",
         LANCEQL,
         {ENGINE: 2},
-        lambda source, *_: " ".join(sorted({word(source), word(source)})),
+        lambda source, *_: " ".join(sorted({inputs.word(source), inputs.word(source)})),
         10_000,
         call="search",
         query=Query(
             "String!",
             f'search(text: $input, columns: ["text"], first: {NEIGHBOURS}) {MATCHES}',
-            lambda server, table: up_to_ties(matches(server, table)),
+            lambda server, table: up_to_ties(queries.matches(server, table)),
         ),
         table="indexed",
     ),
@@ -424,7 +296,7 @@ LARGE_CELLS = [
         "HTTP: count of articles with `text LIKE '%…%'`",
         LANCEQL,
         {ENGINE: 1},
-        lambda source, *_: f"text LIKE '%{word(source)}%'",
+        lambda source, *_: f"text LIKE '%{inputs.word(source)}%'",
         1000,
         call="count-large",
         query=COUNT,
@@ -450,14 +322,14 @@ LARGE_CELLS = [
         "HTTP: a page of 100 pictures' sizes and URLs",
         LANCEQL,
         {ENGINE: 5},
-        page_start,
+        inputs.page_start,
         5000,
         call="picture-page",
         query=Query(
             "Long",
             f'rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ values(columns: ["id", "caption"]) '
             'blob(column: "image") { ... on Media { size url } } } }',
-            page_answer,
+            queries.page_answer,
         ),
         table="pictures",
     ),
@@ -466,7 +338,7 @@ LARGE_CELLS = [
         f"Python: an epoch of 100 KB pictures, in shuffled batches of {TRAINING_BATCH}",
         CLIENT,
         {ENGINE: 0.5},
-        shuffled_epoch,
+        inputs.shuffled_epoch,
         40,
         call="epoch",
         table="training",
@@ -475,11 +347,6 @@ LARGE_CELLS = [
 ]
 
 MEDIA = [rendering("thumbnails", "JPEG", "jpeg", 0.5), rendering("webp", "WebP", "webp", None)]
-
-
-def groups_answer(_: Server, table: Any) -> Any:
-    found = table["aggregate"]
-    return [found["groupCount"], [[*group.pop("key"), *group.values()] for group in found["groups"]]]
 
 
 def group_by(name: str, title: str, arguments: str, measures: str = "") -> Workload:
@@ -492,7 +359,7 @@ def group_by(name: str, title: str, arguments: str, measures: str = "") -> Workl
         lambda source, *_: source.randrange(90, 110),
         1000,
         call=name,
-        query=Query("Int", selection, groups_answer),
+        query=Query("Int", selection, queries.groups_answer),
         table="samples",
         checks=1,
         memory_limit=300_000_000,
@@ -511,13 +378,13 @@ TYPED_PAGE = Workload(
     "HTTP: the page of 100 rows through `/graphql/typed`, 16 connections",
     TYPED,
     {LANCEQL: 1},
-    page_start,
+    inputs.page_start,
     20_000,
     query=PAGE,
     typed=TypedQuery(
         "Long",
         f"rows(first: {PAGE_ROWS}, offset: $input) {{ nodes {{ {' '.join(SCALARS)} thumbnail {{ size url }} }} }}",
-        typed_page_answer,
+        queries.typed_page_answer,
     ),
     connections=16,
 )
